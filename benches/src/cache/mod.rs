@@ -1,0 +1,7 @@
+//! The `cache/*` rows.
+
+use crate::harness::Bench;
+
+pub async fn run(_bench: &mut Bench) -> anyhow::Result<()> {
+    Ok(())
+}

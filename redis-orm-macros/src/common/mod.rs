@@ -1,0 +1,9 @@
+//! What the three macros share.
+
+mod defer;
+mod errors;
+mod options;
+
+pub(crate) use defer::defer_to_derive;
+pub(crate) use errors::{Errors, did_you_mean};
+pub(crate) use options::{CratePath, Millis, Names};

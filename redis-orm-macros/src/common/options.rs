@@ -1,0 +1,105 @@
+//! The kinds of value that options take.
+
+use darling::FromMeta;
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Expr, ExprLit, Lit, LitStr, Path, parse_quote};
+
+/// The path of the runtime crate: `crate = path`, or `::redis_orm`.
+#[derive(Clone)]
+pub(crate) struct CratePath(Path);
+
+impl Default for CratePath {
+    fn default() -> Self {
+        Self(parse_quote!(::redis_orm))
+    }
+}
+
+impl FromMeta for CratePath {
+    fn from_expr(expr: &Expr) -> darling::Result<Self> {
+        Path::from_expr(expr).map(Self)
+    }
+}
+
+impl ToTokens for CratePath {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.0.to_tokens(tokens);
+    }
+}
+
+/// A duration such as `"1h 30m"`, in whole milliseconds. It expands to a `u64`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Millis(pub(crate) u64);
+
+impl Millis {
+    /// A hundred years, which leaves a deadline exact in Lua's doubles.
+    const LONGEST: u128 = 100 * 366 * 24 * 3600 * 1000;
+}
+
+impl FromMeta for Millis {
+    fn from_value(value: &Lit) -> darling::Result<Self> {
+        let refuse = |reason: String| {
+            darling::Error::custom(format!(
+                "{reason}; write a duration such as \"250ms\", \"10m\" or \"1h 30m\""
+            ))
+            .with_span(value)
+        };
+        let Lit::Str(text) = value else {
+            return Err(refuse("a duration is a string with a unit".to_owned()));
+        };
+        let text = text.value();
+        let duration = humantime::parse_duration(&text)
+            .map_err(|_| refuse(format!("{text:?} is not a duration")))?;
+        // To `humantime`, "10M" is ten months.
+        if text
+            .split(|c: char| !c.is_alphabetic())
+            .any(|unit| unit == "M")
+        {
+            return Err(refuse(format!("{text:?} could mean minutes or months")));
+        }
+        match duration.as_millis() {
+            0 if !duration.is_zero() => {
+                Err(refuse(format!("{text:?} is shorter than a millisecond")))
+            }
+            millis if millis > Self::LONGEST => {
+                Err(refuse(format!("{text:?} is longer than a hundred years")))
+            }
+            millis => Ok(Self(millis as u64)),
+        }
+    }
+}
+
+impl ToTokens for Millis {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.0.to_tokens(tokens);
+    }
+}
+
+/// One field name or several: `"code"` or `["group", "code"]`.
+#[derive(Clone)]
+pub(crate) struct Names(pub(crate) Vec<LitStr>);
+
+impl FromMeta for Names {
+    fn from_expr(expr: &Expr) -> darling::Result<Self> {
+        let name = |expr: &Expr| match expr {
+            Expr::Lit(ExprLit {
+                lit: Lit::Str(name),
+                ..
+            }) => Ok(name.clone()),
+            _ => Err(
+                darling::Error::custom("expected a field's name in quotes, such as \"id\"")
+                    .with_span(expr),
+            ),
+        };
+        match expr {
+            Expr::Group(group) => Self::from_expr(&group.expr),
+            Expr::Array(names) => names
+                .elems
+                .iter()
+                .map(name)
+                .collect::<Result<_, _>>()
+                .map(Self),
+            _ => Ok(Self(vec![name(expr)?])),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! How a [`Db`] connects.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::{ConnectionInfo, IntoConnectionInfo};
+use tracing::{Instrument, debug_span};
+
+use crate::conn::{Config, Redis};
+use crate::db::Settings;
+use crate::key::Namespace;
+use crate::{Db, Error, Result};
+
+/// Where to connect: a URL, or a `redis::Client` whose address and settings are used.
+#[derive(Debug, Clone)]
+pub struct Target(Result<ConnectionInfo>);
+
+impl From<&str> for Target {
+    fn from(url: &str) -> Self {
+        let url = url.trim();
+        // The message never quotes the URL, which may hold a password.
+        Self(url.into_connection_info().map_err(|error| {
+            let tls = url.starts_with("rediss:") || url.starts_with("valkeys:");
+            Error::config(if tls && !cfg!(feature = "tls") {
+                "a TLS URL needs the `tls` feature of redis-orm".to_owned()
+            } else {
+                format!(
+                    "the Redis URL is malformed ({error}); write it as \
+                     `redis://[user:password@]host[:port][/database]`, with any `/`, `?`, `#` or `%` \
+                     in the password percent-encoded"
+                )
+            })
+        }))
+    }
+}
+
+impl From<&String> for Target {
+    fn from(url: &String) -> Self {
+        url.as_str().into()
+    }
+}
+
+impl From<String> for Target {
+    fn from(url: String) -> Self {
+        url.as_str().into()
+    }
+}
+
+impl From<redis::Client> for Target {
+    fn from(client: redis::Client) -> Self {
+        Self(Ok(client.get_connection_info().clone()))
+    }
+}
+
+/// The settings of a [`Db`], from [`Db::builder`].
+///
+/// A Redis Cluster is recognised by itself when the `cluster` feature is on.
+#[must_use = "call `connect`"]
+pub struct DbBuilder {
+    targets: Vec<Target>,
+    prefix: String,
+    run_ttl: Option<Duration>,
+    config: Config,
+}
+
+impl DbBuilder {
+    pub(crate) fn new(target: Target) -> Self {
+        Self {
+            targets: vec![target],
+            prefix: "orm".to_owned(),
+            run_ttl: None,
+            config: Config::default(),
+        }
+    }
+
+    /// Starts every key with this and a colon. The default is `orm`.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefix = prefix.into();
+        self
+    }
+
+    /// How long to wait for a reply, and for a server that says it is not ready. The default is 5 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.config.timeout = timeout;
+        self
+    }
+
+    /// How long to wait for a connection. The default is 2 s.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.config.connect_timeout = timeout;
+        self
+    }
+
+    /// Logs in to the data servers as this ACL user, whatever the URL says. Sentinels get the URL's login.
+    pub fn login(mut self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        self.config.login = Some((user.into(), password.into()));
+        self
+    }
+
+    /// Stores records and runs even where the server's `maxmemory-policy` may evict them.
+    pub fn allow_eviction(mut self) -> Self {
+        self.config.allow_eviction = true;
+        self
+    }
+
+    /// How long a run is kept after it ends, unless its workflow says. The default is for ever.
+    pub fn run_ttl(mut self, ttl: Duration) -> Self {
+        self.run_ttl = Some(ttl);
+        self
+    }
+
+    /// More cluster nodes or Sentinels, to ask when the first is down.
+    #[cfg(any(feature = "cluster", feature = "sentinel"))]
+    pub fn seeds(mut self, targets: impl IntoIterator<Item = impl Into<Target>>) -> Self {
+        self.targets.extend(targets.into_iter().map(Into::into));
+        self
+    }
+
+    /// Takes the URL and the seeds as Sentinels, and follows the primary that they know by this name.
+    #[cfg(feature = "sentinel")]
+    pub fn sentinel(mut self, service: impl Into<String>) -> Self {
+        self.config.service = Some(service.into());
+        self
+    }
+
+    /// The root certificate to trust in place of the system's, and a client certificate to show.
+    /// The URL must be `rediss://`.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, certificates: redis::TlsCertificates) -> Self {
+        self.config.certificates = Some(certificates);
+        self
+    }
+
+    /// Keeps `server` for as long as any connection may be made to it.
+    #[cfg(all(feature = "temporary", unix))]
+    pub(crate) fn owning(mut self, server: crate::conn::temporary::Temporary) -> Self {
+        self.config.temporary = Some(server);
+        self
+    }
+
+    /// Connects, and checks the login and the server's version.
+    pub async fn connect(self) -> Result<Db> {
+        let namespace = Namespace::root(&self.prefix)?;
+        let seeds = self
+            .targets
+            .into_iter()
+            .map(|target| self.config.secure(target.0?))
+            .collect::<Result<_>>()?;
+        if self.config.timeout.is_zero() || self.config.connect_timeout.is_zero() {
+            return Err(Error::config("a time-out must be longer than zero"));
+        }
+        let settings = Settings {
+            timeout: self.config.timeout,
+            run_ttl: self.run_ttl,
+        };
+        let redis = Redis::connect(seeds, Arc::new(self.config))
+            .instrument(debug_span!("db.connect"))
+            .await?;
+        Ok(Db::new(redis, namespace, settings))
+    }
+}
+
+impl fmt::Debug for DbBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DbBuilder")
+            .field("targets", &self.targets)
+            .field("prefix", &self.prefix)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,6 @@
+//! The cache part.
+
+pub(crate) mod prelude {}
+
+#[doc(hidden)]
+pub mod private {}

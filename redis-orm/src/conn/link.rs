@@ -1,0 +1,225 @@
+//! One open connection.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use redis::aio::{MultiplexedConnection, SendError};
+use redis::{
+    AsyncConnectionConfig, Cmd, ConnectionInfo, ErrorKind, ProtocolVersion, PushInfo, PushKind,
+    RedisError,
+};
+
+use super::info::too_old;
+use super::{Config, Lifetime, ServerInfo};
+use crate::error::Cause;
+use crate::{Error, Result};
+
+/// How long a server's eviction policy is believed before it is read again.
+const POLICY_LIFETIME: Duration = Duration::from_secs(60);
+
+/// Commands that may wait to be written. The client crate's 50 makes concurrent callers queue.
+const QUEUE: usize = 1024;
+
+/// Hears what servers push to a set of connections.
+pub(crate) trait Observer: Send + Sync + 'static {
+    /// A command for each new connection.
+    fn greeting(&self) -> Option<Cmd> {
+        None
+    }
+
+    fn pushed(&self, push: PushInfo);
+
+    /// A connection has ended, so pushes may have been lost.
+    fn disconnected(&self);
+}
+
+/// Whether a connection may still be used. It tells the observer, once, when it may not.
+pub(super) struct Fuse {
+    blown: AtomicBool,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+impl Fuse {
+    pub(super) fn new(observer: Option<Arc<dyn Observer>>) -> Arc<Self> {
+        Arc::new(Self {
+            blown: AtomicBool::new(false),
+            observer,
+        })
+    }
+
+    pub(super) fn blow(&self) {
+        if !self.blown.swap(true, Ordering::SeqCst)
+            && let Some(observer) = &self.observer
+        {
+            observer.disconnected();
+        }
+    }
+}
+
+/// Lives in the client crate's push handler, which it drops when the connection or its runtime ends.
+struct BlowOnDrop(Arc<Fuse>);
+
+impl BlowOnDrop {
+    fn forward(&self, push: PushInfo) {
+        match &self.0.observer {
+            _ if push.kind == PushKind::Disconnection => self.0.blow(),
+            Some(observer) => observer.pushed(push),
+            None => {}
+        }
+    }
+}
+
+impl Drop for BlowOnDrop {
+    fn drop(&mut self) {
+        self.0.blow();
+    }
+}
+
+pub(super) struct Link {
+    pub(super) address: String,
+    pub(super) connection: MultiplexedConnection,
+    pub(super) fuse: Arc<Fuse>,
+    info: Mutex<(Instant, ServerInfo)>,
+    /// The Sentinel that named this server, kept to hear of the next fail-over.
+    #[cfg(feature = "sentinel")]
+    pub(super) sentinel: Option<MultiplexedConnection>,
+}
+
+impl Link {
+    pub(super) async fn open(
+        server: ConnectionInfo,
+        config: &Config,
+        fuse: Arc<Fuse>,
+    ) -> Result<Self> {
+        let address = server.addr().to_string();
+        let watch = BlowOnDrop(fuse.clone());
+        let mut connection = dial(config.log_in(server), config, move |push| {
+            watch.forward(push)
+        })
+        .await?;
+        let info = read_info(&address, &mut connection).await?;
+        if let Some(greeting) = fuse
+            .observer
+            .as_ref()
+            .and_then(|observer| observer.greeting())
+        {
+            greeting
+                .exec_async(&mut connection)
+                .await
+                .map_err(|error| unusable(&address, error))?;
+        }
+        Ok(Self {
+            address,
+            connection,
+            fuse,
+            info: Mutex::new((Instant::now(), info)),
+            #[cfg(feature = "sentinel")]
+            sentinel: None,
+        })
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        !self.fuse.blown.load(Ordering::SeqCst)
+    }
+
+    /// What the server said when it was last asked.
+    pub(super) fn known_info(&self) -> ServerInfo {
+        self.info.lock().1.clone()
+    }
+
+    pub(super) async fn fresh_info(&self) -> Result<ServerInfo> {
+        let info = read_info(&self.address, &mut self.connection.clone())
+            .await
+            .inspect_err(|_| self.fuse.blow())?;
+        *self.info.lock() = (Instant::now(), info.clone());
+        Ok(info)
+    }
+
+    /// Refuses to store what the server may evict. A refusal always rests on a fresh reading.
+    pub(super) async fn check_eviction(&self, lifetime: Lifetime) -> Result<()> {
+        {
+            let (read, info) = &mut *self.info.lock();
+            if read.elapsed() < POLICY_LIFETIME && !info.may_evict(lifetime) {
+                return Ok(());
+            }
+            *read = Instant::now();
+        }
+        let info = Box::pin(self.fresh_info()).await?;
+        if info.may_evict(lifetime) {
+            return Err(Error::Evictable {
+                server: info.address,
+                policy: info.eviction_policy,
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Connects and logs in.
+pub(super) async fn dial(
+    server: ConnectionInfo,
+    config: &Config,
+    on_push: impl Fn(PushInfo) + Send + Sync + 'static,
+) -> Result<MultiplexedConnection> {
+    let address = server.addr().to_string();
+    let tcp = server.tcp_settings().clone().set_nodelay(true);
+    let settings = server
+        .redis_settings()
+        .clone()
+        .set_protocol(ProtocolVersion::RESP3);
+    let options = AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(config.connect_timeout))
+        .set_response_timeout(Some(config.timeout))
+        .set_pipeline_buffer_size(QUEUE)
+        .set_push_sender(move |push| {
+            on_push(push);
+            Ok::<(), SendError>(())
+        });
+    let client = redis::Client::open(server.set_tcp_settings(tcp).set_redis_settings(settings));
+    let connect = async {
+        client?
+            .get_multiplexed_async_connection_with_config(&options)
+            .await
+    };
+    connect.await.map_err(|error| unusable(&address, error))
+}
+
+async fn read_info(address: &str, connection: &mut MultiplexedConnection) -> Result<ServerInfo> {
+    let info = redis::cmd("INFO")
+        .query_async(connection)
+        .await
+        .map_err(|error| unusable(address, error))?;
+    ServerInfo::new(address, &info)
+}
+
+/// Why a connection could not be set up.
+pub(super) fn unusable(address: &str, error: RedisError) -> Error {
+    // A server without `HELLO` echoes the command, password included, so its words are not passed on.
+    if error.kind() == ErrorKind::RESP3NotSupported
+        || error
+            .detail()
+            .is_some_and(|text| text.contains("unknown command"))
+    {
+        return too_old(address, "missing a command that every connection needs");
+    }
+    if error.kind() == ErrorKind::AuthenticationFailed
+        || matches!(error.code(), Some("WRONGPASS" | "NOAUTH"))
+    {
+        return Error::config(format!(
+            "Redis at {address} refused the login: the user name or password is wrong or missing"
+        ));
+    }
+    if error.code() == Some("NOPERM") || error.kind() == ErrorKind::InvalidClientConfig {
+        return Error::config(format!("Redis at {address} cannot be used: {error}"));
+    }
+    unavailable(address, error)
+}
+
+pub(super) fn unavailable(address: &str, source: impl Into<crate::error::BoxError>) -> Error {
+    Error::Unavailable {
+        server: address.to_owned(),
+        source: Cause::new(source),
+    }
+}

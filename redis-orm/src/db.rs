@@ -1,0 +1,127 @@
+//! The handle that everything starts from.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::builder::{DbBuilder, Target};
+use crate::conn::{Connection, Redis, ServerInfo};
+use crate::key::Namespace;
+
+/// A Redis server or cluster, and a namespace in it. Clones are cheap and share their connections.
+///
+/// ```no_run
+/// # #[tokio::main] async fn main() -> redis_orm::Result<()> {
+/// use redis_orm::Db;
+///
+/// let db = Db::builder("redis://127.0.0.1/").prefix("shop").connect().await?;
+/// let tenant = db.scope("acme");
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Db {
+    shared: Arc<Shared>,
+    namespace: Namespace,
+}
+
+struct Shared {
+    redis: Redis,
+    settings: Settings,
+    state: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+/// What the builder decided for the parts above the connection.
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub(crate) timeout: Duration,
+    pub(crate) run_ttl: Option<Duration>,
+}
+
+impl Db {
+    /// Connects with the default settings to a URL such as `redis://user:password@host:6379/0`,
+    /// `rediss://host` or `unix:///run/redis.sock`.
+    pub async fn connect(target: impl Into<Target>) -> Result<Self> {
+        Self::builder(target).connect().await
+    }
+
+    /// Starts on a connection with a prefix, time-outs, TLS or Sentinel.
+    pub fn builder(target: impl Into<Target>) -> DbBuilder {
+        DbBuilder::new(target.into())
+    }
+
+    /// Starts a private server for tests, which is removed with the last clone of the `Db`.
+    ///
+    /// It runs the program that `REDIS_ORM_SERVER` names, or else the installed `redis-server` or
+    /// `valkey-server`, on a Unix socket.
+    #[cfg(all(feature = "temporary", unix))]
+    pub async fn temporary() -> Result<Self> {
+        let server = crate::conn::temporary::Temporary::start().await?;
+        Self::builder(server.url()).owning(server).connect().await
+    }
+
+    pub(crate) fn new(redis: Redis, namespace: Namespace, settings: Settings) -> Self {
+        let shared = Arc::new(Shared {
+            redis,
+            settings,
+            state: Mutex::default(),
+        });
+        Self { shared, namespace }
+    }
+
+    /// A namespace inside this one, with its own tables, caches and runs. Scopes nest.
+    pub fn scope(&self, name: impl fmt::Display) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            namespace: self.namespace.child(&name.to_string()),
+        }
+    }
+
+    /// A connection for commands of your own. It is not the one that the library uses, so a
+    /// blocking command stalls nothing else. The prefix and the scope do not apply to it.
+    pub fn connection(&self) -> Connection {
+        Connection::new(self.redis())
+    }
+
+    /// The version, memory settings and persistence of each primary.
+    pub async fn servers(&self) -> Result<Vec<ServerInfo>> {
+        self.redis().servers().await
+    }
+
+    pub(crate) fn redis(&self) -> &Redis {
+        &self.shared.redis
+    }
+
+    pub(crate) fn namespace(&self) -> &Namespace {
+        &self.namespace
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    /// The one `T` that all clones and scopes of this `Db` share. It must not hold a `Db`.
+    pub(crate) fn state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut state = self.shared.state.lock();
+        let entry = state
+            .entry(TypeId::of::<T>())
+            .or_insert_with(|| Arc::new(T::default()));
+        entry
+            .clone()
+            .downcast()
+            .expect("each entry has the type that it is filed under")
+    }
+}
+
+impl fmt::Debug for Db {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Db")
+            .field("redis", self.redis())
+            .field("keys", &self.namespace.tagged("…"))
+            .finish()
+    }
+}

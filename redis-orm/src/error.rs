@@ -1,0 +1,310 @@
+//! The one error type.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+/// The result of a call to this library.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong. Unless a variant says otherwise, the call changed nothing.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// `create` met a record with the same id.
+    #[error("{model} {id:?} already exists; use `upsert` or `replace` to overwrite it")]
+    Exists {
+        /// The table's name.
+        model: String,
+        /// The record's id.
+        id: String,
+    },
+
+    /// The record, run, table, cache or workflow is not there.
+    #[error("{model} {id:?} was not found")]
+    NotFound {
+        /// The table's name, or the kind of thing that was looked for, such as `run`.
+        model: String,
+        /// Its id or name.
+        id: String,
+    },
+
+    /// Another record holds the value of a unique field.
+    #[error("{model} {id:?}: its `{field}` must be unique, and {model} {holder:?} has the same")]
+    Unique {
+        /// The table's name.
+        model: String,
+        /// The id of the record that was refused.
+        id: String,
+        /// The field, or the fields of a composite constraint.
+        field: String,
+        /// The id of the record that holds the value.
+        holder: String,
+    },
+
+    /// The record changed after it was loaded.
+    #[error("{model} {id:?} changed after it was loaded; reload it, or use `modify`")]
+    Conflict {
+        /// The table's name.
+        model: String,
+        /// The record's id.
+        id: String,
+    },
+
+    /// A value broke a rule, such as the model's own validation.
+    #[error("{model} {id:?}{} is invalid: {source}", InField(.field))]
+    Invalid {
+        /// The name of the table, cache or workflow.
+        model: String,
+        /// The id of the record, entry or run.
+        id: String,
+        /// The field at fault, where it is known.
+        field: Option<String>,
+        /// The rule's own error.
+        source: Cause,
+    },
+
+    /// The sum does not fit the field's type.
+    #[error("{model} {id:?}, field `{field}`: the sum does not fit the field's type")]
+    Overflow {
+        /// The table's name.
+        model: String,
+        /// The record's id.
+        id: String,
+        /// The field that was added to.
+        field: String,
+    },
+
+    /// A value cannot be written in its stored form.
+    #[error("{model} {id:?}{} cannot be stored: {source}", InField(.field))]
+    Encode {
+        /// The name of the table, cache or workflow.
+        model: String,
+        /// The id of the record, entry or run.
+        id: String,
+        /// The field or job at fault, where it is known.
+        field: Option<String>,
+        /// What the encoder said.
+        source: Cause,
+    },
+
+    /// Stored data does not fit the type that reads it.
+    #[error("{model} {id:?}{} cannot be read: {source}", InField(.field))]
+    Decode {
+        /// The name of the table or workflow.
+        model: String,
+        /// The id of the record or run.
+        id: String,
+        /// The field or job at fault, where it is known.
+        field: Option<String>,
+        /// What the decoder said.
+        source: Cause,
+    },
+
+    /// Text is not an id, a key or a cursor of the kind that was asked for.
+    #[error("{text:?} is not a valid {expected}")]
+    Parse {
+        /// What the text should have been.
+        expected: String,
+        /// The text.
+        text: String,
+    },
+
+    /// The index was added to a table that had records, and is not built yet.
+    #[error("{model}: the index on `{field}` is not built yet; run `migrate`")]
+    IndexNotReady {
+        /// The table's name.
+        model: String,
+        /// The field, or the fields of a composite constraint.
+        field: String,
+    },
+
+    /// This program's declaration disagrees with what is stored.
+    #[error("{name}: {reason}")]
+    Mismatch {
+        /// The name of the table or workflow.
+        name: String,
+        /// The disagreement, and what to do about it.
+        reason: String,
+    },
+
+    /// The data was stored in a format that this release does not know.
+    #[error(
+        "{name} is stored in format {found:?}, which this release cannot read; upgrade redis-orm"
+    )]
+    Format {
+        /// What was being read.
+        name: String,
+        /// The version that it carries.
+        found: String,
+    },
+
+    /// The call does not apply to the thing in its present state or place.
+    #[error("{reason}")]
+    Refused {
+        /// Why, and what to do.
+        reason: String,
+    },
+
+    /// A cache's origin returned an error or panicked. Nothing of the call is cached.
+    #[error("the origin of {cache} failed for {key:?}: {source}")]
+    Origin {
+        /// The cache's name.
+        cache: String,
+        /// The key, or the first of several.
+        key: String,
+        /// The origin's own error.
+        source: Cause,
+    },
+
+    /// The origin committed the write, but Redis did not confirm that the cache knows of it.
+    /// Do not repeat the write.
+    #[error("the origin of {cache} committed {key:?}, but the cache did not confirm it: {source}")]
+    Unconfirmed {
+        /// The cache's name.
+        cache: String,
+        /// The key, or the first of several.
+        key: String,
+        /// What went wrong with Redis.
+        source: Cause,
+    },
+
+    /// Something is past one of the library's limits.
+    #[error("{what} is too large: {size}, and the limit is {limit}")]
+    TooLarge {
+        /// What was measured.
+        what: String,
+        /// Its size, in bytes or items.
+        size: usize,
+        /// The largest size that is accepted.
+        limit: usize,
+    },
+
+    /// Redis could not be reached, or was not ready. The call was not applied, so it is safe to repeat.
+    #[error("Redis at {server} is unavailable: {source}")]
+    Unavailable {
+        /// The server's address.
+        server: String,
+        /// What the connection reported.
+        source: Cause,
+    },
+
+    /// A write was sent and its reply was lost. It may have been applied, or may still be.
+    #[error("Redis at {server} did not answer a write, which may have been applied: {source}")]
+    Indeterminate {
+        /// The server's address.
+        server: String,
+        /// What the connection reported.
+        source: Cause,
+    },
+
+    /// The server is at its `maxmemory`. Reads and deletes still work.
+    #[error("Redis at {server} is full and refused the write; delete data or raise `maxmemory`")]
+    Full {
+        /// The server's address.
+        server: String,
+    },
+
+    /// The server's eviction policy could drop data that must not be lost.
+    #[error(
+        "Redis at {server} has `maxmemory-policy {policy}` and may evict this data; \
+         set it to `noeviction`, or accept the loss with `Db::builder(..).allow_eviction()`"
+    )]
+    Evictable {
+        /// The server's address.
+        server: String,
+        /// Its `maxmemory-policy`.
+        policy: String,
+    },
+
+    /// The server answered with an error, or with a reply that makes no sense here.
+    #[error("unexpected answer from Redis: {source}")]
+    Server {
+        /// The answer.
+        source: Cause,
+    },
+
+    /// A setting is wrong: the URL, the password, the server's version, or an option.
+    #[error("{reason}")]
+    Config {
+        /// What is wrong, and what to do.
+        reason: String,
+    },
+}
+
+impl Error {
+    /// Whether Redis was out of reach, so that the call may work later.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unavailable { .. } | Self::Indeterminate { .. })
+    }
+
+    pub(crate) fn config(reason: impl Into<String>) -> Self {
+        Self::Config {
+            reason: reason.into(),
+        }
+    }
+
+    pub(crate) fn server(source: impl Into<BoxError>) -> Self {
+        Self::Server {
+            source: Cause::new(source),
+        }
+    }
+
+    /// Refuses a `size` that is past its `limit`.
+    pub(crate) fn check_size(
+        size: usize,
+        limit: usize,
+        what: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if size > limit {
+            return Err(Self::TooLarge {
+                what: what(),
+                size,
+                limit,
+            });
+        }
+        Ok(())
+    }
+}
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The error behind an [`Error`]. It derefs to that error, so `downcast_ref` reaches yours.
+#[derive(Clone)]
+pub struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl Cause {
+    pub(crate) fn new(error: impl Into<BoxError>) -> Self {
+        Self(error.into().into())
+    }
+}
+
+impl Deref for Cause {
+    type Target = dyn std::error::Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0, f)
+    }
+}
+
+struct InField<'a>(&'a Option<String>);
+
+impl fmt::Display for InField<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0
+            .iter()
+            .try_for_each(|field| write!(f, ", field `{field}`,"))
+    }
+}

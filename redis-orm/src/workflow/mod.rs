@@ -1,0 +1,6 @@
+//! The workflow part.
+
+pub(crate) mod prelude {}
+
+#[doc(hidden)]
+pub mod private {}

@@ -1,0 +1,237 @@
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use redis_orm::{Db, DbBuilder};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
+
+use crate::Server;
+use crate::port::Port;
+
+/// A TCP proxy, on a thread of its own, that misbehaves when told to.
+#[derive(Debug)]
+pub struct Proxy {
+    port: Port,
+    state: Arc<State>,
+    _running: oneshot::Sender<()>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+enum Mode {
+    #[default]
+    Pass,
+    Stall,
+    DropReplies,
+    LoseNextReply,
+    Refuse,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    mode: watch::Sender<Mode>,
+    cuts: watch::Sender<()>,
+    /// The bytes that clients may still send before the connection that passes the mark is cut.
+    allowance: Mutex<Option<usize>>,
+    delay: Mutex<Duration>,
+    round_trips: AtomicUsize,
+    bytes_sent: AtomicUsize,
+}
+
+impl Proxy {
+    /// Starts a proxy in front of `server`.
+    pub fn to(server: &Server) -> Self {
+        let (port, upstream, state) = (Port::reserve(), server.port(), Arc::<State>::default());
+        let listener = std::net::TcpListener::bind(("127.0.0.1", port.number)).unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let (running, dropped) = oneshot::channel();
+        let shared = state.clone();
+        std::thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(async {
+                    let listener = TcpListener::from_std(listener).unwrap();
+                    tokio::spawn(async move {
+                        while let Ok((client, _)) = listener.accept().await {
+                            tokio::spawn(shared.clone().relay(client, upstream));
+                        }
+                    });
+                    let _ = dropped.await;
+                });
+        });
+        Self {
+            port,
+            state,
+            _running: running,
+        }
+    }
+
+    /// Its port.
+    pub fn port(&self) -> u16 {
+        self.port.number
+    }
+
+    /// Its URL.
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}/", self.port())
+    }
+
+    /// A builder for a `Db` behind it.
+    pub fn builder(&self) -> DbBuilder {
+        Db::builder(self.url())
+    }
+
+    /// A new `Db` behind it, with the default settings.
+    pub async fn connect(&self) -> Db {
+        self.builder().connect().await.unwrap()
+    }
+
+    /// Closes every open connection.
+    pub fn cut(&self) {
+        self.state.cuts.send_replace(());
+    }
+
+    /// Passes `bytes` more from clients to the server, and closes the connection that sends the last.
+    pub fn cut_after(&self, bytes: usize) {
+        *self.state.allowance.lock().unwrap() = Some(bytes);
+    }
+
+    /// Holds back all bytes, in both directions, until [`heal`](Self::heal).
+    pub fn stall(&self) {
+        self.state.mode.send_replace(Mode::Stall);
+    }
+
+    /// Passes requests and no replies. A connection that lost a reply is closed at [`heal`](Self::heal).
+    pub fn drop_replies(&self) {
+        self.state.mode.send_replace(Mode::DropReplies);
+    }
+
+    /// Closes the connection that the next reply is for, in place of passing it on, and then heals.
+    pub fn lose_next_reply(&self) {
+        self.state.mode.send_replace(Mode::LoseNextReply);
+    }
+
+    /// Closes every connection, and each new one at once, until [`heal`](Self::heal).
+    pub fn refuse(&self) {
+        self.state.mode.send_replace(Mode::Refuse);
+        self.cut();
+    }
+
+    /// Ends every fault but the delay.
+    pub fn heal(&self) {
+        *self.state.allowance.lock().unwrap() = None;
+        self.state.mode.send_replace(Mode::Pass);
+    }
+
+    /// Adds `delay` to every round trip, without limiting how much is in flight.
+    pub fn delay(&self, delay: Duration) {
+        *self.state.delay.lock().unwrap() = delay;
+    }
+
+    /// How often, so far, a client has sent something after a reply or on a new connection.
+    pub fn round_trips(&self) -> usize {
+        self.state.round_trips.load(SeqCst)
+    }
+
+    /// The bytes passed from clients to the server so far.
+    pub fn bytes_sent(&self) -> usize {
+        self.state.bytes_sent.load(SeqCst)
+    }
+}
+
+impl State {
+    async fn relay(self: Arc<Self>, mut client: TcpStream, upstream: u16) -> io::Result<()> {
+        let mut cuts = self.cuts.subscribe();
+        if *self.mode.borrow() == Mode::Refuse {
+            return Ok(());
+        }
+        let mut server = TcpStream::connect(("127.0.0.1", upstream)).await?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
+        let ((from_client, mut to_client), (from_server, to_server)) =
+            (client.split(), server.split());
+        let answered = AtomicBool::new(true);
+        let (hold, mut held) = mpsc::unbounded_channel::<(Instant, Vec<u8>)>();
+        let deliver = async {
+            while let Some((due, reply)) = held.recv().await {
+                if due > Instant::now() {
+                    tokio::time::sleep_until(due).await;
+                }
+                answered.store(true, SeqCst);
+                to_client.write_all(&reply).await?;
+            }
+            Ok(())
+        };
+        tokio::select! {
+            biased;
+            _ = cuts.changed() => Ok(()),
+            ended = self.pass_requests(from_client, to_server, &answered) => ended,
+            ended = async { tokio::try_join!(self.pass_replies(from_server, hold), deliver) } => ended.map(drop),
+        }
+    }
+
+    async fn pass_requests(
+        &self,
+        mut from: ReadHalf<'_>,
+        mut to: WriteHalf<'_>,
+        answered: &AtomicBool,
+    ) -> io::Result<()> {
+        while let Some(mut bytes) = self.receive(&mut from).await? {
+            if answered.swap(false, SeqCst) {
+                self.round_trips.fetch_add(1, SeqCst);
+            }
+            let last = {
+                let mut allowance = self.allowance.lock().unwrap();
+                bytes.truncate(allowance.unwrap_or(usize::MAX));
+                *allowance = allowance.map(|left| left - bytes.len());
+                allowance.take_if(|left| *left == 0).is_some()
+            };
+            self.bytes_sent.fetch_add(bytes.len(), SeqCst);
+            to.write_all(&bytes).await?;
+            if last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn pass_replies(
+        &self,
+        mut from: ReadHalf<'_>,
+        hold: mpsc::UnboundedSender<(Instant, Vec<u8>)>,
+    ) -> io::Result<()> {
+        while let Some(bytes) = self.receive(&mut from).await? {
+            let mode = *self.mode.borrow();
+            match mode {
+                Mode::LoseNextReply => {
+                    self.mode.send_replace(Mode::Pass);
+                    break;
+                }
+                Mode::DropReplies => {
+                    self.outlast(Mode::DropReplies).await;
+                    break;
+                }
+                _ => drop(hold.send((Instant::now() + *self.delay.lock().unwrap(), bytes))),
+            }
+        }
+        Ok(())
+    }
+
+    /// The next bytes, once no stall holds them back; `None` at the end.
+    async fn receive(&self, from: &mut ReadHalf<'_>) -> io::Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::with_capacity(64 * 1024);
+        from.read_buf(&mut bytes).await?;
+        self.outlast(Mode::Stall).await;
+        Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
+    }
+
+    async fn outlast(&self, fault: Mode) {
+        let _ = self.mode.subscribe().wait_for(|mode| *mode != fault).await;
+    }
+}

@@ -1,0 +1,5 @@
+//! Connecting, on every topology.
+
+mod own_commands;
+mod refusals;
+mod temporary;

@@ -1,0 +1,36 @@
+use std::path::Path;
+
+use redis_orm::Db;
+use testkit::{Child, eventually};
+
+async fn socket_of(db: &Db) -> String {
+    db.servers().await.unwrap().remove(0).address
+}
+
+#[tokio::test]
+async fn a_temporary_server_goes_with_the_last_clone() {
+    let db = Db::temporary().await.unwrap();
+    let (socket, scope) = (socket_of(&db).await, db.scope("a"));
+    drop(db);
+    assert_eq!(socket_of(&scope).await, socket);
+    drop(scope);
+    assert!(!Path::new(&socket).parent().unwrap().exists());
+}
+
+#[tokio::test]
+async fn a_temporary_server_goes_when_its_process_is_killed() {
+    if Child::role().is_some() {
+        let db = Db::temporary().await.unwrap();
+        println!("socket: {}", socket_of(&db).await);
+        return std::future::pending().await;
+    }
+    let mut child = Child::spawn(&[]);
+    let socket = child.expect("socket:").await;
+    let db = Db::connect(format!("unix://{socket}")).await.unwrap();
+    child.kill();
+    eventually("the files go", async || {
+        !Path::new(&socket).parent().unwrap().exists()
+    })
+    .await;
+    assert!(db.servers().await.unwrap_err().is_outage());
+}
