@@ -1,6 +1,39 @@
-//! The value part.
+//! Values: their text in a record, their bytes in an index, their part of a key.
 
-pub(crate) mod prelude {}
+mod arg;
+mod collection;
+mod field;
+mod foreign;
+mod id;
+mod indexed;
+mod key_part;
+mod number;
+mod text;
+mod time;
 
+#[cfg(test)]
+mod tests;
+
+pub use arg::{Arg, IdArg};
+pub use collection::{Collection, Element};
+pub use field::{BadValue, Field, Stored};
+pub use id::{Id, Identifier};
+pub use indexed::{Indexed, Ordered, Scalar};
+pub use key_part::{FromKeyPart, KeyPart};
+pub use number::Number;
+pub use text::Text;
+
+pub(crate) use indexed::{END, SEPARATOR, Shape, Values};
+pub(crate) use key_part::{parse_key, to_key};
+
+pub(crate) mod prelude {
+    pub use super::{Field, Id};
+}
+
+/// What the derives' output calls.
 #[doc(hidden)]
-pub mod private {}
+pub mod private {
+    pub use super::field::unknown_variant;
+    pub use super::key_part::{bad_key, skip_literal};
+    pub use redis::{RedisWrite, ToRedisArgs, ToSingleRedisArg};
+}
