@@ -42,13 +42,18 @@ fn variants(data: &DataEnum) -> Result<Vec<(&Ident, String)>> {
     for variant in &data.variants {
         let ident = &variant.ident;
         let rename = errors.handle(VariantOptions::from_attributes(&variant.attrs));
-        let name = rename.and_then(|options| options.rename).unwrap_or_else(|| ident.unraw().to_string());
+        let name = rename
+            .and_then(|options| options.rename)
+            .unwrap_or_else(|| ident.unraw().to_string());
         if !matches!(variant.fields, Fields::Unit) {
-            let message = format!("`{ident}` holds data, but `Field` stores a variant by name alone; {OTHERWISE}");
+            let message = format!(
+                "`{ident}` holds data, but `Field` stores a variant by name alone; {OTHERWISE}"
+            );
             errors.push(Error::custom(message).with_span(&variant.fields));
         }
         if let Some((other, _)) = variants.iter().find(|(_, taken)| *taken == name) {
-            let message = format!("`{other}` and `{ident}` are both stored as \"{name}\"; rename one");
+            let message =
+                format!("`{other}` and `{ident}` are both stored as \"{name}\"; rename one");
             errors.push(Error::custom(message).with_span(ident));
         }
         variants.push((ident, name));
@@ -58,8 +63,11 @@ fn variants(data: &DataEnum) -> Result<Vec<(&Ident, String)>> {
 
 fn expand_enum(input: &DeriveInput, variants: &[(&Ident, String)]) -> TokenStream {
     let name = &input.ident;
-    let (idents, names): (Vec<&Ident>, Vec<&String>) = variants.iter().map(|(ident, name)| (*ident, name)).unzip();
-    let bytes = variants.iter().map(|(ident, name)| LitByteStr::new(name.as_bytes(), ident.span()));
+    let (idents, names): (Vec<&Ident>, Vec<&String>) =
+        variants.iter().map(|(ident, name)| (*ident, name)).unzip();
+    let bytes = variants
+        .iter()
+        .map(|(ident, name)| LitByteStr::new(name.as_bytes(), ident.span()));
     quote! {
         fn __name(__value: &#name) -> &'static __str {
             match __value { #(#name::#idents => #names,)* }
@@ -118,17 +126,28 @@ fn expand_newtype(input: &DeriveInput, fields: &Fields) -> TokenStream {
     };
     let inner = &field.ty;
     let (parameters, arguments, clause) = input.generics.split_for_impl();
-    let predicates: Vec<_> = clause.iter().flat_map(|clause| &clause.predicates).collect();
+    let predicates: Vec<_> = clause
+        .iter()
+        .flat_map(|clause| &clause.predicates)
+        .collect();
     let header = |ability: TokenStream, own: TokenStream| {
         quote! {
             #[automatically_derived]
             impl #parameters #ability for #name #arguments where #(#predicates,)* for<'__a> #inner: #ability, #own
         }
     };
-    let [ordered, element, text, key_part, from_key_part] =
-        [quote!(Ordered), quote!(Element), quote!(Text), quote!(KeyPart), quote!(FromKeyPart)]
-            .map(|ability| header(quote!(__orm::#ability), quote!()));
-    let number = header(quote!(__orm::Number), quote!(for<'__a> Self: ::core::default::Default));
+    let [ordered, element, text, key_part, from_key_part] = [
+        quote!(Ordered),
+        quote!(Element),
+        quote!(Text),
+        quote!(KeyPart),
+        quote!(FromKeyPart),
+    ]
+    .map(|ability| header(quote!(__orm::#ability), quote!()));
+    let number = header(
+        quote!(__orm::Number),
+        quote!(for<'__a> Self: ::core::default::Default),
+    );
     let stored = quote_spanned!(inner.span()=> #inner: __orm::Field);
     quote! {
         #[automatically_derived]

@@ -17,20 +17,36 @@ enum Segment<'a> {
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &input.data else {
-        let message = "`Key` is derived for a struct; an enum becomes a part of keys with `#[derive(Field)]`";
+        let message =
+            "`Key` is derived for a struct; an enum becomes a part of keys with `#[derive(Field)]`";
         return Err(Error::new_spanned(&input.ident, message));
     };
     if !input.generics.params.is_empty() {
-        return Err(Error::new_spanned(&input.generics, "a key owns its parts, and cannot be generic"));
+        return Err(Error::new_spanned(
+            &input.generics,
+            "a key owns its parts, and cannot be generic",
+        ));
     }
     let (template, runtime) = options(input)?;
     let segments = segments(&template, &data.fields)?;
-    Ok(crate::with_runtime(runtime.as_ref(), expand(input, &template, &segments)))
+    Ok(crate::with_runtime(
+        runtime.as_ref(),
+        expand(input, &template, &segments),
+    ))
 }
 
 fn options(input: &DeriveInput) -> Result<(LitStr, Option<Path>)> {
-    let missing = || Error::new_spanned(&input.ident, "a key needs a template, such as `#[key(\"session:{user}\")]`");
-    let attribute = input.attrs.iter().find(|attribute| attribute.path().is_ident("key")).ok_or_else(missing)?;
+    let missing = || {
+        Error::new_spanned(
+            &input.ident,
+            "a key needs a template, such as `#[key(\"session:{user}\")]`",
+        )
+    };
+    let attribute = input
+        .attrs
+        .iter()
+        .find(|attribute| attribute.path().is_ident("key"))
+        .ok_or_else(missing)?;
     attribute.parse_args_with(|args: ParseStream<'_>| {
         let template = args.parse()?;
         if args.parse::<Option<Token![,]>>()?.is_none() || args.is_empty() {
@@ -55,8 +71,14 @@ fn segments<'a>(template: &LitStr, fields: &'a syn::Fields) -> Result<Vec<Segmen
         segments.push(match piece {
             Piece::Literal(text) => Segment::Literal(text),
             Piece::Field(name) => {
-                let Some(at) = unused.iter().position(|(member, _)| name_of(member) == name) else {
-                    return Err(refuse(unknown_field(&name, fields.members().map(|member| name_of(&member)))));
+                let Some(at) = unused
+                    .iter()
+                    .position(|(member, _)| name_of(member) == name)
+                else {
+                    return Err(refuse(unknown_field(
+                        &name,
+                        fields.members().map(|member| name_of(&member)),
+                    )));
                 };
                 let (member, field) = unused.remove(at);
                 Segment::Field(member, &field.ty)
@@ -84,7 +106,9 @@ fn unknown_field(name: &str, fields: impl Iterator<Item = String>) -> String {
 
 /// The statements that write these segments to `__out`, and those that read them from `__rest`
 /// and end in the key.
-fn write_and_read<'a>(segments: impl Iterator<Item = &'a Segment<'a>>) -> (TokenStream, TokenStream) {
+fn write_and_read<'a>(
+    segments: impl Iterator<Item = &'a Segment<'a>>,
+) -> (TokenStream, TokenStream) {
     let (mut write, mut read, mut fields) = (quote!(), quote!(), quote!());
     for (at, segment) in segments.enumerate() {
         match segment {
@@ -109,7 +133,9 @@ fn expand(input: &DeriveInput, template: &LitStr, segments: &[Segment<'_>]) -> T
 
     // Inside another key the literals add nothing, and their braces could move its hash slot.
     let colon = Segment::Literal(":".to_owned());
-    let parts = segments.iter().filter(|segment| matches!(segment, Segment::Field(..)));
+    let parts = segments
+        .iter()
+        .filter(|segment| matches!(segment, Segment::Field(..)));
     let (write_part, read_part) = write_and_read(parts.flat_map(|part| [&colon, part]).skip(1));
 
     // A part of the wrong type is reported once, by `checks`: the impls only assume it is right.
@@ -117,7 +143,9 @@ fn expand(input: &DeriveInput, template: &LitStr, segments: &[Segment<'_>]) -> T
         Segment::Field(_, ty) => Some(ty),
         Segment::Literal(_) => None,
     });
-    let checks = types.clone().map(|ty| quote_spanned!(ty.span()=> let _ = <#ty as __orm::FromKeyPart>::read_part;));
+    let checks = types
+        .clone()
+        .map(|ty| quote_spanned!(ty.span()=> let _ = <#ty as __orm::FromKeyPart>::read_part;));
     let clause = quote!(where #(for<'__a> #types: __orm::FromKeyPart,)*);
 
     quote! {

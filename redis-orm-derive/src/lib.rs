@@ -16,7 +16,9 @@ use syn::{DeriveInput, parse_macro_input};
 #[proc_macro_derive(Field, attributes(field))]
 pub fn derive_field(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
-    field::derive(&input).unwrap_or_else(darling::Error::write_errors).into()
+    field::derive(&input)
+        .unwrap_or_else(darling::Error::write_errors)
+        .into()
 }
 
 /// Makes a struct a typed Redis key: `Display`, `FromStr`, a `redis` argument and a key part.
@@ -27,11 +29,16 @@ pub fn derive_field(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Key, attributes(key))]
 pub fn derive_key(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
-    key::derive(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+    key::derive(&input)
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// Puts generated items where they reach the runtime as `__orm`, and leak no name.
-fn with_runtime(path: Option<&syn::Path>, items: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
+fn with_runtime(
+    path: Option<&syn::Path>,
+    items: proc_macro2::TokenStream,
+) -> proc_macro2::TokenStream {
     let path = path.map_or_else(|| quote!(::redis_orm), |path| quote!(#path));
     quote! {
         const _: () = {

@@ -15,10 +15,17 @@ pub(crate) fn parse(template: &str) -> Result<Vec<Piece>, String> {
     while let Some(first) = rest.chars().next() {
         let doubled = rest.starts_with("{{") || rest.starts_with("}}");
         if first == '{' && !doubled {
-            let (name, after) = rest[1..].split_once('}').ok_or("a `{` is never closed; write `{{` for a brace")?;
-            let ends = after.is_empty() || [":", "/", "{{", "}}"].iter().any(|end| after.starts_with(end));
+            let (name, after) = rest[1..]
+                .split_once('}')
+                .ok_or("a `{` is never closed; write `{{` for a brace")?;
+            let ends = after.is_empty()
+                || [":", "/", "{{", "}}"]
+                    .iter()
+                    .any(|end| after.starts_with(end));
             if !ends {
-                return Err(format!("put `:` after `{{{name}}}`, or nothing marks where its value ends"));
+                return Err(format!(
+                    "put `:` after `{{{name}}}`, or nothing marks where its value ends"
+                ));
             }
             pieces.push(Piece::Field(name.to_owned()));
             rest = after;

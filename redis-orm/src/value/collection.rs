@@ -44,7 +44,10 @@ impl<T: Element> Field for Vec<T> {
 
     fn decode(text: &[u8]) -> Result<Self, BadValue> {
         let texts: Vec<String> = serde_json::from_slice(text).map_err(BadValue::new)?;
-        texts.iter().map(|text| T::decode(text.as_bytes())).collect()
+        texts
+            .iter()
+            .map(|text| T::decode(text.as_bytes()))
+            .collect()
     }
 }
 

@@ -105,7 +105,10 @@ impl BadValue {
 /// The error of a derived enum whose stored text names none of its variants.
 pub fn unknown_variant(text: &[u8], variants: &[&str]) -> BadValue {
     let start = String::from_utf8_lossy(&text[..text.len().min(64)]);
-    BadValue::new(format_args!("{start:?} is not one of {}", variants.join(", ")))
+    BadValue::new(format_args!(
+        "{start:?} is not one of {}",
+        variants.join(", ")
+    ))
 }
 
 pub(super) fn utf8(text: &[u8]) -> Result<&str, BadValue> {

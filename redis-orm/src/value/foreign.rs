@@ -37,7 +37,7 @@ use super::{
 
 #[cfg(feature = "uuid")]
 mod uuid {
-    use uuid::Uuid;
+    use ::uuid::Uuid;
 
     use super::*;
     use crate::value::key_part::{FromKeyPart, KeyPart, take_part};
@@ -59,7 +59,7 @@ mod uuid {
 
 #[cfg(feature = "chrono")]
 mod chrono {
-    use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Utc};
+    use ::chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Utc};
 
     use super::*;
 
@@ -77,13 +77,19 @@ mod chrono {
         DateTime<FixedOffset>, "chrono", DateTime::to_utc;
         NaiveDateTime, "chrono", NaiveDateTime::and_utc;
     }
-    field!(NaiveDate, "date", |date| date, parse, [date.year(), date.ordinal()]);
+    field!(
+        NaiveDate,
+        "date",
+        |date| date,
+        parse,
+        [date.year(), date.ordinal()]
+    );
 }
 
 #[cfg(feature = "time")]
 mod time {
-    use time::format_description::well_known::{Iso8601, Rfc3339};
-    use time::{Date, OffsetDateTime};
+    use ::time::format_description::well_known::{Iso8601, Rfc3339};
+    use ::time::{Date, OffsetDateTime};
 
     use super::*;
     use crate::value::field::utf8;
@@ -106,14 +112,32 @@ mod time {
 
 #[cfg(feature = "jiff")]
 mod jiff {
-    use jiff::Timestamp;
-    use jiff::civil::{Date, DateTime};
+    use ::jiff::Timestamp;
+    use ::jiff::civil::{Date, DateTime};
 
     use super::*;
 
-    field!(Timestamp, "time", |time| time, parse, [time.as_nanosecond()]);
-    field!(Date, "date", |date| date, parse, [date.year(), date.day_of_year()]);
-    field!(DateTime, "civil", |time| time, parse, [time.duration_since(DateTime::ZERO).as_nanos()]);
+    field!(
+        Timestamp,
+        "time",
+        |time| time,
+        parse,
+        [time.as_nanosecond()]
+    );
+    field!(
+        Date,
+        "date",
+        |date| date,
+        parse,
+        [date.year(), date.day_of_year()]
+    );
+    field!(
+        DateTime,
+        "civil",
+        |time| time,
+        parse,
+        [time.duration_since(DateTime::ZERO).as_nanos()]
+    );
 }
 
 #[cfg(feature = "rust_decimal")]
@@ -128,7 +152,10 @@ mod decimal {
     fn split(decimal: &Decimal) -> (i128, i128) {
         let unit = 10_i128.pow(decimal.scale());
         let padding = 10_i128.pow(Decimal::MAX_SCALE - decimal.scale());
-        (decimal.mantissa() / unit, decimal.mantissa() % unit * padding)
+        (
+            decimal.mantissa() / unit,
+            decimal.mantissa() % unit * padding,
+        )
     }
 
     field!(

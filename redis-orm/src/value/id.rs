@@ -90,7 +90,11 @@ fn next_ulid() -> Ulid {
     let fresh = Ulid::generate().0;
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     // Within a millisecond, or after the clock went back, take a random step from the last id.
-    *last = if fresh > *last { fresh } else { *last + 1 + u128::from(fresh as u64) };
+    *last = if fresh > *last {
+        fresh
+    } else {
+        *last + 1 + u128::from(fresh as u64)
+    };
     Ulid(*last)
 }
 
@@ -159,7 +163,9 @@ impl<M> Serialize for Id<M> {
 
 impl<'de, M> Deserialize<'de> for Id<M> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 

@@ -111,7 +111,11 @@ pub struct Shape {
 
 impl Shape {
     pub(super) const fn of<T: Ordered>(collection: Option<&'static str>) -> Self {
-        Self { encoding: T::ENCODING, variants: T::VARIANTS, collection }
+        Self {
+            encoding: T::ENCODING,
+            variants: T::VARIANTS,
+            collection,
+        }
     }
 }
 
@@ -126,7 +130,11 @@ pub struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub(crate) fn new(out: &'a mut Vec<u8>, label: &'a [u8], ignore_case: bool) -> Self {
-        Self { out, label, ignore_case }
+        Self {
+            out,
+            label,
+            ignore_case,
+        }
     }
 
     /// The bytes that `write` gives, with no label.

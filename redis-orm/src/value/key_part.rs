@@ -62,7 +62,9 @@ pub fn skip_literal(rest: &mut &str, literal: &str) -> Option<()> {
 
 /// The error of a derived key's `FromStr`.
 pub fn bad_key(text: &str, template: &str) -> BadValue {
-    BadValue::new(format_args!("{text:?} is not a key of the form {template:?}"))
+    BadValue::new(format_args!(
+        "{text:?} is not a key of the form {template:?}"
+    ))
 }
 
 #[diagnostic::do_not_recommend]
@@ -146,7 +148,9 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+integers!(
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
+);
 
 macro_rules! tuples {
     ($(($($at:tt $part:ident),*))*) => {$(

@@ -22,7 +22,11 @@ fn write_integer(negative: bool, bits: u128, out: &mut Vec<u8>) {
     let magnitude = if negative { !bits } else { bits };
     let skipped = (magnitude.leading_zeros() / 8) as u8;
     let length = 16 - skipped;
-    out.push(if negative { 0x7f - length } else { 0x80 + length });
+    out.push(if negative {
+        0x7f - length
+    } else {
+        0x80 + length
+    });
     out.extend_from_slice(&bits.to_be_bytes()[skipped.into()..]);
 }
 
@@ -58,13 +62,17 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+integers!(
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
+);
 
 macro_rules! elements {
     ($($number:ty),*) => {$(impl Element for $number {})*};
 }
 // Not `u8`: a `Vec<u8>` is bytes, not a list.
-elements!(u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64);
+elements!(
+    u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64
+);
 
 macro_rules! floats {
     ($($float:ident: $bits:ty),*) => {$(

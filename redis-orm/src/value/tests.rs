@@ -8,8 +8,12 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use super::*;
 
 fn pairs<S: Strategy + Clone>(values: S, check: impl Fn(&S::Value, &S::Value)) {
-    let config =
-        Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let pairs = (values.clone(), values);
     let outcome = TestRunner::new(config).run(&pairs, |(a, b)| {
         check(&a, &b);
@@ -66,10 +70,12 @@ fn times_keep_their_value_and_order() {
     let durations = (any::<u64>(), 2..64, 0..1_000_000_000_u32)
         .prop_map(|(seconds, shift, nanos)| Duration::new(seconds >> shift, nanos));
     exact(durations.clone());
-    exact((durations, any::<bool>()).prop_map(|(distance, before)| match before {
-        true => UNIX_EPOCH - distance,
-        false => UNIX_EPOCH + distance,
-    }));
+    exact(
+        (durations, any::<bool>()).prop_map(|(distance, before)| match before {
+            true => UNIX_EPOCH - distance,
+            false => UNIX_EPOCH + distance,
+        }),
+    );
 }
 
 #[test]
@@ -82,7 +88,10 @@ fn a_widened_integer_keeps_its_bytes() {
 fn zeros_are_equal_and_nan_sorts_last() {
     assert_eq!(bytes(&0.0_f64), bytes(&-0.0_f64));
     assert_eq!(bytes(&f64::NAN), bytes(&-f64::NAN));
-    assert_eq!(bytes(&f64::NAN).cmp(&bytes(&f64::INFINITY)), Ordering::Greater);
+    assert_eq!(
+        bytes(&f64::NAN).cmp(&bytes(&f64::INFINITY)),
+        Ordering::Greater
+    );
 }
 
 #[test]
@@ -120,11 +129,17 @@ fn uuids_keep_their_value_and_order() {
 #[cfg(feature = "chrono")]
 #[test]
 fn chrono_times_keep_their_value_and_order() {
-    let times = (-1_i64 << 42..1 << 42, 0..42, 0..1_000_000_000_u32)
-        .prop_map(|(seconds, shift, nanos)| chrono::DateTime::from_timestamp(seconds >> shift, nanos).unwrap());
+    let times =
+        (-1_i64 << 42..1 << 42, 0..42, 0..1_000_000_000_u32).prop_map(|(seconds, shift, nanos)| {
+            chrono::DateTime::from_timestamp(seconds >> shift, nanos).unwrap()
+        });
     let paris = chrono::FixedOffset::east_opt(3600).unwrap();
     exact(times.clone());
-    exact(times.clone().prop_map(move |time| time.with_timezone(&paris)));
+    exact(
+        times
+            .clone()
+            .prop_map(move |time| time.with_timezone(&paris)),
+    );
     exact(times.clone().prop_map(|time| time.naive_utc()));
     exact(times.prop_map(|time| time.date_naive()));
 }
@@ -141,8 +156,11 @@ fn time_crate_times_keep_their_value_and_order() {
 #[cfg(feature = "jiff")]
 #[test]
 fn jiff_times_keep_their_value_and_order() {
-    let times = (-1_i128 << 67..1 << 67).prop_map(|nanos| jiff::Timestamp::from_nanosecond(nanos).unwrap());
-    let civil = times.clone().prop_map(|time| jiff::tz::Offset::UTC.to_datetime(time));
+    let times =
+        (-1_i128 << 67..1 << 67).prop_map(|nanos| jiff::Timestamp::from_nanosecond(nanos).unwrap());
+    let civil = times
+        .clone()
+        .prop_map(|time| jiff::tz::Offset::UTC.to_datetime(time));
     exact(times);
     exact(civil.clone());
     exact(civil.prop_map(|time| time.date()));
@@ -152,8 +170,14 @@ fn jiff_times_keep_their_value_and_order() {
 #[test]
 fn decimals_are_exact_at_any_scale() {
     use rust_decimal::Decimal;
-    exact((any_width(), 0..=28_u32).prop_map(|(digits, scale)| Decimal::from_i128_with_scale(digits >> 32, scale)));
+    exact(
+        (any_width(), 0..=28_u32)
+            .prop_map(|(digits, scale)| Decimal::from_i128_with_scale(digits >> 32, scale)),
+    );
     assert_eq!(bytes(&Decimal::new(15, 1)), bytes(&Decimal::new(150, 2)));
-    assert_eq!(Decimal::new(15, 1).plus(&Decimal::new(75, 2)), Some(Decimal::new(225, 2)));
+    assert_eq!(
+        Decimal::new(15, 1).plus(&Decimal::new(75, 2)),
+        Some(Decimal::new(225, 2))
+    );
     assert_eq!(Decimal::new(i64::MAX, 0).plus(&Decimal::new(1, 28)), None);
 }
