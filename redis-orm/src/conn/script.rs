@@ -25,6 +25,8 @@ pub(crate) enum Access {
     Writes,
     /// It removes data or finishes work, so a full server runs it too.
     Frees,
+    /// It reads, and on the way removes what has expired: it may be sent twice, and a full server runs it.
+    Tidies,
 }
 
 /// Ends the extra key of a script that derives keys. No real key ends so: braces are escaped.
@@ -63,7 +65,7 @@ impl Script {
         let shebang = match self.access {
             Access::Reads => "#!lua flags=no-writes\n",
             Access::Writes => "#!lua\n",
-            Access::Frees => "#!lua flags=allow-oom\n",
+            Access::Frees | Access::Tidies => "#!lua flags=allow-oom\n",
         };
         [
             shebang,
@@ -104,7 +106,7 @@ impl Redis {
         }
         cmd.arg(absent);
         let terms = Terms {
-            writes: script.access != Access::Reads,
+            writes: matches!(script.access, Access::Writes | Access::Frees),
             script: Some(script),
             key_at: Some(3),
             ..Terms::default()
