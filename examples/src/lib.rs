@@ -18,3 +18,15 @@ pub fn output_of(program: &str) -> String {
     );
     stdout.into_owned()
 }
+
+/// A SQLite database in memory, set up by `schema`.
+pub async fn sqlite(schema: &'static str) -> sqlx::Result<sqlx::SqlitePool> {
+    // The database lasts as long as its one connection.
+    let options = sqlx::sqlite::SqlitePoolOptions::new()
+        .max_connections(1)
+        .idle_timeout(None)
+        .max_lifetime(None);
+    let pool = options.connect("sqlite::memory:").await?;
+    sqlx::raw_sql(schema).execute(&pool).await?;
+    Ok(pool)
+}

@@ -1,7 +1,16 @@
 //! The `cache/*` rows.
 
-use crate::harness::Bench;
+#[cfg(feature = "peers")]
+mod rows;
 
-pub async fn run(_bench: &mut Bench) -> anyhow::Result<()> {
+#[cfg(feature = "peers")]
+mod record;
+
+#[cfg(feature = "peers")]
+pub use rows::run;
+
+#[cfg(not(feature = "peers"))]
+pub async fn run(bench: &mut crate::harness::Bench) -> anyhow::Result<()> {
+    bench.not_run("cache/*", "the peer needs the `peers` feature");
     Ok(())
 }

@@ -1,6 +1,33 @@
-//! The cache part.
+//! Caches: typed handles over one engine, which works on keys and bytes.
 
-pub(crate) mod prelude {}
+mod engine;
+mod guard;
+mod handle;
+mod inspect;
+mod lists;
+mod origin;
+mod schema;
+mod stats;
+mod typed;
+mod value_cache;
+mod writes;
 
+pub use guard::Guard;
+pub use handle::Cache;
+pub use inspect::{EntryInfo, EntryPage, EntryState, StoredCache};
+pub use origin::{ListOrigin, Origin, WriteOrigin};
+pub use schema::{CacheKey, Cached, Listed, Serial};
+pub use stats::CacheStats;
+pub use value_cache::ValueCache;
+
+pub(crate) mod prelude {
+    pub use super::{Cache, ListOrigin, Origin, ValueCache, WriteOrigin};
+}
+
+/// What `#[cached]` expands to.
 #[doc(hidden)]
-pub mod private {}
+pub mod private {
+    pub use super::schema::{Options, Schema};
+
+    pub const HAS_NEAR: bool = cfg!(feature = "near");
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::node::Node;
 use super::{Redis, Request, parse};
-use crate::Result;
+use crate::{Error, Result};
 
 /// The keys that one `SCAN` looks at.
 const PAGE: usize = 1000;
@@ -32,32 +32,55 @@ impl Redis {
 impl Scan {
     /// The next keys, never an empty page; `None` at the end.
     pub(crate) async fn next_page(&mut self) -> Result<Option<Vec<String>>> {
+        loop {
+            match self.step().await? {
+                Some(keys) if keys.is_empty() => {}
+                page => return Ok(page),
+            }
+        }
+    }
+
+    /// The keys, if any, that one `SCAN` finds; `None` at the end.
+    pub(crate) async fn step(&mut self) -> Result<Option<Vec<String>>> {
+        let Some(node) = self.nodes().await?.last().cloned() else {
+            return Ok(None);
+        };
+        let mut scan = redis::cmd("SCAN");
+        scan.arg(self.cursor)
+            .arg(("MATCH", &self.pattern, "COUNT", PAGE));
+        let (cursor, keys) = parse(self.redis.send_to(node, Request::keyless(scan)).await?)?;
+        self.cursor = cursor;
+        if cursor == 0 {
+            self.nodes().await?.pop();
+        }
+        Ok(Some(keys))
+    }
+
+    /// Where the walk has got to, unless it has ended.
+    pub(crate) fn position(&self) -> Option<String> {
+        let left = self.nodes.as_ref().map(Vec::len).filter(|left| *left > 0)?;
+        Some(format!("{left}-{}", self.cursor))
+    }
+
+    /// Goes on from the [`position`](Self::position) of an earlier walk.
+    pub(crate) async fn seek(&mut self, position: &str) -> Result<()> {
+        let parts = position.split_once('-');
+        let parts =
+            parts.and_then(|(left, cursor)| Some((left.parse().ok()?, cursor.parse().ok()?)));
+        let (left, cursor) = parts.ok_or_else(|| Error::Parse {
+            expected: "cursor".to_owned(),
+            text: position.to_owned(),
+        })?;
+        self.cursor = cursor;
+        self.nodes().await?.truncate(left);
+        Ok(())
+    }
+
+    async fn nodes(&mut self) -> Result<&mut Vec<Arc<Node>>> {
         let topology = &self.redis.0.topology;
         if self.nodes.is_none() {
             topology.refresh(true).await?;
         }
-        let nodes = self.nodes.get_or_insert_with(|| topology.primaries());
-        while let Some(node) = nodes.last() {
-            let scan = redis::cmd("SCAN")
-                .arg(self.cursor)
-                .arg("MATCH")
-                .arg(&self.pattern)
-                .arg("COUNT")
-                .arg(PAGE)
-                .take();
-            let (cursor, keys): (u64, Vec<String>) = parse(
-                self.redis
-                    .send_to(node.clone(), Request::keyless(scan))
-                    .await?,
-            )?;
-            self.cursor = cursor;
-            if cursor == 0 {
-                nodes.pop();
-            }
-            if !keys.is_empty() {
-                return Ok(Some(keys));
-            }
-        }
-        Ok(None)
+        Ok(self.nodes.get_or_insert_with(|| topology.primaries()))
     }
 }

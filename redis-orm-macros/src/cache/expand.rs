@@ -1,0 +1,125 @@
+//! The impls of a cached type.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::Field;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use super::check::Cached;
+use super::parse::Given;
+use crate::common::{CratePath, Millis};
+
+pub(super) fn cached(cached: &Cached) -> TokenStream {
+    let krate = cached
+        .options
+        .krate
+        .as_ref()
+        .map(|path| path.value.clone())
+        .unwrap_or_default();
+    let ident = &cached.ident;
+    let origin = cached
+        .origin
+        .as_ref()
+        .map_or_else(syn::Error::to_compile_error, ToTokens::to_token_stream);
+    let parts: Vec<_> = cached.owner.iter().chain(&cached.key).collect();
+    let (key, key_value) = (
+        tuple(parts.iter().copied().map(type_of)),
+        tuple(parts.iter().copied().map(value_of)),
+    );
+    let schema = schema(cached, &krate);
+    let write_owner = cached.owner.iter().map(|_| {
+        quote! {
+            const WRITE_OWNER: ::core::option::Option<fn(&Self::Key, &mut ::std::string::String)> =
+                ::core::option::Option::Some(|key, out| #krate::KeyPart::write_part(&key.0, out));
+        }
+    });
+    let listed = cached.owner.iter().map(|owner| {
+        let (owner, element) = (type_of(owner), tuple(cached.key.iter().map(type_of)));
+        quote! {
+            #[automatically_derived]
+            impl #krate::Listed for #ident {
+                type Owner = #owner;
+                type Element = #element;
+            }
+        }
+    });
+    let near = cached.options.near.iter().map(|near| {
+        let has_near = quote!(#krate::__private::cache::HAS_NEAR);
+        quote_spanned! {near.tokens.span()=>
+            const _: () = ::core::assert!(#has_near, "`near` needs the `near` feature of redis-orm");
+        }
+    });
+    quote! {
+        #[automatically_derived]
+        impl #krate::Cached for #ident {
+            type Key = #key;
+            type Origin = #origin;
+            const SCHEMA: #krate::__private::cache::Schema = #schema;
+            #(#write_owner)*
+
+            fn cache_key(&self) -> Self::Key {
+                #key_value
+            }
+        }
+        #(#listed)*
+        #(#near)*
+    }
+}
+
+fn schema(cached: &Cached, krate: &CratePath) -> TokenStream {
+    let Cached {
+        ident,
+        shape,
+        options,
+        ..
+    } = cached;
+    let name = options
+        .name
+        .as_ref()
+        .map_or(ident.unraw().to_string(), |name| name.value.clone());
+    let [ttl, missing_ttl, timeout] =
+        [&options.ttl, &options.missing_ttl, &options.timeout].map(millis);
+    let near = options.near.as_ref().map_or(0, |near| near.value);
+    let write_when_down = options.when_down.is_some();
+    quote! {
+        #krate::__private::cache::Schema::new(#krate::__private::cache::Options {
+            name: #name,
+            shape: #shape,
+            ttl: #ttl,
+            missing_ttl: #missing_ttl,
+            timeout: #timeout,
+            near: #near,
+            write_when_down: #write_when_down,
+        })
+    }
+}
+
+fn millis(duration: &Option<Given<Millis>>) -> TokenStream {
+    match duration {
+        Some(Given { value, .. }) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}
+
+fn type_of(part: &syn::Result<Field>) -> TokenStream {
+    part.as_ref()
+        .map_or_else(syn::Error::to_compile_error, |field| {
+            field.ty.to_token_stream()
+        })
+}
+
+fn value_of(part: &syn::Result<Field>) -> TokenStream {
+    match part {
+        Ok(Field { ident, .. }) => quote!(::core::clone::Clone::clone(&self.#ident)),
+        Err(_) => quote!(::core::unreachable!()),
+    }
+}
+
+/// One item as it is, and several as a tuple that is underlined where the first is.
+fn tuple(items: impl Iterator<Item = TokenStream>) -> TokenStream {
+    match &items.collect::<Vec<_>>()[..] {
+        [only] => only.clone(),
+        items => quote_spanned!(items[0].span()=> (#(#items),*)),
+    }
+}

@@ -1,0 +1,126 @@
+//! Telling whether a value survived its encoding, for types that are not `PartialEq`.
+//!
+//! MessagePack, like JSON, writes `Some(None)` as it writes `None`, and an untagged enum may come
+//! back as another variant. Both show in the calls that the value makes to a serializer.
+
+use std::fmt::{self, Error};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Serialize, Serializer, ser};
+
+/// A sum over those calls. It ignores their order, which a `HashSet` does not keep.
+pub(super) fn digest(value: &impl Serialize) -> Option<u64> {
+    let mut digest = Digest(0);
+    value.serialize(&mut digest).ok().map(|()| digest.0)
+}
+
+struct Digest(u64);
+
+impl Digest {
+    fn add(&mut self, call: &str, detail: impl Hash) -> &mut Self {
+        let mut hasher = DefaultHasher::new();
+        (call, detail).hash(&mut hasher);
+        self.0 = self.0.wrapping_add(hasher.finish());
+        self
+    }
+}
+
+macro_rules! leaves {
+    ($($call:ident($($arg:ident: $type:ty),*) => $detail:expr;)*) => {$(
+        fn $call(self, $($arg: $type),*) -> fmt::Result {
+            self.add(stringify!($call), $detail);
+            Ok(())
+        }
+    )*};
+}
+
+macro_rules! wrappers {
+    ($($call:ident($($arg:ident: $type:ty),*);)*) => {$(
+        fn $call<T: Serialize + ?Sized>(self, $($arg: $type,)* value: &T) -> fmt::Result {
+            value.serialize(self.add(stringify!($call), ($($arg,)*)))
+        }
+    )*};
+}
+
+macro_rules! containers {
+    ($($state:ident = $call:ident($($arg:ident: $type:ty),*);)*) => {$(
+        type $state = Self;
+
+        fn $call(self, $($arg: $type),*) -> Result<Self, Error> {
+            Ok(self.add(stringify!($call), ($($arg,)*)))
+        }
+    )*};
+}
+
+type Name = &'static str;
+
+impl Serializer for &mut Digest {
+    type Ok = ();
+    type Error = Error;
+
+    leaves! {
+        serialize_bool(v: bool) => v;
+        serialize_i8(v: i8) => v;
+        serialize_i16(v: i16) => v;
+        serialize_i32(v: i32) => v;
+        serialize_i64(v: i64) => v;
+        serialize_i128(v: i128) => v;
+        serialize_u8(v: u8) => v;
+        serialize_u16(v: u16) => v;
+        serialize_u32(v: u32) => v;
+        serialize_u64(v: u64) => v;
+        serialize_u128(v: u128) => v;
+        serialize_f32(v: f32) => v.to_bits();
+        serialize_f64(v: f64) => v.to_bits();
+        serialize_char(v: char) => v;
+        serialize_str(v: &str) => v;
+        serialize_bytes(v: &[u8]) => v;
+        serialize_none() => ();
+        serialize_unit() => ();
+        serialize_unit_struct(name: Name) => name;
+        serialize_unit_variant(name: Name, index: u32, variant: Name) => (name, index, variant);
+    }
+
+    wrappers! {
+        serialize_some();
+        serialize_newtype_struct(name: Name);
+        serialize_newtype_variant(name: Name, index: u32, variant: Name);
+    }
+
+    containers! {
+        SerializeSeq = serialize_seq(len: Option<usize>);
+        SerializeTuple = serialize_tuple(len: usize);
+        SerializeTupleStruct = serialize_tuple_struct(name: Name, len: usize);
+        SerializeTupleVariant = serialize_tuple_variant(name: Name, index: u32, variant: Name, len: usize);
+        SerializeMap = serialize_map(len: Option<usize>);
+        SerializeStruct = serialize_struct(name: Name, len: usize);
+        SerializeStructVariant = serialize_struct_variant(name: Name, index: u32, variant: Name, len: usize);
+    }
+}
+
+macro_rules! members {
+    ($($state:ident: $($call:ident($($name:ty)?))*;)*) => {$(
+        impl ser::$state for &mut Digest {
+            type Ok = ();
+            type Error = Error;
+
+            $(fn $call<T: Serialize + ?Sized>(&mut self, $(_: $name,)? value: &T) -> fmt::Result {
+                value.serialize(&mut **self)
+            })*
+
+            fn end(self) -> fmt::Result {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+members! {
+    SerializeSeq: serialize_element();
+    SerializeTuple: serialize_element();
+    SerializeTupleStruct: serialize_field();
+    SerializeTupleVariant: serialize_field();
+    SerializeMap: serialize_key() serialize_value();
+    SerializeStruct: serialize_field(Name);
+    SerializeStructVariant: serialize_field(Name);
+}

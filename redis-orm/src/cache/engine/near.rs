@@ -1,0 +1,212 @@
+//! Copies of entries in this process, kept right by the servers' invalidations.
+//!
+//! An invalidation does not look for the copies that it concerns. It moves a counter that the key
+//! hashes to, and a copy is good only while that counter stands where it stood before the read.
+//! So an invalidation that overtakes the reply is not lost.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Once, OnceLock};
+use std::time::{Duration, Instant};
+
+use redis::{Cmd, PushInfo, PushKind, Value};
+
+use super::{Content, Slot};
+use crate::Db;
+use crate::cache::schema::Schema;
+use crate::conn::{Observer, Redis};
+
+const COUNTERS: usize = 1 << 16;
+
+/// How often the tracking connections are asked for a sign of life.
+const HEARTBEAT: Duration = Duration::from_millis(250);
+
+/// How long copies are served after the last heartbeat that was answered.
+const TRUST: Duration = Duration::from_secs(1);
+
+pub(super) struct Near {
+    tracker: Arc<Tracker>,
+    copies: moka::sync::Cache<Box<str>, Kept>,
+}
+
+#[derive(Clone)]
+struct Kept {
+    content: Content,
+    stamp: Stamp,
+    /// By the tracker's clock. A server may be late to notice that a key has expired.
+    deadline: u64,
+}
+
+/// Where a key's counter stood.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp {
+    counter: usize,
+    reading: u32,
+}
+
+impl Near {
+    pub(super) fn new(db: &Db, schema: &Schema) -> Option<Self> {
+        (schema.near > 0).then(|| Self {
+            tracker: db
+                .state::<OnceLock<Arc<Tracker>>>()
+                .get_or_init(|| Tracker::new(db.redis()))
+                .clone(),
+            copies: moka::sync::Cache::builder()
+                .max_capacity(schema.near)
+                .weigher(|_, copy: &Kept| {
+                    u32::try_from(copy.content.elements().len())
+                        .unwrap_or(u32::MAX)
+                        .max(1)
+                })
+                .build(),
+        })
+    }
+
+    pub(super) fn redis(&self) -> &Redis {
+        &self.tracker.redis
+    }
+
+    pub(super) fn get(&self, slot: &Slot) -> Option<Content> {
+        let (copy, tracker) = (self.copies.get(slot.id())?, &self.tracker);
+        let unchanged = tracker.changes.reading(copy.stamp.counter) == copy.stamp.reading;
+        (unchanged && tracker.now() < copy.deadline.min(tracker.trusted_until.load(SeqCst)))
+            .then_some(copy.content)
+    }
+
+    /// Call it before the read whose result goes to [`keep`](Self::keep).
+    pub(super) fn stamp(&self, slot: &Slot) -> Stamp {
+        self.tracker
+            .started
+            .call_once(|| self.tracker.start_heartbeat());
+        let counter = self.tracker.changes.counter(slot.key().as_bytes());
+        Stamp {
+            counter,
+            reading: self.tracker.changes.reading(counter),
+        }
+    }
+
+    pub(super) fn keep(&self, slot: &Slot, stamp: Stamp, content: &Content, schema: &Schema) {
+        let ttl = if matches!(content, Content::Absent) {
+            schema.missing_ttl
+        } else {
+            schema.ttl
+        };
+        let deadline = self.tracker.now() + ttl.as_millis() as u64 / 20;
+        self.copies.insert(
+            slot.id().into(),
+            Kept {
+                content: content.clone(),
+                stamp,
+                deadline,
+            },
+        );
+    }
+
+    pub(super) fn forget(&self, slot: &Slot) {
+        self.tracker.changes.note(slot.key().as_bytes());
+    }
+
+    pub(super) fn forget_all(&self) {
+        self.tracker.changes.note_all();
+    }
+}
+
+/// The tracking connections, which all near caches of a `Db` share.
+struct Tracker {
+    redis: Redis,
+    changes: Arc<Changes>,
+    epoch: Instant,
+    trusted_until: AtomicU64,
+    started: Once,
+}
+
+impl Tracker {
+    fn new(redis: &Redis) -> Arc<Self> {
+        let changes = Arc::new(Changes {
+            by_key: (0..COUNTERS).map(|_| AtomicU32::new(0)).collect(),
+            to_all: AtomicU32::new(0),
+            hasher: RandomState::new(),
+        });
+        Arc::new(Self {
+            redis: redis.observed(changes.clone()),
+            changes,
+            epoch: Instant::now(),
+            trusted_until: AtomicU64::new(0),
+            started: Once::new(),
+        })
+    }
+
+    /// Milliseconds on a clock of its own.
+    fn now(&self) -> u64 {
+        self.epoch.elapsed().as_millis() as u64
+    }
+
+    /// An answer comes after every invalidation that was sent before its question.
+    fn start_heartbeat(self: &Arc<Self>) {
+        let horizon = |tracker: &Self| tracker.now() + TRUST.as_millis() as u64;
+        self.trusted_until.store(horizon(self), SeqCst);
+        let tracker = Arc::downgrade(self);
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(HEARTBEAT).await;
+                let Some(tracker) = tracker.upgrade() else {
+                    break;
+                };
+                let until = horizon(&tracker);
+                if tracker.redis.ping().await {
+                    tracker.trusted_until.store(until, SeqCst);
+                }
+            }
+        });
+    }
+}
+
+struct Changes {
+    by_key: Box<[AtomicU32]>,
+    to_all: AtomicU32,
+    hasher: RandomState,
+}
+
+impl Changes {
+    fn counter(&self, key: &[u8]) -> usize {
+        self.hasher.hash_one(key) as usize % COUNTERS
+    }
+
+    fn reading(&self, counter: usize) -> u32 {
+        self.by_key[counter]
+            .load(SeqCst)
+            .wrapping_add(self.to_all.load(SeqCst))
+    }
+
+    fn note(&self, key: &[u8]) {
+        self.by_key[self.counter(key)].fetch_add(1, SeqCst);
+    }
+
+    fn note_all(&self) {
+        self.to_all.fetch_add(1, SeqCst);
+    }
+}
+
+impl Observer for Changes {
+    fn greeting(&self) -> Option<Cmd> {
+        Some(redis::cmd("CLIENT").arg("TRACKING").arg("ON").take())
+    }
+
+    fn pushed(&self, push: PushInfo) {
+        match (push.kind, push.data.first()) {
+            (PushKind::Invalidate, Some(Value::Array(keys))) => {
+                for key in keys {
+                    if let Value::BulkString(key) = key {
+                        self.note(key);
+                    }
+                }
+            }
+            (PushKind::Invalidate, _) => self.note_all(),
+            _ => {}
+        }
+    }
+
+    fn disconnected(&self) {
+        self.note_all();
+    }
+}

@@ -1,0 +1,143 @@
+//! Where entries are kept.
+
+use std::fmt::Write;
+
+use crate::key::{Namespace, escape, glob, unescape_text};
+use crate::{Error, Result};
+
+/// The field that holds a list's lease, or the mark that it is complete. No element's name has braces.
+pub(crate) const LIST: &str = "{list}";
+
+/// The field that holds a number at or above every id in a complete list.
+pub(super) const TOP: &str = "{top}";
+
+/// The most bytes in a key, once escaped.
+const LONGEST_KEY: usize = 4096;
+
+/// The keys of one cache.
+#[derive(Debug, Clone)]
+pub(crate) struct Keys {
+    name: String,
+    /// `shop:{c:Product:`
+    stem: String,
+    /// The sorted set of the names of all caches in the namespace.
+    pub(crate) names: String,
+}
+
+/// The place of one entry.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot {
+    /// The Redis key, and then the field.
+    text: String,
+    /// Where the field starts, if the key is a hash.
+    field_at: Option<usize>,
+}
+
+impl Keys {
+    pub(crate) fn new(namespace: &Namespace, name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            stem: namespace.open_tag(&format!("c:{}:", escape(name))),
+            names: Self::names_in(namespace),
+        }
+    }
+
+    pub(crate) fn names_in(namespace: &Namespace) -> String {
+        namespace.tagged("c")
+    }
+
+    /// Matches every entry and list, and neither intents nor counters.
+    pub(crate) fn pattern(&self) -> String {
+        glob(&self.stem) + "*}"
+    }
+
+    /// An entry with a key of its own. `write` appends escaped text.
+    pub(crate) fn plain(&self, write: impl FnOnce(&mut String)) -> Result<Slot> {
+        let mut text = String::with_capacity(self.stem.len() + 32);
+        text.push_str(&self.stem);
+        write(&mut text);
+        Error::check_size(text.len() - self.stem.len(), LONGEST_KEY, || {
+            format!("a key of {}", self.name)
+        })?;
+        text.push('}');
+        Ok(Slot {
+            text,
+            field_at: None,
+        })
+    }
+
+    /// A whole list.
+    pub(crate) fn list(&self, write_owner: impl FnOnce(&mut String)) -> Result<Slot> {
+        Ok(self.plain(write_owner)?.with_field(LIST))
+    }
+
+    /// One element of a list. The text of its key is the owner's, a colon and the rest.
+    pub(crate) fn element(
+        &self,
+        write_owner: impl FnOnce(&mut String),
+        write_key: impl FnOnce(&mut String),
+    ) -> Result<Slot> {
+        let (list, whole) = (self.plain(write_owner)?, self.plain(write_key)?.text);
+        let field = &whole[list.text.len()..whole.len() - 1];
+        Ok(list.with_field(field))
+    }
+
+    /// The escaped text that names the entry or list at a Redis key.
+    pub(crate) fn part<'a>(&self, key: &'a str) -> &'a str {
+        &key[self.stem.len()..key.len() - 1]
+    }
+
+    /// The user's key, for messages.
+    pub(crate) fn label(&self, slot: &Slot) -> String {
+        let mut label = self.part(slot.key()).to_owned();
+        if let Some(field) = slot.element() {
+            let _ = write!(label, ":{field}");
+        }
+        unescape_text(&label)
+    }
+}
+
+impl Slot {
+    fn with_field(self, field: &str) -> Self {
+        Self {
+            field_at: Some(self.text.len()),
+            text: self.text + field,
+        }
+    }
+
+    /// Text that is this slot's alone.
+    pub(crate) fn id(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn key(&self) -> &str {
+        &self.text[..self.field_at.unwrap_or(self.text.len())]
+    }
+
+    pub(crate) fn field(&self) -> Option<&str> {
+        self.field_at.map(|at| &self.text[at..])
+    }
+
+    pub(crate) fn is_list(&self) -> bool {
+        self.field() == Some(LIST)
+    }
+
+    /// The field, if this is one element of a list.
+    pub(crate) fn element(&self) -> Option<&str> {
+        self.field().filter(|field| *field != LIST)
+    }
+
+    /// The `KEYS` of `lua/entry.lua`.
+    pub(super) fn script_keys(&self) -> Vec<String> {
+        let (key, intents) = (self.key().to_owned(), [self.key(), ":w"].concat());
+        match self.element() {
+            Some(field) => vec![key, [&intents, ":", field].concat(), intents],
+            None => vec![key, intents],
+        }
+    }
+
+    /// The key of the last id that was given out for this list.
+    pub(super) fn counter(&self) -> String {
+        [self.key(), ":id"].concat()
+    }
+}

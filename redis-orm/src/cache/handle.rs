@@ -1,0 +1,188 @@
+//! The cache of an annotated type, and its reads.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tracing::Instrument;
+
+use super::engine::{Codec, Content, Engine, Slot};
+use super::typed::OTHER_KEY;
+use super::{CacheStats, Cached, Origin};
+use crate::{Db, KeyPart, Result};
+
+/// The error of a cached type's origin.
+pub(super) type OriginError<T> = <<T as Cached>::Origin as Origin<T>>::Error;
+
+/// A look-aside cache of `T` in front of its origin, from [`Db::cache`].
+///
+/// Make it once. Clones are cheap, and share their loads, their statistics and their copies in memory.
+pub struct Cache<T: Cached> {
+    pub(super) engine: Arc<Engine>,
+    pub(super) origin: Arc<T::Origin>,
+}
+
+impl Db {
+    /// The cache of a `#[cached]` type.
+    pub fn cache<T: Cached>(&self, origin: T::Origin) -> Cache<T> {
+        Cache {
+            engine: Engine::new(self, T::SCHEMA, Codec::of::<T>()),
+            origin: Arc::new(origin),
+        }
+    }
+}
+
+impl<T: Cached> Cache<T> {
+    /// The row with this key, from the origin if it is not cached.
+    pub async fn get<Q>(&self, key: &Q) -> Result<Option<Arc<T>>>
+    where
+        T::Key: Borrow<Q>,
+        Q: KeyPart + ToOwned<Owned = T::Key> + Sync + ?Sized,
+    {
+        self.read(key, || async { self.origin.load(&key.to_owned()).await })
+            .await
+    }
+
+    /// [`get`](Self::get), with `load` in place of the origin. It runs only on a miss.
+    pub async fn get_with<Q>(
+        &self,
+        key: &Q,
+        load: impl Future<Output = Result<Option<T>, OriginError<T>>> + Send,
+    ) -> Result<Option<Arc<T>>>
+    where
+        T::Key: Borrow<Q>,
+        Q: KeyPart + ToOwned<Owned = T::Key> + Sync + ?Sized,
+    {
+        self.read(key, || load).await
+    }
+
+    async fn read<Q, F>(&self, key: &Q, load: impl FnOnce() -> F + Send) -> Result<Option<Arc<T>>>
+    where
+        T::Key: Borrow<Q>,
+        Q: KeyPart + ToOwned<Owned = T::Key> + Sync + ?Sized,
+        F: Future<Output = Result<Option<T>, OriginError<T>>> + Send,
+    {
+        let check = |row: Result<Option<T>, OriginError<T>>| match row.map_err(Into::into)? {
+            Some(row) if row.cache_key() != key.to_owned() => Err(OTHER_KEY.into()),
+            row => Ok(Content::from_row(row)),
+        };
+        Ok(self
+            .engine
+            .get(self.slot(key)?, || load().map(check))
+            .await?
+            .into_row())
+    }
+
+    /// The rows that exist. The hits take one round trip to each server, and the misses one `load_many`.
+    pub fn get_many(
+        &self,
+        keys: impl IntoIterator<Item = T::Key>,
+    ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send {
+        let origin = &self.origin;
+        self.get_many_with(
+            keys.into_iter().collect::<Vec<_>>(),
+            move |keys| async move { origin.load_many(&keys).await },
+        )
+    }
+
+    /// [`get_many`](Self::get_many), with `load` in place of the origin. It is given the misses, and
+    /// is called again only to take over from another reader that failed.
+    pub fn get_many_with<F>(
+        &self,
+        keys: impl IntoIterator<Item = T::Key>,
+        mut load: impl FnMut(Vec<T::Key>) -> F + Send,
+    ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send
+    where
+        F: Future<Output = Result<Vec<T>, OriginError<T>>> + Send,
+    {
+        let keyed = |rows: Result<Vec<T>, OriginError<T>>| {
+            Ok(rows
+                .map_err(Into::into)?
+                .into_iter()
+                .map(|row| (row.cache_key(), row))
+                .collect())
+        };
+        self.engine.get_many(
+            keys.into_iter().collect(),
+            |key: &T::Key| self.slot::<T::Key>(key),
+            move |keys| load(keys).map(keyed),
+        )
+    }
+
+    /// Drops an entry. Call it after a write that was committed elsewhere.
+    pub async fn invalidate<Q>(&self, key: &Q) -> Result<()>
+    where
+        T::Key: Borrow<Q>,
+        Q: KeyPart + ToOwned<Owned = T::Key> + Sync + ?Sized,
+    {
+        self.engine
+            .invalidate(&[self.slot(key)?])
+            .instrument(self.engine.span("invalidate"))
+            .await
+    }
+
+    /// Drops several entries.
+    pub fn invalidate_many(
+        &self,
+        keys: impl IntoIterator<Item = T::Key>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let slots = self.slots(keys);
+        async move { self.engine.invalidate(&slots?).await }
+            .instrument(self.engine.span("invalidate"))
+    }
+
+    /// Drops every entry and list, and keeps loads in flight from being stored. It walks the keyspace.
+    pub async fn clear(&self) -> Result<()> {
+        self.engine
+            .clear()
+            .instrument(self.engine.span("clear"))
+            .await
+    }
+
+    /// Hits, misses, origin loads and errors so far.
+    pub fn stats(&self) -> CacheStats {
+        self.engine.counters.read()
+    }
+
+    /// The origin that the cache was made with.
+    pub fn origin(&self) -> &T::Origin {
+        &self.origin
+    }
+
+    pub(super) fn slot<Q>(&self, key: &Q) -> Result<Slot>
+    where
+        Q: KeyPart + ToOwned<Owned = T::Key> + ?Sized,
+    {
+        let write_key = |out: &mut String| key.write_part(out);
+        match T::WRITE_OWNER {
+            Some(write_owner) => self
+                .engine
+                .keys
+                .element(|out| write_owner(&key.to_owned(), out), write_key),
+            None => self.engine.keys.plain(write_key),
+        }
+    }
+
+    pub(super) fn slots(&self, keys: impl IntoIterator<Item = T::Key>) -> Result<Vec<Slot>> {
+        keys.into_iter().map(|key| self.slot(&key)).collect()
+    }
+}
+
+impl<T: Cached> Clone for Cache<T> {
+    fn clone(&self) -> Self {
+        Self {
+            engine: self.engine.clone(),
+            origin: self.origin.clone(),
+        }
+    }
+}
+
+impl<T: Cached> fmt::Debug for Cache<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cache")
+            .field("name", &self.engine.name())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,102 @@
+//! One-to-many lists.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tracing::Instrument;
+
+use super::engine::{Content, Shared, Slot};
+use super::typed::OTHER_KEY;
+use super::{Cache, Cached, ListOrigin, Listed, Serial};
+use crate::error::BoxError;
+use crate::{Error, KeyPart, Result};
+
+impl<T: Cached> Cache<T> {
+    /// Every row of this owner, in key order.
+    pub async fn list(&self, owner: &T::Owner) -> Result<Vec<Arc<T>>>
+    where
+        T: Listed<Origin: ListOrigin<T>>,
+    {
+        let list = self.read_list(owner).await?;
+        let rows = list
+            .elements()
+            .iter()
+            .filter_map(|(_, row)| row.clone().downcast::<T>().ok());
+        let mut rows: Vec<_> = rows.map(|row| (row.cache_key(), row)).collect();
+        rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        rows.dedup_by(|a, b| a.0 == b.0);
+        Ok(rows.into_iter().map(|(_, row)| row).collect())
+    }
+
+    /// Drops a list and its elements. Call it after a write that was committed elsewhere.
+    pub async fn invalidate_list(&self, owner: &T::Owner) -> Result<()>
+    where
+        T: Listed,
+    {
+        self.engine
+            .invalidate(&[self.list_slot(owner)?])
+            .instrument(self.engine.span("invalidate_list"))
+            .await
+    }
+
+    /// An id above every id of this owner, which no other caller gets. The first is 1.
+    pub async fn next_id(&self, owner: &T::Owner) -> Result<T::Element>
+    where
+        T: Listed<Origin: ListOrigin<T>, Element: Serial>,
+    {
+        let slot = self.list_slot(owner)?;
+        let id = self
+            .engine
+            .next_id(&slot, self.read_list(owner))
+            .instrument(self.engine.span("next_id"))
+            .await?;
+        id.and_then(|id| id.try_into().ok())
+            .ok_or_else(|| Error::Refused {
+                reason: format!(
+                    "{} {:?} has no id left above its highest that fits `{}` and `i64`",
+                    self.engine.name(),
+                    self.engine.keys.label(&slot),
+                    std::any::type_name::<T::Element>(),
+                ),
+            })
+    }
+
+    async fn read_list(&self, owner: &T::Owner) -> Result<Content>
+    where
+        T: Listed<Origin: ListOrigin<T>>,
+    {
+        let slot = self.list_slot(owner)?;
+        let load = || async {
+            self.elements(
+                &slot,
+                self.origin.load_list(owner).await.map_err(Into::into)?,
+            )
+        };
+        self.engine.get(slot.clone(), load).await
+    }
+
+    fn elements(&self, list: &Slot, rows: Vec<T>) -> Result<Content, BoxError> {
+        let mut seen = HashSet::with_capacity(rows.len());
+        let element = |row: T| {
+            let key = row.cache_key();
+            let slot = self.slot(&key)?;
+            match slot.element() {
+                Some(field) if slot.key() == list.key() && seen.insert(key) => {
+                    Ok((field.to_owned(), Arc::new(row) as Shared))
+                }
+                _ => Err(BoxError::from(OTHER_KEY)),
+            }
+        };
+        rows.into_iter()
+            .map(element)
+            .collect::<Result<_, _>>()
+            .map(Content::List)
+    }
+
+    fn list_slot(&self, owner: &T::Owner) -> Result<Slot>
+    where
+        T: Listed,
+    {
+        self.engine.keys.list(|out| owner.write_part(out))
+    }
+}

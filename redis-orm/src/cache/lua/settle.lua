@@ -1,0 +1,40 @@
+-- Ends a load or a write. An invalidation is a write that never had the lease.
+--
+-- ARGV[4]: '1' from a writer. ARGV[5], ARGV[6]: the content to store and its lifetime in ms, if any.
+-- ARGV[7..]: fields and contents of a list's elements. A long list takes several calls, of which
+-- all but the last have '' for the content.
+-- Returns 1 if the caller held the lease.
+
+local from_writer, content, ttl = ARGV[4] == '1', ARGV[5], ARGV[6]
+local ABSENT = '1a'
+
+local function store_in_hash()
+  local in_complete_list = is_element and is(COMPLETE, read(LIST))
+  if in_complete_list and is(ABSENT, content) then
+    redis.call('HDEL', key, field)
+    return
+  end
+  if in_complete_list then raise_top() end
+  if ARGV[7] then redis.call('HSET', key, unpack(ARGV, 7)) end
+  if content == '' then take_lease() else redis.call('HSET', key, field, content) end
+  -- The elements share one deadline, so it must never move later.
+  redis.call('PEXPIRE', key, ttl, 'LT')
+end
+
+if from_writer then
+  redis.call('ZREM', intents, token .. field)
+  if is_element then redis.call('ZREM', list_intents, token .. field) end
+end
+
+if not holds_lease() then
+  if from_writer then drop() end
+  return 0
+end
+if not content then
+  drop()
+elseif in_hash then
+  store_in_hash()
+else
+  redis.call('SET', key, content, 'PX', ttl)
+end
+return 1

@@ -1,0 +1,193 @@
+//! A cache of any serde key and value.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+use std::fmt;
+use std::hash::Hash;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt, TryFutureExt};
+use serde::de::{self, DeserializeOwned, Visitor};
+use serde::{Deserializer, Serialize};
+use tracing::Instrument;
+
+use super::CacheStats;
+use super::engine::{Codec, Content, Engine, Slot, Writing};
+use super::schema::Schema;
+use crate::error::{BoxError, Cause};
+use crate::key::escape_into;
+use crate::{Db, Error, Result};
+
+/// A cache with no annotated type and no origin: each call brings its own loader or writer. It keeps
+/// the promises of [`Cache`](crate::Cache). From [`Db::value_cache`].
+pub struct ValueCache<K, V> {
+    engine: Arc<Engine>,
+    types: PhantomData<fn(K) -> V>,
+}
+
+impl Db {
+    /// The value cache with this name, whose entries last up to `ttl`.
+    pub fn value_cache<K, V>(&self, name: &str, ttl: Duration) -> ValueCache<K, V>
+    where
+        K: Serialize,
+        V: Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        let mut shape = String::new();
+        let _ = V::deserialize(FieldNames(&mut shape));
+        ValueCache {
+            engine: Engine::new(self, Schema::untyped(name, &shape, ttl), Codec::of::<V>()),
+            types: PhantomData,
+        }
+    }
+}
+
+impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
+    /// The value under this key. `load` runs only on a miss.
+    pub async fn get_with<Q, E>(
+        &self,
+        key: &Q,
+        load: impl Future<Output = Result<V, E>> + Send,
+    ) -> Result<Arc<V>>
+    where
+        K: Borrow<Q>,
+        Q: Serialize + ?Sized,
+        E: Into<BoxError>,
+    {
+        let slot = self.slot(key)?;
+        let load = || load.map(|value| Ok(Content::from_row(Some(value.map_err(Into::into)?))));
+        let value = self.engine.get(slot.clone(), load).await?.into_row();
+        value.ok_or_else(|| Error::NotFound {
+            model: self.engine.name().to_owned(),
+            id: self.engine.keys.label(&slot),
+        })
+    }
+
+    /// The values under these keys. `load` is given the misses, and gives a value for each of them
+    /// that has one. The others are left out, and are not remembered.
+    pub fn get_many_with<F, I, E>(
+        &self,
+        keys: impl IntoIterator<Item = K>,
+        mut load: impl FnMut(Vec<K>) -> F + Send,
+    ) -> impl Future<Output = Result<HashMap<K, Arc<V>>>> + Send
+    where
+        K: Clone + Eq + Hash + Send + Sync,
+        F: Future<Output = Result<I, E>> + Send,
+        I: IntoIterator<Item = (K, V)>,
+        E: Into<BoxError>,
+    {
+        let collect = |pairs: Result<I, E>| Ok(pairs.map_err(Into::into)?.into_iter().collect());
+        self.engine.get_many(
+            keys.into_iter().collect(),
+            |key: &K| self.slot(key),
+            move |keys| load(keys).map(collect),
+        )
+    }
+
+    /// Runs `write`, which changes what the key stands for and gives its new value. Its outcomes are
+    /// those of [`Cache::save`](crate::Cache::save).
+    pub async fn save_with<Q, E>(
+        &self,
+        key: &Q,
+        write: impl Future<Output = Result<V, E>>,
+    ) -> Result<Arc<V>>
+    where
+        K: Borrow<Q>,
+        Q: Serialize + ?Sized,
+        E: Into<BoxError>,
+    {
+        let slot = self.slot(key)?;
+        let work = async {
+            let writing = [Writing::begin(&self.engine, vec![slot.clone()], true).await?];
+            let value = Arc::new(Writing::during(&writing, write.map_err(Into::into)).await?);
+            writing[0]
+                .finish(&[(slot, Content::Row(value.clone()))])
+                .await?;
+            Ok(value)
+        };
+        work.instrument(self.engine.span("save")).await
+    }
+
+    /// Drops an entry. Call it after a write that was committed elsewhere.
+    pub async fn invalidate<Q>(&self, key: &Q) -> Result<()>
+    where
+        K: Borrow<Q>,
+        Q: Serialize + ?Sized,
+    {
+        self.engine
+            .invalidate(&[self.slot(key)?])
+            .instrument(self.engine.span("invalidate"))
+            .await
+    }
+
+    /// Drops every entry, and keeps loads in flight from being stored. It walks the keyspace.
+    pub async fn clear(&self) -> Result<()> {
+        self.engine
+            .clear()
+            .instrument(self.engine.span("clear"))
+            .await
+    }
+
+    /// Hits, misses, loads and errors so far.
+    pub fn stats(&self) -> CacheStats {
+        self.engine.counters.read()
+    }
+
+    fn slot(&self, key: &(impl Serialize + ?Sized)) -> Result<Slot> {
+        let json = serde_json::to_string(key).map_err(|source| Error::Encode {
+            model: self.engine.name().to_owned(),
+            id: "its key".to_owned(),
+            field: None,
+            source: Cause::new(source),
+        })?;
+        self.engine.keys.plain(|out| escape_into(out, json))
+    }
+}
+
+impl<K, V> Clone for ValueCache<K, V> {
+    fn clone(&self) -> Self {
+        Self {
+            engine: self.engine.clone(),
+            types: PhantomData,
+        }
+    }
+}
+
+impl<K, V> fmt::Debug for ValueCache<K, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ValueCache")
+            .field("name", &self.engine.name())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Learns a struct's field names by pretending to read one, so that a change to them is a miss.
+struct FieldNames<'a>(&'a mut String);
+
+impl<'de> Deserializer<'de> for FieldNames<'_> {
+    type Error = de::value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("there is nothing to read"))
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = fields.join(",");
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}

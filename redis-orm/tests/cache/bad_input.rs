@@ -1,0 +1,141 @@
+use redis_orm::Error;
+use redis_orm::prelude::*;
+use serde::{Deserialize, Serialize};
+use testkit::{Bed, eventually};
+
+use crate::origin::*;
+
+async fn nothing_is_left(bed: &Bed) {
+    eventually("no key is left", async || bed.keys().is_empty()).await;
+}
+
+#[tokio::test]
+async fn an_origin_that_fails_panics_or_hangs_gives_an_error_and_caches_nothing() {
+    #[cached(origin = Memory<Hasty>, timeout = "200ms")]
+    #[derive(Debug, Clone, Serialize, Deserialize)]
+    struct Hasty {
+        id: String,
+    }
+    let (bed, origin) = (Bed::new().await, Memory::<Hasty>::with([]));
+    let cache = origin.cache(&bed.db);
+    origin.hold(Point::Read).fail();
+    origin.hold(Point::Read).panic();
+    let _hang = origin.hold(Point::Read);
+    for cause in [
+        "the database is on fire",
+        "it panicked: the driver has a bug",
+        "it did not answer within 200ms",
+    ] {
+        let error = cache.get("a:b").await.unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            format!("the origin of Hasty failed for \"a:b\": {cause}")
+        );
+        nothing_is_left(&bed).await;
+    }
+    assert_eq!(cache.stats().errors, 3);
+}
+
+#[tokio::test]
+async fn a_row_under_another_key_is_refused() {
+    let (bed, products, pets) = (
+        Bed::new().await,
+        Memory::with([product(1, 10)]),
+        Memory::with([pet(1, 1, "Rex")]),
+    );
+    let (cache, pet_cache) = (products.cache(&bed.db), pets.cache(&bed.db));
+    assert_eq!(price(&cache, 2).await, None);
+    products.alter(|row| row.id = 2);
+    pets.alter(|row| row.owner = 2);
+    let twice = cache.get_many_with([3], async |_| Ok(vec![product(3, 1), product(3, 2)]));
+    let errors = [
+        cache.get(&1).await.err(),
+        cache.get_many([1]).await.err(),
+        twice.await.err(),
+        pet_cache.list(&1).await.err(),
+        cache.save(product(1, 20)).await.err(),
+    ];
+    for error in errors {
+        assert!(error.unwrap().to_string().contains("under another key"));
+    }
+    assert_eq!(price(&cache, 2).await, Some(20));
+}
+
+#[tokio::test]
+async fn a_corrupt_entry_is_loaded_again_and_then_cached() {
+    let (bed, products, pets) = (
+        Bed::new().await,
+        Memory::with([product(1, 10)]),
+        Memory::with([pet(1, 1, "Rex")]),
+    );
+    let (cache, pet_cache) = (products.cache(&bed.db), pets.cache(&bed.db));
+    let [row, list] = ["Product", "Pet"].map(|name| format!("{}:{{c:{name}:1}}", bed.prefix));
+    let (row, list) = (row.as_str(), list.as_str());
+    let damages: [[&[&[&str]]; 2]; 5] = [
+        [&[], &[]],
+        [
+            &[&["SETRANGE", row, "6", "garbage"]],
+            &[&["HSET", list, "1", "garbage"]],
+        ],
+        [
+            &[&["SETRANGE", row, "0", "2"]],
+            &[&["HSET", list, "{list}", "2c"]],
+        ],
+        [
+            &[&["SET", row, "1l"]],
+            &[&["HSET", list, "{list}", "1lgarbage"]],
+        ],
+        [
+            &[&["DEL", row], &["LPUSH", row, "x"]],
+            &[&["SET", list, "x"]],
+        ],
+    ];
+    for (round, damage) in damages.into_iter().enumerate() {
+        for command in damage.concat() {
+            run::<()>(&bed.db, command).await;
+        }
+        let hits = cache.stats().hits + pet_cache.stats().hits;
+        for _ in 0..2 {
+            assert_eq!(
+                (price(&cache, 1).await, names(&pet_cache, 1).await),
+                (Some(10), vec!["Rex".to_owned()])
+            );
+        }
+        assert_eq!(
+            (products.loads().len(), pets.list_loads()),
+            (round + 1, round + 1)
+        );
+        assert_eq!(cache.stats().hits + pet_cache.stats().hits, hits + 2);
+    }
+}
+
+#[tokio::test]
+async fn what_is_past_a_limit_is_refused() {
+    #[cached(origin = Memory<Page>)]
+    #[derive(Debug, Clone, Serialize, Deserialize)]
+    struct Page {
+        id: String,
+        text: String,
+    }
+    let page = |id: &str, size| Page {
+        id: id.to_owned(),
+        text: "x".repeat(size),
+    };
+    let (bed, origin) = (Bed::new().await, Memory::with([page("huge", 8 << 20)]));
+    let cache = origin.cache(&bed.db);
+    let many = || (0..10_001).map(|n| n.to_string());
+    let errors = [
+        cache.get("huge").await.err(),
+        cache.get(&"k".repeat(4097)).await.err(),
+        cache.save(page(&"k".repeat(4097), 1)).await.err(),
+        cache.get_many(many()).await.err(),
+        cache.delete_many(many()).await.err(),
+    ];
+    assert!(
+        errors
+            .iter()
+            .all(|error| matches!(error, Some(Error::TooLarge { .. }))),
+        "{errors:?}"
+    );
+    nothing_is_left(&bed).await;
+}

@@ -1,0 +1,60 @@
+use redis_orm::{EntryState, Error};
+use serde_json::json;
+use testkit::Bed;
+
+use crate::origin::*;
+
+#[tokio::test]
+async fn a_tool_sees_caches_without_their_types() {
+    let (bed, origin) = (
+        Bed::new().await,
+        Memory::with((0..120).map(|id| product(id, 10))),
+    );
+    let products = origin.cache(&bed.db);
+    products.get_many(0..121).await.unwrap();
+    names(&Memory::with([pet(1, 7, "Rex")]).cache(&bed.db), 1).await;
+    assert_eq!(bed.db.cache_names().await.unwrap(), ["Pet", "Product"]);
+
+    let stored = bed.db.stored_cache("Product");
+    let mut page = stored.entries(None).await.unwrap();
+    let mut keys = std::collections::HashSet::new();
+    for _ in 0..1000 {
+        keys.extend(page.entries.into_iter().map(|entry| entry.key));
+        let Some(next) = page.next else { break };
+        page = stored.entries(Some(&next)).await.unwrap();
+    }
+    assert_eq!(keys.len(), 121);
+    assert!(matches!(
+        stored.entries(Some("nonsense")).await,
+        Err(Error::Parse { .. })
+    ));
+
+    let row = stored.entry("7").await.unwrap().unwrap();
+    assert_eq!(
+        (row.state, row.value),
+        (EntryState::Value, Some(json!({"id": 7, "price": 10})))
+    );
+    assert_eq!(
+        stored.entry("120").await.unwrap().unwrap().state,
+        EntryState::Absent
+    );
+    assert_eq!(stored.entry("7}:w").await.unwrap(), None);
+    let list = bed
+        .db
+        .stored_cache("Pet")
+        .entry("1")
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        (list.state, list.value),
+        (
+            EntryState::List,
+            Some(json!({"7": {"owner": 1, "id": 7, "name": "Rex"}}))
+        )
+    );
+
+    assert!(stored.invalidate("7").await.unwrap() && !stored.invalidate("7").await.unwrap());
+    assert_eq!(stored.clear().await.unwrap(), 120);
+    assert_eq!(bed.db.cache_names().await.unwrap(), ["Pet"]);
+}

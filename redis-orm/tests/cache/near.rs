@@ -1,0 +1,127 @@
+use std::sync::Arc;
+
+use redis_orm::prelude::*;
+use serde::{Deserialize, Serialize};
+use testkit::{Bed, Proxy, Server, eventually};
+
+use crate::origin::*;
+
+#[cached(origin = Memory<Flag>, near = 100, list_by = "app", ttl = "10h")]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Flag {
+    app: u64,
+    id: u64,
+    value: u32,
+}
+
+fn flag(value: u32) -> Flag {
+    Flag {
+        app: 1,
+        id: 1,
+        value,
+    }
+}
+
+async fn read(cache: &Cache<Flag>) -> Arc<Flag> {
+    cache.get(&(1, 1)).await.unwrap().unwrap()
+}
+
+/// Two reads give the same allocation only from memory.
+async fn in_memory(cache: &Cache<Flag>) -> bool {
+    Arc::ptr_eq(&read(cache).await, &read(cache).await)
+}
+
+#[tokio::test]
+async fn rows_and_lists_come_from_memory_until_another_process_writes() {
+    let (bed, origin) = (Bed::new().await, Memory::with([flag(1)]));
+    let (here, there) = (origin.cache(&bed.db), origin.cache(&bed.connect().await));
+    let first = async || here.list(&1).await.unwrap().remove(0);
+    for value in 2..5 {
+        eventually("both are in memory", async || {
+            Arc::ptr_eq(&first().await, &first().await) && in_memory(&here).await
+        })
+        .await;
+        there.save(flag(value)).await.unwrap();
+        eventually("the write is seen", async || {
+            read(&here).await.value == value && first().await.value == value
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_process_sees_its_own_write_before_the_invalidation_arrives() {
+    let (server, origin) = (Server::start(), Memory::with([flag(1)]));
+    let db = server.connect().await;
+    let (reader, writer) = (origin.cache(&db), origin.cache(&db));
+    for value in 2..4 {
+        eventually("it is in memory", async || in_memory(&reader).await).await;
+        // The server forgets whom to tell, so no invalidation comes at all.
+        let tracking: String = server.run(&["CLIENT", "LIST"]);
+        assert!(tracking.contains("flags=t"));
+        origin.put(flag(value));
+        server.run::<()>(&["SWAPDB", "0", &value.to_string()]);
+        if value == 2 {
+            writer.invalidate(&(1, 1)).await.unwrap()
+        } else {
+            writer.clear().await.unwrap()
+        }
+        assert_eq!(read(&reader).await.value, value);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_served_from_memory_after_a_cut_or_a_flush() {
+    let (server, origin) = (Server::start(), Memory::with([flag(1)]));
+    let proxy = Proxy::to(&server);
+    let (here, there) = (
+        origin.cache(&proxy.connect().await),
+        origin.cache(&server.connect().await),
+    );
+    eventually("it is in memory", async || in_memory(&here).await).await;
+    proxy.cut();
+    there.save(flag(2)).await.unwrap();
+    eventually("the write is seen", async || read(&here).await.value == 2).await;
+
+    eventually("it is in memory", async || in_memory(&here).await).await;
+    origin.put(flag(3));
+    server.run::<()>(&["FLUSHALL"]);
+    eventually("the flush is seen", async || read(&here).await.value == 3).await;
+}
+
+#[tokio::test]
+async fn nothing_is_served_from_memory_while_the_server_is_silent() {
+    let (server, origin) = (Server::start(), Memory::with([flag(1)]));
+    let db = server
+        .builder()
+        .timeout(testkit::PATIENCE * 10)
+        .connect()
+        .await
+        .unwrap();
+    let cache = origin.cache(&db);
+    eventually("it is in memory", async || in_memory(&cache).await).await;
+    server.freeze();
+    eventually("reads go to the server", async || {
+        futures_util::FutureExt::now_or_never(read(&cache)).is_none()
+    })
+    .await;
+    server.thaw();
+    eventually("it is in memory again", async || in_memory(&cache).await).await;
+}
+
+#[tokio::test]
+async fn memory_holds_about_as_many_rows_as_near_says() {
+    let (bed, origin) = (
+        Bed::new().await,
+        Memory::with((0..3000).map(|id| Flag { id, ..flag(1) })),
+    );
+    let cache = origin.cache(&bed.db);
+    let keys = || (0..3000).map(|id| (1, id));
+    cache.get_many(keys()).await.unwrap();
+    let rows = cache.get_many(keys()).await.unwrap();
+    let kept = rows
+        .values()
+        .filter(|row| Arc::strong_count(row) > 1)
+        .count();
+    assert!((1..1000).contains(&kept), "{kept}");
+}

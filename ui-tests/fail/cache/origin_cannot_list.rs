@@ -1,0 +1,26 @@
+use redis_orm::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[cached(origin = Pets, list_by = "owner")]
+#[derive(Serialize, Deserialize)]
+struct Pet {
+    owner: u64,
+    id: u64,
+}
+
+struct Pets;
+
+impl Origin<Pet> for Pets {
+    type Error = std::io::Error;
+
+    async fn load(&self, _: &(u64, u64)) -> std::io::Result<Option<Pet>> {
+        Ok(None)
+    }
+}
+
+async fn _use(db: Db) {
+    let cache = db.cache::<Pet>(Pets);
+    let _ = cache.list(&1).await; //~ add `impl ListOrigin<Pet> for Pets`
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+//! `#[cached]`.
+
+#[test]
+fn cached() {
+    ui_tests::check("cache");
+}
