@@ -61,6 +61,7 @@ pub struct DbBuilder {
     targets: Vec<Target>,
     prefix: String,
     run_ttl: Option<Duration>,
+    run_partitions: Option<u8>,
     config: Config,
 }
 
@@ -70,6 +71,7 @@ impl DbBuilder {
             targets: vec![target],
             prefix: "orm".to_owned(),
             run_ttl: None,
+            run_partitions: None,
             config: Config::default(),
         }
     }
@@ -107,6 +109,13 @@ impl DbBuilder {
     /// How long a run is kept after it ends, unless its workflow says. The default is for ever.
     pub fn run_ttl(mut self, ttl: Duration) -> Self {
         self.run_ttl = Some(ttl);
+        self
+    }
+
+    /// How many hash slots runs are spread over. The first run or worker stores the number, and a
+    /// different one is refused from then on. The default is the stored number, or else 16.
+    pub fn run_partitions(mut self, partitions: u8) -> Self {
+        self.run_partitions = Some(partitions);
         self
     }
 
@@ -150,9 +159,13 @@ impl DbBuilder {
         if self.config.timeout.is_zero() || self.config.connect_timeout.is_zero() {
             return Err(Error::config("a time-out must be longer than zero"));
         }
+        if self.run_partitions == Some(0) {
+            return Err(Error::config("runs need at least one partition"));
+        }
         let settings = Settings {
             timeout: self.config.timeout,
             run_ttl: self.run_ttl,
+            run_partitions: self.run_partitions,
         };
         let redis = Redis::connect(seeds, Arc::new(self.config))
             .instrument(debug_span!("db.connect"))

@@ -40,6 +40,7 @@ struct Shared {
 pub(crate) struct Settings {
     pub(crate) timeout: Duration,
     pub(crate) run_ttl: Option<Duration>,
+    pub(crate) run_partitions: Option<u8>,
 }
 
 impl Db {

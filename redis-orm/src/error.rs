@@ -169,6 +169,16 @@ pub enum Error {
         source: Cause,
     },
 
+    /// `start_many` started some of its runs and then met an error. If that is `Indeterminate`,
+    /// some of the others may have started too.
+    #[error("only {} of {} runs were started: {source}", .runs.iter().flatten().count(), .runs.len())]
+    PartlyStarted {
+        /// For each input in order, the id of its run if it is known to have started.
+        runs: Vec<Option<String>>,
+        /// What went wrong with Redis.
+        source: Cause,
+    },
+
     /// Something is past one of the library's limits.
     #[error("{what} is too large: {size}, and the limit is {limit}")]
     TooLarge {

@@ -16,3 +16,8 @@ pub(crate) const LEN: usize = 12;
 pub(crate) fn random() -> String {
     RNG.with_borrow_mut(|rng| (0..LEN).map(|_| rng.alphanumeric()).collect())
 }
+
+/// Sixty-four random bits from the same source.
+pub(crate) fn number() -> u64 {
+    RNG.with_borrow_mut(|rng| rng.u64(..))
+}

@@ -1,0 +1,119 @@
+//! `#[job(…)]` and `#[workflow(…)]`.
+
+use darling::FromMeta;
+use darling::ast::NestedMeta;
+use syn::{Attribute, Lit};
+
+use crate::common::{CratePath, Errors, Millis};
+
+const LONGEST_NAME: usize = 100;
+
+#[derive(Default, FromMeta)]
+pub(super) struct WorkflowOptions {
+    pub(super) name: Option<Name>,
+    pub(super) version: Option<u32>,
+    pub(super) ttl: Option<Positive>,
+    #[darling(rename = "crate", default)]
+    pub(super) krate: CratePath,
+}
+
+#[derive(Default, Clone, FromMeta)]
+pub(super) struct JobOptions {
+    pub(super) queue: Option<Name>,
+    pub(super) delay: Option<Millis>,
+    pub(super) retries: Option<u32>,
+    pub(super) backoff: Option<Backoff>,
+    pub(super) timeout: Option<Positive>,
+    pub(super) allow_failure: Option<bool>,
+}
+
+impl JobOptions {
+    pub(super) fn or(self, defaults: &Self) -> Self {
+        Self {
+            queue: self.queue.or_else(|| defaults.queue.clone()),
+            delay: self.delay.or(defaults.delay),
+            retries: self.retries.or(defaults.retries),
+            backoff: self.backoff.or(defaults.backoff),
+            timeout: self.timeout.or(defaults.timeout),
+            allow_failure: self.allow_failure.or(defaults.allow_failure),
+        }
+    }
+}
+
+/// The name of a queue or a workflow.
+#[derive(Clone)]
+pub(super) struct Name(pub(super) String);
+
+impl FromMeta for Name {
+    fn from_string(name: &str) -> darling::Result<Self> {
+        if name.is_empty() || name.len() > LONGEST_NAME {
+            return Err(darling::Error::custom(format!(
+                "a name has 1 to {LONGEST_NAME} bytes"
+            )));
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+/// A duration that is not zero.
+#[derive(Clone, Copy)]
+pub(super) struct Positive(pub(super) Millis);
+
+impl FromMeta for Positive {
+    fn from_value(value: &Lit) -> darling::Result<Self> {
+        match Millis::from_value(value)? {
+            Millis(0) => {
+                Err(darling::Error::custom("this must be longer than zero").with_span(value))
+            }
+            millis => Ok(Self(millis)),
+        }
+    }
+}
+
+/// `backoff = "5s"`, which doubles, or `backoff(fixed = "5s")`.
+#[derive(Clone, Copy)]
+pub(super) struct Backoff {
+    pub(super) first: Millis,
+    pub(super) fixed: bool,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self {
+            first: Millis(1000),
+            fixed: false,
+        }
+    }
+}
+
+impl FromMeta for Backoff {
+    fn from_value(value: &Lit) -> darling::Result<Self> {
+        Millis::from_value(value).map(|first| Self {
+            first,
+            fixed: false,
+        })
+    }
+
+    fn from_list(items: &[NestedMeta]) -> darling::Result<Self> {
+        #[derive(FromMeta)]
+        struct Fixed {
+            fixed: Millis,
+        }
+        Fixed::from_list(items).map(|Fixed { fixed: first }| Self { first, fixed: true })
+    }
+}
+
+/// Removes every `#[name(…)]` from `attributes`, and reads them as one list.
+pub(super) fn take<T: FromMeta + Default>(
+    name: &str,
+    attributes: &mut Vec<Attribute>,
+    errors: &mut Errors,
+) -> T {
+    let mut items = Vec::new();
+    for attribute in attributes.extract_if(.., |attribute| attribute.path().is_ident(name)) {
+        let list = attribute.meta.require_list();
+        let list = list.and_then(|list| NestedMeta::parse_meta_list(list.tokens.clone()));
+        items.extend(errors.keep(list).unwrap_or_default());
+    }
+    errors.keep(T::from_list(&items)).unwrap_or_default()
+}

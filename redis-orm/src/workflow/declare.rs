@@ -1,0 +1,261 @@
+//! What `workflow!` implements, and what its code calls.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::value::RawValue;
+
+use super::graph::Definition;
+use super::output::Outcome;
+use super::payload::{self, Place};
+use super::{Job, JobContext, JobOutput, JobResult, Payload, RunId, WorkflowGraph, fatal, limits};
+use crate::{Error, Result};
+
+/// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a workflow",
+    note = "declare one with `workflow! {{ … }}`"
+)]
+pub trait Workflow: Sized + 'static {
+    /// Its jobs and how they are wired.
+    fn graph() -> &'static WorkflowGraph {
+        &Self::__definition().graph
+    }
+
+    /// Its graph as a Mermaid flowchart.
+    fn mermaid() -> String {
+        Self::graph().mermaid()
+    }
+
+    #[doc(hidden)]
+    fn __definition() -> &'static Arc<Definition>;
+
+    #[doc(hidden)]
+    fn __write(&self, inputs: &mut InputWriter<'_>) -> Result<()>;
+
+    #[doc(hidden)]
+    fn __read(values: &Values) -> Result<Self>;
+}
+
+/// The state that a worker holds for the workflow `W`: the type after `with`, or else `()`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the state of the workflow `{W}`",
+    note = "register the type that follows `with` in its header, or `()` if there is none"
+)]
+pub trait StateOf<W>: Send + Sync + 'static {
+    #[doc(hidden)]
+    fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Step<'a>>;
+}
+
+/// Writes a run's inputs as one JSON object, and notes its link.
+#[derive(Debug)]
+pub struct InputWriter<'a> {
+    workflow: &'a str,
+    json: Vec<u8>,
+    link: Option<String>,
+}
+
+/// A run that is ready to be stored.
+pub(super) struct NewRun {
+    pub(super) input: Vec<u8>,
+    pub(super) link: Option<String>,
+}
+
+impl NewRun {
+    pub(super) fn of<W: Workflow>(inputs: &W) -> Result<Self> {
+        let mut writer = InputWriter::new(W::graph());
+        inputs.__write(&mut writer)?;
+        writer.finish()
+    }
+}
+
+impl<'a> InputWriter<'a> {
+    pub(super) fn new(graph: &'a WorkflowGraph) -> Self {
+        let mut json = Vec::with_capacity(32);
+        json.push(b'{');
+        Self {
+            workflow: &graph.name,
+            json,
+            link: None,
+        }
+    }
+
+    /// Adds one input.
+    pub fn input<T: Payload>(&mut self, name: &str, value: &T) -> Result<()> {
+        if self.json.len() > 1 {
+            self.json.push(b',');
+        }
+        let place = Place {
+            workflow: self.workflow,
+            run: None,
+            field: name,
+        };
+        payload::write(&mut self.json, &name)
+            .and_then(|()| {
+                self.json.push(b':');
+                payload::write(&mut self.json, value)
+            })
+            .map_err(|error| place.unwritable(error))
+    }
+
+    /// Sets the id of the linked entity.
+    pub fn link(&mut self, id: impl fmt::Display) {
+        self.link = Some(id.to_string());
+    }
+
+    pub(super) fn finish(mut self) -> Result<NewRun> {
+        self.json.push(b'}');
+        Error::check_size(self.json.len(), limits::PAYLOAD, || {
+            format!("the JSON of the inputs of {}", self.workflow)
+        })?;
+        payload::check_name(self.link.as_deref().unwrap_or_default(), "a link's id")?;
+        Ok(NewRun {
+            input: self.json,
+            link: self.link,
+        })
+    }
+}
+
+/// The inputs and outputs that one job uses. Each is decoded only where an expression names it.
+#[derive(Debug)]
+pub struct Values {
+    definition: Arc<Definition>,
+    run: RunId,
+    inputs: BTreeMap<String, Box<RawValue>>,
+    /// By the position of their jobs.
+    pub(super) outputs: Vec<(usize, Outcome)>,
+}
+
+impl Values {
+    pub(super) fn new(
+        definition: Arc<Definition>,
+        run: RunId,
+        input: Option<&[u8]>,
+    ) -> Result<Self> {
+        let mut values = Self {
+            definition,
+            run,
+            inputs: BTreeMap::new(),
+            outputs: Vec::new(),
+        };
+        if let Some(input) = input {
+            values.inputs = values.place("inputs").decode(input)?;
+        }
+        Ok(values)
+    }
+
+    /// Decodes one input.
+    pub fn input<T: Payload>(&self, name: &str) -> Result<T> {
+        let place = self.place(name);
+        let json = self.inputs.get(name);
+        place.decode(
+            json.ok_or_else(|| place.unreadable("it is missing"))?
+                .get()
+                .as_bytes(),
+        )
+    }
+
+    fn place<'a>(&'a self, field: &'a str) -> Place<'a> {
+        Place {
+            workflow: &self.definition.graph.name,
+            run: Some(self.run),
+            field,
+        }
+    }
+}
+
+/// What a statement's expressions may draw on. Stored data that cannot be read is fatal, since a
+/// retry would read the same.
+#[derive(Debug)]
+pub struct Arguments<'a> {
+    pub(super) values: &'a Values,
+    pub(super) job: &'a str,
+    /// The item to run, once a fan-out's items are stored.
+    pub(super) item: Option<&'a [u8]>,
+    pub(super) cx: &'a JobContext,
+}
+
+/// What a statement comes to.
+pub enum Step<'a> {
+    /// Run this job, which gives its encoded output.
+    Perform(BoxFuture<'a, JobResult<Vec<u8>>>),
+    /// Store these items.
+    FanOut(Vec<Vec<u8>>),
+    /// The condition is false.
+    Skip,
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Step")
+    }
+}
+
+/// Encoded items, and their type.
+#[derive(Debug)]
+pub struct Items<T>(Vec<Vec<u8>>, PhantomData<T>);
+
+impl<'a> Arguments<'a> {
+    /// A copy of an input.
+    pub fn input<T: Payload>(&self, name: &str) -> JobResult<T> {
+        self.values.input(name).map_err(fatal)
+    }
+
+    /// A copy of an earlier job's output.
+    pub fn output<W, T>(&self, output: JobOutput<W, T>) -> JobResult<T> {
+        let (values, place) = (self.values, self.values.place(output.job));
+        let jobs = &values.definition.graph.jobs;
+        let (_, outcome) = (values.outputs.iter())
+            .find(|(position, _)| jobs[*position].name == output.job)
+            .ok_or_else(|| fatal(place.unreadable("it is missing")))?;
+        (output.read)(outcome).map_err(|error| fatal(place.unreadable(error)))
+    }
+
+    /// The step that runs `job`.
+    pub fn perform<J: Job>(&self, job: J) -> JobResult<Step<'a>> {
+        let (cx, place) = (self.cx, self.values.place(self.job));
+        Ok(Step::Perform(Box::pin(async move {
+            let output = cx.perform(job).await?;
+            place.encode(&output, limits::PAYLOAD).map_err(fatal)
+        })))
+    }
+
+    /// The step of a statement with `if`.
+    pub fn when(
+        &self,
+        condition: bool,
+        job: impl FnOnce() -> JobResult<Step<'a>>,
+    ) -> JobResult<Step<'a>> {
+        if condition { job() } else { Ok(Step::Skip) }
+    }
+
+    /// Lists the items the first time, and runs one of them each time after.
+    pub fn each<T: Payload>(
+        &self,
+        items: impl FnOnce() -> JobResult<Items<T>>,
+        job: impl FnOnce(T) -> JobResult<Step<'a>>,
+    ) -> JobResult<Step<'a>> {
+        match self.item {
+            Some(json) => job(self.values.place(self.job).decode(json).map_err(fatal)?),
+            None => Ok(Step::FanOut(items()?.0)),
+        }
+    }
+
+    /// Encodes the items of a `for`.
+    pub fn items<T: Payload>(&self, items: impl IntoIterator<Item = T>) -> JobResult<Items<T>> {
+        let (place, mut bytes) = (self.values.place(self.job), 0);
+        let what = |unit| format!("the fan-out `{}`, in {unit},", self.job);
+        let encoded = items.into_iter().enumerate().map(|(position, item)| {
+            Error::check_size(position + 1, limits::FAN_OUT, || what("items"))?;
+            let json = place.encode(&item, limits::PAYLOAD)?;
+            bytes += json.len();
+            Error::check_size(bytes, limits::FAN_OUT_BYTES, || what("bytes"))?;
+            Ok(json)
+        });
+        let encoded = encoded.collect::<Result<_>>().map_err(fatal)?;
+        Ok(Items(encoded, PhantomData))
+    }
+}

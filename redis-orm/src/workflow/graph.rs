@@ -1,0 +1,248 @@
+//! A workflow's graph, as it is stored and as tools see it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::key::escape;
+
+/// The length of a fingerprint.
+pub(super) const FINGERPRINT_LEN: usize = 12;
+
+/// The most outputs that come with a claim. A job that uses more fetches them.
+const INLINED_OUTPUTS: usize = 4;
+
+/// The jobs of a workflow and how they are wired. A run keeps the graph that it started with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkflowGraph {
+    /// The stored name.
+    pub name: String,
+    /// The number that is bumped when a stored type changes.
+    pub version: u32,
+    /// How long a run is kept after it ends.
+    pub ttl_ms: Option<u64>,
+    /// The names of the inputs.
+    pub inputs: Vec<String>,
+    /// What its runs are tied to.
+    pub link: Option<GraphLink>,
+    /// The jobs, in the order that they are written.
+    pub jobs: Vec<GraphJob>,
+}
+
+/// A workflow's `link` statement.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GraphLink {
+    /// The kind of entity, such as `User`.
+    pub label: String,
+    /// The input that is the entity's id, if the expression is no more than that.
+    pub input: Option<String>,
+}
+
+/// One job of a [`WorkflowGraph`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GraphJob {
+    /// Its `as` name, or else its type's.
+    pub name: String,
+    /// When it runs.
+    pub phase: JobPhase,
+    /// How many times it runs.
+    pub kind: JobKind,
+    /// The positions of the jobs that it comes directly after.
+    pub after: Vec<usize>,
+    /// The positions of the jobs whose outputs it uses.
+    pub uses: Vec<usize>,
+    /// Whether it uses any input.
+    pub uses_inputs: bool,
+    /// Its queue.
+    pub queue: String,
+    /// How long it waits once it is ready.
+    pub delay_ms: u64,
+    /// The attempts that it has after the first.
+    pub retries: u32,
+    /// The wait before its first retry.
+    pub backoff_ms: u64,
+    /// Whether every retry waits the same, in place of doubling.
+    pub fixed_backoff: bool,
+    /// How long one attempt may take.
+    pub timeout_ms: Option<u64>,
+    /// Whether later jobs run even if it fails.
+    pub allow_failure: bool,
+}
+
+/// When a job runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobPhase {
+    /// As part of the graph.
+    Main,
+    /// When the graph has failed.
+    OnFailure,
+    /// When the graph has ended either way.
+    Finally,
+}
+
+/// How many times a job runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobKind {
+    /// Once.
+    Single,
+    /// Once, if its `if` holds.
+    Conditional,
+    /// Once for each item of its `for`.
+    FanOut,
+}
+
+impl WorkflowGraph {
+    /// Each wire, as the positions of the earlier job and the later one.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        let jobs = self.jobs.iter().enumerate();
+        jobs.flat_map(|(to, job)| job.after.iter().map(move |&from| (from, to)))
+    }
+
+    /// The graph as a Mermaid flowchart.
+    pub fn mermaid(&self) -> String {
+        let mut chart = "flowchart TD\n".to_owned();
+        for (position, job) in self.jobs.iter().enumerate() {
+            let (open, close) = match job.kind {
+                JobKind::Single => ("[", "]"),
+                JobKind::Conditional => ("{{", "}}"),
+                JobKind::FanOut => ("[[", "]]"),
+            };
+            let phase = match job.phase {
+                JobPhase::Main => "",
+                JobPhase::OnFailure => "on failure: ",
+                JobPhase::Finally => "finally: ",
+            };
+            let name = job.name.replace(|c: char| !c.is_alphanumeric(), "_");
+            let _ = writeln!(chart, "    j{position}{open}\"{phase}{name}\"{close}");
+        }
+        for (from, to) in self.edges() {
+            let _ = writeln!(chart, "    j{from} --> j{to}");
+        }
+        chart
+    }
+
+    pub(super) fn position(&self, job: &str) -> Option<usize> {
+        self.jobs.iter().position(|known| known.name == job)
+    }
+
+    /// Whether `job` comes after `earlier`, directly or not.
+    pub(super) fn comes_after(&self, job: usize, earlier: usize) -> bool {
+        let (mut seen, mut stack) = (vec![false; self.jobs.len()], vec![job]);
+        while let Some(next) = stack.pop() {
+            let parents = self.jobs[next].after.iter();
+            stack.extend(parents.filter(|&&parent| !std::mem::replace(&mut seen[parent], true)));
+        }
+        seen[earlier]
+    }
+
+    /// Whether every position in it names a job. Stored text may not be what this library wrote.
+    pub(super) fn is_sound(&self) -> bool {
+        let mut positions = self
+            .jobs
+            .iter()
+            .flat_map(|job| job.after.iter().chain(&job.uses));
+        positions.all(|&position| position < self.jobs.len())
+    }
+}
+
+impl GraphJob {
+    /// The positions of the outputs that come with its claim.
+    pub(super) fn inlined(&self) -> &[usize] {
+        if self.kind == JobKind::FanOut || self.uses.len() > INLINED_OUTPUTS {
+            return &[];
+        }
+        &self.uses
+    }
+}
+
+/// A graph, with what is derived from it.
+#[derive(Debug)]
+pub struct Definition {
+    pub(super) graph: WorkflowGraph,
+    pub(super) json: String,
+    pub(super) fingerprint: String,
+    /// For each job, the jobs that come directly after it.
+    pub(super) next: Vec<Vec<usize>>,
+    /// The jobs that a start queues.
+    pub(super) roots: Vec<usize>,
+}
+
+impl Definition {
+    /// Derives the rest from `graph`.
+    pub fn new(graph: WorkflowGraph) -> Arc<Self> {
+        let json = serde_json::to_string(&graph).expect("a graph is plain data");
+        let mut fingerprint = sha1_smol::Sha1::from(&json).digest().to_string();
+        fingerprint.truncate(FINGERPRINT_LEN);
+        let mut next = vec![Vec::new(); graph.jobs.len()];
+        graph.edges().for_each(|(from, to)| next[from].push(to));
+        let roots = first_jobs(&graph, JobPhase::Main).collect();
+        Arc::new(Self {
+            graph,
+            json,
+            fingerprint,
+            next,
+            roots,
+        })
+    }
+
+    /// A queue of this graph, as lanes name it.
+    pub(super) fn queue(&self, name: &str) -> String {
+        self.fingerprint.clone() + &escape(name)
+    }
+
+    /// What the scripts need of the graph. They decode it on every call, so defaults are left out.
+    pub(super) fn plan(&self) -> String {
+        let graph = &self.graph;
+        let phases = [JobPhase::Main, JobPhase::OnFailure, JobPhase::Finally];
+        let (mut jobs, mut reads) = (BTreeMap::new(), BTreeMap::new());
+        for (position, job) in graph.jobs.iter().enumerate() {
+            jobs.insert(position, self.planned(position, job));
+            let input = job.uses_inputs && job.kind != JobKind::FanOut;
+            if input || !job.inlined().is_empty() {
+                let mut fields = vec![if input { "i" } else { "" }.to_owned()];
+                fields.extend(job.inlined().iter().map(|used| format!("o{used}")));
+                reads.insert(position, fields);
+            }
+        }
+        json!({
+            "name": escape(&graph.name),
+            "size": graph.jobs.len(),
+            "phases": phases.map(|phase| slots(first_jobs(graph, phase))),
+            "jobs": jobs,
+            "reads": reads,
+        })
+        .to_string()
+    }
+
+    fn planned(&self, position: usize, job: &GraphJob) -> BTreeMap<&'static str, Value> {
+        let next = &self.next[position];
+        let fields = [
+            ("slot", true, json!(position.to_string())),
+            ("queue", true, json!(self.queue(&job.queue))),
+            ("next", !next.is_empty(), slots(next.iter().copied())),
+            ("parents", job.after.len() > 1, json!(job.after.len())),
+            ("delay", job.delay_ms > 0, json!(job.delay_ms)),
+            ("root", job.after.is_empty(), json!(true)),
+            ("handler", job.phase != JobPhase::Main, json!(true)),
+            ("lenient", job.allow_failure, json!(true)),
+            ("fan", job.kind == JobKind::FanOut, json!(true)),
+        ];
+        let present = fields.into_iter().filter(|(_, present, _)| *present);
+        present.map(|(name, _, value)| (name, value)).collect()
+    }
+}
+
+fn first_jobs(graph: &WorkflowGraph, phase: JobPhase) -> impl Iterator<Item = usize> {
+    let jobs = graph.jobs.iter().enumerate();
+    jobs.filter(move |(_, job)| job.phase == phase && job.after.is_empty())
+        .map(|(position, _)| position)
+}
+
+fn slots(positions: impl Iterator<Item = usize>) -> Value {
+    positions.map(|position| position.to_string()).collect()
+}

@@ -1,0 +1,50 @@
+//! The stated limits, and the sizes of the batches that keep each script short.
+
+use std::time::Duration;
+
+/// The bytes of JSON in a run's inputs, a job's output, or one fan-out item.
+pub(super) const PAYLOAD: usize = 1 << 20;
+/// The items of one fan-out.
+pub(super) const FAN_OUT: usize = 1_000_000;
+/// The bytes of all the items of one fan-out.
+pub(super) const FAN_OUT_BYTES: usize = 256 << 20;
+/// The runs of one `start_many`.
+pub(super) const START_MANY: usize = 100_000;
+/// The bytes of a link's id, a `start_once` key, a step's name or a checkpoint's key.
+pub(super) const NAME: usize = 1024;
+/// The rows of one page.
+pub(super) const PAGE: usize = 500;
+/// The bytes of an error's message that are kept.
+pub(super) const MESSAGE: usize = 2048;
+
+/// The jobs that one script call queues or records, unless a single run needs more.
+pub(super) const SCRIPT_JOBS: usize = 256;
+
+/// A duration in whole milliseconds, rounded up, and at most a century so that Lua holds it exactly.
+pub(super) fn millis(duration: Duration) -> u64 {
+    const CENTURY: u128 = 100 * 366 * 24 * 3600 * 1000;
+    duration.as_nanos().div_ceil(1_000_000).min(CENTURY) as u64
+}
+
+/// How many of the first items, each a number of jobs and of bytes, one script call can take. It
+/// always takes the first.
+pub(super) fn fitting(items: impl IntoIterator<Item = (usize, usize)>) -> usize {
+    let (mut jobs, mut bytes, mut taken) = (0, 0, 0);
+    for (more_jobs, more_bytes) in items {
+        (jobs, bytes) = (jobs + more_jobs, bytes + more_bytes);
+        if taken > 0 && (jobs > SCRIPT_JOBS || bytes > PAYLOAD) {
+            break;
+        }
+        taken += 1;
+    }
+    taken
+}
+
+/// `message`, cut to the length that is kept.
+pub(super) fn clipped(mut message: String) -> String {
+    if message.len() > MESSAGE {
+        message.truncate(message.floor_char_boundary(MESSAGE));
+        message.push('…');
+    }
+    message
+}

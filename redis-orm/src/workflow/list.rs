@@ -1,0 +1,220 @@
+//! Listing and counting runs.
+
+use std::fmt::Display;
+use std::time::SystemTime;
+
+use futures_util::future::try_join_all;
+use serde::Serialize;
+use tracing::{Instrument, debug_span};
+
+use super::record::damaged;
+use super::store::{LIST, SWEEP, Store};
+use super::{RunId, RunLink, RunStatus, RunSummary, Workflow, limits};
+use crate::key::escape;
+use crate::{Db, Error, Result};
+
+const DEFAULT_PAGE: usize = 50;
+
+impl Db {
+    /// The runs of a workflow, newest first.
+    pub fn runs<W: Workflow>(&self) -> Runs {
+        self.workflows().runs().workflow(&W::graph().name)
+    }
+}
+
+/// A query over runs, newest first.
+#[derive(Debug, Clone)]
+#[must_use = "call `page` or `count`"]
+pub struct Runs {
+    db: Db,
+    workflow: Option<String>,
+    status: Option<RunStatus>,
+    link: Option<String>,
+    from: Option<RunId>,
+    below: Option<RunId>,
+    limit: usize,
+}
+
+/// One page of [`Runs`].
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RunPage {
+    /// The runs, newest first.
+    pub runs: Vec<RunSummary>,
+    /// What to give to [`Runs::after`] for the next page, if there is one.
+    pub next: Option<RunId>,
+}
+
+/// What the indexes of a query hold.
+#[derive(Default)]
+struct Found {
+    /// By status.
+    counts: [u64; RunStatus::ALL.len()],
+    ids: Vec<RunId>,
+}
+
+impl Runs {
+    pub(super) fn new(db: Db) -> Self {
+        Self {
+            db,
+            workflow: None,
+            status: None,
+            link: None,
+            from: None,
+            below: None,
+            limit: DEFAULT_PAGE,
+        }
+    }
+
+    /// Only those of the workflow with this stored name.
+    pub fn workflow(mut self, name: impl Into<String>) -> Self {
+        self.workflow = Some(name.into());
+        self
+    }
+
+    /// Only those with this status.
+    pub fn status(mut self, status: RunStatus) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// Only those tied to this entity: `link("User", 10)` for `link User(user_id)`.
+    pub fn link(mut self, label: &str, id: impl Display) -> Self {
+        self.link = Some(RunLink::stored(label, &id.to_string()));
+        self
+    }
+
+    /// Only those created at `time` or later.
+    pub fn since(mut self, time: impl Into<SystemTime>) -> Self {
+        self.from = Some(RunId::first_at(time.into()));
+        self
+    }
+
+    /// Only those created before `time`.
+    pub fn until(self, time: impl Into<SystemTime>) -> Self {
+        self.after(RunId::first_at(time.into()))
+    }
+
+    /// Only those listed after this one, which are older.
+    pub fn after(mut self, id: RunId) -> Self {
+        self.below = Some(self.below.map_or(id, |below| below.min(id)));
+        self
+    }
+
+    /// The size of a page, from 1 to 500. The default is 50.
+    pub fn limit(mut self, limit: usize) -> Self {
+        self.limit = limit.max(1);
+        self
+    }
+
+    /// How many there are.
+    pub async fn count(&self) -> Result<u64> {
+        Ok(self
+            .counts()
+            .instrument(debug_span!("runs.count"))
+            .await?
+            .iter()
+            .sum())
+    }
+
+    /// The first page.
+    pub async fn page(&self) -> Result<RunPage> {
+        async {
+            Error::check_size(self.limit, limits::PAGE, || "a page".to_owned())?;
+            let store = Store::open(&self.db).await?;
+            let mut ids = self.search(&store, self.limit + 1).await?.ids;
+            ids.sort_unstable_by(|a, b| b.cmp(a));
+            let next = (ids.len() > self.limit).then(|| ids[self.limit - 1]);
+            ids.truncate(self.limit);
+            let summaries = try_join_all(ids.iter().map(|&id| store.summary(id))).await?;
+            let wanted = |run: &RunSummary| self.status.is_none_or(|status| status == run.status);
+            let runs = summaries.into_iter().flatten().filter(wanted).collect();
+            Ok(RunPage { runs, next })
+        }
+        .instrument(debug_span!("runs.page"))
+        .await
+    }
+
+    pub(super) async fn counts(&self) -> Result<[u64; RunStatus::ALL.len()]> {
+        Ok(self.search(&Store::open(&self.db).await?, 0).await?.counts)
+    }
+
+    async fn search(&self, store: &Store, ids: usize) -> Result<Found> {
+        let workflows = match &self.workflow {
+            Some(name) => vec![name.clone()],
+            None => store.names().await?,
+        };
+        let mut searches = Vec::new();
+        for workflow in &workflows {
+            for partition in store.partitions() {
+                searches.push(self.search_partition(store, partition, workflow, ids));
+            }
+        }
+        let mut all = Found::default();
+        for found in try_join_all(searches).await? {
+            (all.counts.iter_mut().zip(found.counts)).for_each(|(sum, count)| *sum += count);
+            all.ids.extend(found.ids);
+        }
+        Ok(all)
+    }
+
+    async fn search_partition(
+        &self,
+        store: &Store,
+        partition: u8,
+        workflow: &str,
+        ids: usize,
+    ) -> Result<Found> {
+        let statuses = self
+            .status
+            .as_ref()
+            .map_or(&RunStatus::ALL[..], std::slice::from_ref);
+        let search = || {
+            let mut call = store.on_partition(&LIST, partition);
+            call.push(self.from.map_or("-".to_owned(), |id| format!("[{id}")));
+            call.push(self.below.map_or("+".to_owned(), |id| format!("({id}")));
+            call.push(ids);
+            let link = self.link.as_ref().map(|link| format!(":{link}"));
+            let link = link.unwrap_or_default();
+            for status in statuses {
+                call.push(format!("{}:{}{link}", escape(workflow), status.code()));
+            }
+            store.read::<(bool, Vec<u64>, String)>(call)
+        };
+        let (expired, mut counts, mut listed) = search().await?;
+        // Expired runs are in the indexes until they are reclaimed, and no worker may be there to do it.
+        if expired {
+            let sweep = || store.read::<(bool, ())>(store.on_partition(&SWEEP, partition).arg(0));
+            while sweep().await?.0 {}
+            (_, counts, listed) = search().await?;
+        }
+        let mut found = Found::default();
+        for (&status, count) in statuses.iter().zip(counts) {
+            found.counts[status as usize] = count;
+        }
+        for id in listed.as_bytes().chunks(RunId::LEN) {
+            found
+                .ids
+                .push(str::from_utf8(id).map_err(|_| damaged())?.parse()?);
+        }
+        Ok(found)
+    }
+}
+
+impl Store {
+    /// `None` if the run has gone since it was listed.
+    async fn summary(&self, id: RunId) -> Result<Option<RunSummary>> {
+        let mut snapshot = match self.snapshot(id, &["l".to_owned()]).await {
+            Err(Error::NotFound { .. }) => return Ok(None),
+            snapshot => snapshot?,
+        };
+        let (link, header) = (snapshot.fields.pop().flatten(), snapshot.header);
+        let definition = self.definition(id.partition(), &header.fingerprint).await?;
+        Ok(Some(RunSummary::new(
+            id,
+            &definition.graph.name,
+            &header,
+            &link,
+        )))
+    }
+}

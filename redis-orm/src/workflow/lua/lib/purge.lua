@@ -1,0 +1,53 @@
+-- Removing runs, and what they leave in lanes.
+-- luacheck: read globals call sub stem run annex locate peek drop remove_timed file tell_watchers
+
+local function unlink_annexes(slot)
+  call('UNLINK', annex('items', slot), annex('failed', slot), annex('steps', slot), annex('errors', slot))
+end
+
+-- Takes the current run's jobs out of the delayed lanes. Gives the number of commands that it took.
+local function cancel_delays()
+  for slot, job in pairs(run.plan.jobs) do
+    remove_timed('d' .. job.queue, run.id .. slot)
+  end
+  return run.plan.size
+end
+
+-- Removes the current run. Gives a measure of the work that it took.
+local function purge()
+  local work = 3
+  local link, once = unpack(call('HMGET', run.key, 'l', 'k'))
+  if once and call('HGET', stem .. ':once', once) == run.id then
+    call('HDEL', stem .. ':once', once)
+  end
+  if run.sprawls == 1 then
+    for slot in pairs(run.plan.jobs) do
+      unlink_annexes(slot)
+    end
+    work = work + run.plan.size
+  end
+  if run.status == 'r' then
+    work = work + cancel_delays()
+  end
+  if run.expires > 0 then
+    remove_timed('x', run.id)
+  end
+  file('ZREM', run.status, link)
+  call('UNLINK', run.key)
+  tell_watchers()
+  return work
+end
+
+-- Drops up to `limit` tasks of stopped and deleted runs from the head of a lane. Gives how many.
+local function trim(lane, limit)
+  local dropped = 0
+  while dropped < limit do
+    local name = peek(lane, 1, '+inf')[1]
+    if not name or locate(name) and run.status == 'r' then
+      break
+    end
+    drop(lane, 1)
+    dropped = dropped + 1
+  end
+  return dropped
+end

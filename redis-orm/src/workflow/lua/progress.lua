@@ -1,0 +1,69 @@
+-- What a running task stores before it ends. Each call is safe to repeat.
+-- ARGV: layout, task, token, then one of
+--   total N
+--   checkpoint STEP                   gives the step's checkpoint
+--   step STEP FROM TO OCCURRENCE      moves it, counting a success, or a failure if OCCURRENCE is not ''
+--   items FIELD VALUE ...             stores items of a fan-out
+-- Gives nil if the token no longer holds the task; else 1 if the run is still going, and the checkpoint.
+-- luacheck: read globals call pack_bytes unpack_bytes RECORD task annex held save
+-- luacheck: globals run
+
+local PROGRESS = '<ddd'
+local KEPT_OCCURRENCES = 100000
+
+local token, action = ARGV[3], ARGV[4]
+local record = held(ARGV[2], token)
+if not record then
+  return false
+end
+
+local function count(new_total, successes, failures)
+  local field = 'p' .. task.field
+  local total, succeeded, failed = -1, 0, 0
+  local stored = call('HGET', task.key, field)
+  if stored then
+    total, succeeded, failed = unpack_bytes(PROGRESS, stored)
+  end
+  call('HSET', task.key, field, pack_bytes(PROGRESS, new_total or total, succeeded + successes, failed + failures))
+end
+
+local function sprawl()
+  if run.sprawls == 0 then
+    run.sprawls = 1
+    save()
+  end
+end
+
+local function step(key, field, to, occurrence)
+  sprawl()
+  call('HSET', key, field, to)
+  if occurrence == '' then
+    count(nil, 1, 0)
+  else
+    count(nil, 0, 1)
+    local errors = annex('errors', task.job.slot)
+    if call('RPUSH', errors, occurrence) > KEPT_OCCURRENCES then
+      call('LPOP', errors)
+    end
+  end
+  -- A task that gets further is not what killed its earlier workers.
+  local state, attempts, deaths, started = unpack_bytes(RECORD, record)
+  if deaths > 0 then
+    call('HSET', task.key, task.field, pack_bytes(RECORD, state, attempts, 0, started, 0) .. token)
+  end
+end
+
+local checkpoint = ''
+if action == 'total' then
+  count(tonumber(ARGV[5]), 0, 0)
+elseif action == 'items' then
+  sprawl()
+  call('HSET', annex('items', task.job.slot), unpack(ARGV, 5))
+else
+  local key, field = annex('steps', task.job.slot), (task.item or '') .. ':' .. ARGV[5]
+  checkpoint = call('HGET', key, field) or ''
+  if action == 'step' and checkpoint == ARGV[6] then
+    step(key, field, ARGV[7], ARGV[8])
+  end
+end
+return { run.status == 'r' and 1 or 0, checkpoint }

@@ -1,0 +1,62 @@
+-- Sets a run going, if its status is among those given.
+-- ARGV: layout, id, the statuses. Gives the status that it had, or nil if it is absent.
+-- luacheck: read globals call pack_bytes unpack_bytes now RECORD FAN find plan_of annex push commit
+-- luacheck: read globals put save schedule release advance unlink_annexes
+-- luacheck: globals run
+
+run.plan = find(ARGV[2]) and plan_of(run.graph)
+if not run.plan then
+  return false
+end
+local before = run.status
+if not string.find(ARGV[3], before, 1, true) then
+  return before
+end
+
+-- The cursor starts again, and deals every item that has not succeeded.
+local function redeal(job, fan, attempts, started)
+  local total, _, successes = unpack_bytes(FAN, fan)
+  put('f' .. job.slot, pack_bytes(FAN, total, 0, successes, 0))
+  put(job.slot, pack_bytes(RECORD, 'X', attempts, 0, started, now))
+  call('UNLINK', annex('failed', job.slot))
+  push('r' .. job.queue, run.id .. job.slot)
+end
+
+-- Workers drop the queue entries of a stopped run, so every open job is queued again.
+local function revive(job, record, fan)
+  local state, attempts, deaths, started, due = unpack_bytes(RECORD, record)
+  if state == 'S' or state == 'K' or state == 'F' and job.lenient and not job.fan then
+    return
+  end
+  run.open = run.open + 1
+  if fan then
+    redeal(job, fan, attempts, started)
+  elseif state == 'F' then
+    put(job.slot, schedule(job, run.id .. job.slot, 0, 0, 0))
+  elseif state ~= 'R' then
+    schedule(job, run.id .. job.slot, attempts, deaths, started, state == 'D' and due)
+  end
+end
+
+run.status, run.open, run.failed, run.phase, run.ended, run.expires = 'r', 0, 0, 1, 0, 0
+if run.started == 0 then
+  run.started = now
+end
+
+for position = 0, run.plan.size - 1 do
+  local job = run.plan.jobs[tostring(position)]
+  local slot = job.slot
+  local record, fan = unpack(call('HMGET', run.key, slot, 'f' .. slot))
+  if job.handler then
+    call('HDEL', run.key, slot, 'o' .. slot, 'e' .. slot, 'p' .. slot, 'f' .. slot)
+    unlink_annexes(slot)
+  elseif record then
+    revive(job, record, fan)
+  elseif job.root then
+    release(job)
+  end
+end
+advance()
+save()
+commit()
+return before

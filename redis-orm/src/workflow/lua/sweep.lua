@@ -1,0 +1,56 @@
+-- One bounded round of upkeep: takes over ended leases, reclaims expired runs, and trims lanes.
+-- ARGV: layout, 1 to take over leases, then leases that the caller may hold but never heard of.
+-- Gives 1 if there is more to do, and the directory.
+-- luacheck: read globals call sub now find plan_of directory claims peek remove_timed end_lease commit survey
+-- luacheck: read globals settle purge trim
+-- luacheck: globals run
+
+local effort = 400
+
+local function revoke(lease, verdict)
+  for name in string.gmatch(call('HGET', claims, lease) or '', '%S+') do
+    settle(name, sub(lease, 1, 12), verdict, '')
+    effort = effort - 3
+  end
+  end_lease(lease)
+  effort = effort - 1
+end
+
+local function reclaim(id)
+  find(id)
+  run.plan = run.status and plan_of(run.graph)
+  if run.plan then
+    effort = effort - purge()
+  else
+    remove_timed('x', id)
+    effort = effort - 1
+  end
+end
+
+local function each_due(lane, action)
+  for _, name in ipairs(peek(lane, effort, now)) do
+    if effort > 0 then
+      action(name, 'T')
+    end
+  end
+end
+
+for i = 3, #ARGV do
+  revoke(ARGV[i], 'L0')
+end
+
+for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
+  local kind = sub(lane, 1, 1)
+  if effort <= 0 then
+    break
+  elseif kind == 'x' then
+    each_due(lane, reclaim)
+  elseif kind ~= 'h' then
+    effort = effort - trim(lane, effort)
+  elseif ARGV[2] == '1' then
+    each_due(lane, revoke)
+  end
+end
+
+commit()
+return { effort <= 0 and 1 or 0, survey() }

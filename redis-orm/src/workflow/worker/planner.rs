@@ -1,0 +1,222 @@
+//! What a worker knows of each partition, and which of them its free places go to.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::calls::{Call, Report};
+use super::lane::{Lane, LaneKind};
+use crate::token;
+use crate::workflow::limits;
+
+/// The most tasks that one turn claims.
+const LARGEST_CLAIM: usize = 128;
+
+/// Under a backlog, how long a small turn waits for one in flight, so as to go out larger.
+const LINGER: Duration = Duration::from_millis(2);
+
+/// One call is in flight to a partition at a time.
+pub(super) struct Partition {
+    /// What the last reply listed, and what has been announced since that call was sent.
+    pub(super) lanes: Vec<Lane>,
+    pub(super) reports: VecDeque<Report>,
+    /// Leases of turns whose replies were lost.
+    pub(super) abandoned: Vec<String>,
+    /// When the call in flight was sent.
+    pub(super) calling_since: Option<Instant>,
+    /// Lanes that were announced while it was in flight, which its reply may not show.
+    pub(super) announced: Vec<Lane>,
+    /// After a failed call, when to try again.
+    pub(super) retry_at: Option<Instant>,
+    pub(super) renew_at: Instant,
+    pub(super) sweep_at: Instant,
+    /// The last call was a sweep, so a turn goes before the next.
+    pub(super) swept_last: bool,
+    /// Its lanes have been seen since the worker started.
+    pub(super) surveyed: bool,
+    /// The number of the last turn that claimed from it.
+    claimed: usize,
+}
+
+impl Partition {
+    pub(super) fn new(now: Instant) -> Self {
+        Self {
+            lanes: Vec::new(),
+            reports: VecDeque::new(),
+            abandoned: Vec::new(),
+            calling_since: None,
+            announced: Vec::new(),
+            retry_at: None,
+            renew_at: now,
+            sweep_at: now,
+            swept_last: false,
+            surveyed: false,
+            claimed: 0,
+        }
+    }
+
+    pub(super) fn is_free(&self, now: Instant) -> bool {
+        self.calling_since.is_none() && self.retry_at.is_none_or(|at| at <= now)
+    }
+
+    pub(super) fn note(&mut self, lane: Lane) {
+        match self.lanes.iter_mut().find(|known| known.name == lane.name) {
+            Some(known) => known.due = known.due.min(lane.due),
+            None => self.lanes.push(lane),
+        }
+    }
+
+    /// The lanes that tasks could be claimed from. Those of a partition that is failing do not count.
+    fn offers(&self, now: Instant) -> impl Iterator<Item = &Lane> {
+        let healthy = self.retry_at.is_none();
+        self.lanes
+            .iter()
+            .filter(move |lane| healthy && lane.offers(now))
+    }
+
+    /// The lanes to claim from, best first: those that are known to have tasks, and those into which
+    /// `reports` may release some.
+    fn wanted(&self, reports: &[Report], worst: usize, now: Instant, turn: usize) -> Vec<Rc<str>> {
+        let known = self.offers(now).filter(|lane| lane.kind != LaneKind::Alone);
+        let mut lanes: Vec<_> = known
+            .filter_map(|lane| Some((lane.rank?, lane.kind, lane.name.clone())))
+            .collect();
+        let mut graphs: Vec<_> = reports.iter().map(|report| &report.claim.served).collect();
+        graphs.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        for (name, rank) in graphs.into_iter().flat_map(|served| served.ready_lanes()) {
+            if !lanes.iter().any(|(_, _, known)| **known == *name) {
+                lanes.push((rank, LaneKind::Ready, name.into()));
+            }
+        }
+        lanes.retain(|(rank, ..)| *rank <= worst);
+        // Lanes of one rank take the lead by chance, so that none starves.
+        fastrand::Rng::with_seed(turn as u64).shuffle(&mut lanes);
+        lanes.sort_by_key(|(rank, kind, _)| (*rank, *kind));
+        lanes.into_iter().map(|(.., name)| name).collect()
+    }
+
+    fn take_reports(&mut self) -> Vec<Report> {
+        let count = limits::fitting(self.reports.iter().map(Report::size));
+        self.reports.drain(..count).collect()
+    }
+}
+
+/// What the worker can take on.
+#[derive(Clone, Copy)]
+pub(super) struct Capacity {
+    pub(super) concurrency: usize,
+    /// The places that no task or turn in flight has.
+    pub(super) free: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Planner {
+    turns: usize,
+    /// When a turn that is being held back must go.
+    pub(super) linger_until: Option<Instant>,
+}
+
+impl Planner {
+    /// The turns to take now, each with its partition.
+    pub(super) fn turns(
+        &mut self,
+        partitions: &mut [Partition],
+        capacity: Capacity,
+        now: Instant,
+    ) -> Vec<(usize, Call)> {
+        let offers = || {
+            partitions
+                .iter()
+                .flat_map(|partition| partition.offers(now))
+        };
+        let suspect = offers().any(|lane| lane.kind == LaneKind::Alone);
+        // No lane is claimed from while one of a better rank has a backlog anywhere.
+        let backlog = offers()
+            .filter(|lane| lane.backlog)
+            .filter_map(|lane| lane.rank)
+            .min();
+        if suspect && let Some(turn) = alone(partitions, capacity, now) {
+            return vec![turn];
+        }
+        let mut free = if suspect { 0 } else { capacity.free };
+        let largest = capacity.concurrency.div_ceil(2).min(LARGEST_CLAIM);
+        let newest_call = partitions
+            .iter()
+            .filter_map(|partition| partition.calling_since)
+            .max();
+        let linger = newest_call.map(|sent| sent + LINGER);
+        let linger = linger.filter(|&until| until > now && backlog.is_some());
+        let smallest = if linger.is_some() {
+            largest.div_ceil(2)
+        } else {
+            1
+        };
+        self.linger_until = linger;
+
+        let mut order: Vec<_> = (partitions.iter().enumerate())
+            .filter(|(_, partition)| partition.is_free(now))
+            .filter_map(|(number, partition)| {
+                let best = partition.offers(now).filter_map(|lane| lane.rank).min();
+                let wants = best.is_some() || !partition.reports.is_empty();
+                wants.then_some((best.unwrap_or(usize::MAX), partition.claimed, number))
+            })
+            .collect();
+        order.sort_unstable();
+
+        let mut turns = Vec::new();
+        for (place, &(best, _, number)) in order.iter().enumerate() {
+            let partition = &mut partitions[number];
+            let mut room = match backlog {
+                Some(rank) if best > rank || free < smallest => 0,
+                _ if partition.offers(now).any(|lane| lane.backlog) => free.min(largest),
+                _ => free.div_ceil(order.len() - place).min(LARGEST_CLAIM),
+            };
+            if room == 0 && partition.reports.len() < smallest {
+                continue;
+            }
+            self.turns += 1;
+            let reports = partition.take_reports();
+            let mut lanes = Vec::new();
+            if room > 0 {
+                lanes = partition.wanted(&reports, backlog.unwrap_or(usize::MAX), now, self.turns);
+                partition.claimed = self.turns;
+            }
+            if lanes.is_empty() {
+                room = 0;
+            }
+            free -= room;
+            turns.push((number, turn(reports, lanes, room)));
+        }
+        turns
+    }
+}
+
+fn turn(reports: Vec<Report>, lanes: Vec<Rc<str>>, room: usize) -> Call {
+    Call::Turn {
+        token: token::random(),
+        reports,
+        lanes,
+        room,
+    }
+}
+
+/// A turn that claims one task to run alone, once every other is finished and recorded.
+fn alone(partitions: &[Partition], capacity: Capacity, now: Instant) -> Option<(usize, Call)> {
+    let quiet =
+        |partition: &Partition| partition.reports.is_empty() && partition.calling_since.is_none();
+    if capacity.free < capacity.concurrency || !partitions.iter().all(quiet) {
+        return None;
+    }
+    partitions
+        .iter()
+        .enumerate()
+        .find_map(|(number, partition)| {
+            let lane = partition
+                .offers(now)
+                .find(|lane| lane.kind == LaneKind::Alone)?;
+            Some((number, turn(Vec::new(), vec![lane.name.clone()], 1)))
+        })
+}

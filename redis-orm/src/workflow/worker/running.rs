@@ -1,0 +1,229 @@
+//! The tasks that a worker is running, and their time-outs.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::Value;
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, debug_span};
+
+use super::attempt::{Claim, Supplies, Verdict};
+use super::calls::Report;
+use super::coordinator::Message;
+use super::repertoire::Served;
+use crate::Result;
+use crate::conn::parse;
+use crate::workflow::RunId;
+use crate::workflow::declare::Values;
+use crate::workflow::record::{Field, damaged};
+use crate::workflow::store::Store;
+
+/// The fan-outs whose shared values are kept between items.
+const SHARED_FAN_OUTS: usize = 32;
+
+struct Task {
+    claim: Arc<Claim>,
+    handle: JoinHandle<()>,
+    /// Shared by the tasks of one lease that are yet to be reported.
+    unreported: Option<Rc<()>>,
+    deadline: Option<Instant>,
+}
+
+impl Task {
+    /// A task is reported once, though it may run on after a time-out.
+    fn report(&mut self, verdict: Verdict) -> Option<Report> {
+        Some(Report {
+            ends_lease: Rc::into_inner(self.unreported.take()?).is_some(),
+            claim: self.claim.clone(),
+            verdict,
+        })
+    }
+
+    fn abort(&mut self, verdict: Verdict) -> Option<Report> {
+        self.claim.cancel.cancel();
+        self.handle.abort();
+        self.report(verdict)
+    }
+}
+
+/// Tells the coordinator when a task's future is gone, however it went.
+struct Farewell {
+    number: u64,
+    verdict: Verdict,
+    outbox: UnboundedSender<Message>,
+}
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        let verdict = std::mem::replace(&mut self.verdict, Verdict::HAND_BACK);
+        let _ = self.outbox.send(Message::Ended(self.number, verdict));
+    }
+}
+
+pub(super) struct Running {
+    /// Over the caller's connections, which jobs use.
+    store: Store,
+    runtime: Handle,
+    outbox: UnboundedSender<Message>,
+    tasks: HashMap<u64, Task>,
+    launched: u64,
+    deadlines: BTreeSet<(Instant, u64)>,
+    shared: HashMap<(RunId, usize), Arc<OnceCell<Values>>>,
+}
+
+impl Running {
+    pub(super) fn new(store: Store, runtime: Handle, outbox: UnboundedSender<Message>) -> Self {
+        Self {
+            store,
+            runtime,
+            outbox,
+            tasks: HashMap::new(),
+            launched: 0,
+            deadlines: BTreeSet::new(),
+            shared: HashMap::new(),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// The claims that are yet to be reported.
+    pub(super) fn claims(&self) -> impl Iterator<Item = &Arc<Claim>> {
+        let unreported = self.tasks.values().filter(|task| task.unreported.is_some());
+        unreported.map(|task| &task.claim)
+    }
+
+    /// Starts the tasks that one lease holds, from the turn script's reply.
+    pub(super) fn launch(
+        &mut self,
+        served: &Arc<Served>,
+        lease: &Arc<str>,
+        reply: Vec<Value>,
+    ) -> Result<()> {
+        let (mut values, unreported) = (reply.into_iter(), Rc::new(()));
+        while let Some(task) = values.next() {
+            let mut next = || values.next().unwrap_or_default();
+            let (task, attempt): (String, u32) = (parse(task)?, parse(next())?);
+            let (value, outputs): (Field, Option<_>) = (parse(next())?, parse(next())?);
+            let (run, position, item) = split(&task, served).ok_or_else(damaged)?;
+            let supplies = match item {
+                Some(_) => Supplies::Item(value.unwrap_or_default(), self.shared(run, position)),
+                None => Supplies::Job(value, outputs.unwrap_or_default()),
+            };
+            let claim = Claim {
+                store: self.store.clone(),
+                run,
+                item,
+                attempt,
+                cancel: CancellationToken::new(),
+                task,
+                lease: lease.clone(),
+                served: served.clone(),
+                position,
+            };
+            self.spawn(Arc::new(claim), supplies, unreported.clone());
+        }
+        Ok(())
+    }
+
+    fn spawn(&mut self, claim: Arc<Claim>, supplies: Supplies, unreported: Rc<()>) {
+        self.launched += 1;
+        let farewell = Farewell {
+            number: self.launched,
+            verdict: Verdict::HAND_BACK,
+            outbox: self.outbox.clone(),
+        };
+        let span = debug_span!("job", run = %claim.run, job = claim.job().name, item = claim.item, attempt = claim.attempt);
+        let own = claim.clone();
+        let attempt = async move {
+            let mut farewell = farewell;
+            let began = || {
+                if own.job().timeout_ms.is_some() {
+                    let _ = farewell.outbox.send(Message::Began(farewell.number));
+                }
+            };
+            farewell.verdict = own.run(supplies, began).await;
+        };
+        let task = Task {
+            claim,
+            handle: self.runtime.spawn(attempt.instrument(span)),
+            unreported: Some(unreported),
+            deadline: None,
+        };
+        self.tasks.insert(self.launched, task);
+    }
+
+    fn shared(&mut self, run: RunId, position: usize) -> Arc<OnceCell<Values>> {
+        if self.shared.len() >= SHARED_FAN_OUTS && !self.shared.contains_key(&(run, position)) {
+            self.forget_shared();
+        }
+        self.shared.entry((run, position)).or_default().clone()
+    }
+
+    /// Drops the values of fan-outs that have no item running.
+    pub(super) fn forget_shared(&mut self) {
+        self.shared
+            .retain(|_, values| Arc::strong_count(values) > 1);
+    }
+
+    pub(super) fn began(&mut self, number: u64, now: Instant) {
+        if let Some(task) = self.tasks.get_mut(&number)
+            && let Some(timeout) = task.claim.job().timeout_ms
+        {
+            let deadline = task.deadline.insert(now + Duration::from_millis(timeout));
+            self.deadlines.insert((*deadline, number));
+        }
+    }
+
+    pub(super) fn ended(&mut self, number: u64, verdict: Verdict) -> Option<Report> {
+        let mut task = self.tasks.remove(&number)?;
+        if let Some(deadline) = task.deadline {
+            self.deadlines.remove(&(deadline, number));
+        }
+        task.report(verdict)
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        self.deadlines.first().map(|(deadline, _)| *deadline)
+    }
+
+    /// Fails the attempts that are past their time-outs. Each keeps its place until its future is gone.
+    pub(super) fn time_out(&mut self, now: Instant) -> Vec<Report> {
+        let mut reports = Vec::new();
+        while self.next_deadline().is_some_and(|deadline| deadline <= now)
+            && let Some((_, number)) = self.deadlines.pop_first()
+            && let Some(task) = self.tasks.get_mut(&number)
+        {
+            let limit = Duration::from_millis(task.claim.job().timeout_ms.unwrap_or_default());
+            let message = format!("timed out after {}", humantime::format_duration(limit));
+            reports.extend(task.abort(task.claim.failure(message)));
+        }
+        reports
+    }
+
+    pub(super) fn hand_back(&mut self) -> Vec<Report> {
+        let tasks = self.tasks.values_mut();
+        tasks
+            .filter_map(|task| task.abort(Verdict::HAND_BACK))
+            .collect()
+    }
+}
+
+/// A task's run, job and item.
+fn split(task: &str, served: &Served) -> Option<(RunId, usize, Option<usize>)> {
+    let (run, slot) = task.split_at_checked(RunId::LEN)?;
+    let (job, item) = match slot.split_once('.') {
+        Some((job, item)) => (job, Some(item.parse().ok()?)),
+        None => (slot, None),
+    };
+    let job = job.parse().ok().filter(|&job| job < served.jobs.len())?;
+    Some((run.parse().ok()?, job, item))
+}

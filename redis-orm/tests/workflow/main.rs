@@ -1,0 +1,4 @@
+//! Workflows on a real server.
+
+mod graphs;
+mod support;
