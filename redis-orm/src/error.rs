@@ -119,6 +119,21 @@ pub enum Error {
         field: String,
     },
 
+    /// A unique constraint cannot be built, because records already share its values.
+    #[error(
+        "{model}: `{field}` cannot be made unique, since records such as {:?} share a value; \
+         change or delete them, and run `migrate` again",
+        .groups.iter().take(1).flatten().take(5).collect::<Vec<_>>()
+    )]
+    Duplicates {
+        /// The table's name.
+        model: String,
+        /// The field, or the fields of a composite constraint.
+        field: String,
+        /// For each shared value, up to a thousand, the ids of its records.
+        groups: Vec<Vec<String>>,
+    },
+
     /// This program's declaration disagrees with what is stored.
     #[error("{name}: {reason}")]
     Mismatch {

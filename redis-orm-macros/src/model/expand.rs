@@ -1,0 +1,126 @@
+//! The field constants and the `Model` impl.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
+use syn::spanned::Spanned;
+
+use super::check::Model;
+use super::parse::Field;
+
+pub(super) fn expand(model: &Model<'_>) -> TokenStream {
+    let Model {
+        ident,
+        name,
+        options,
+        fields,
+        id,
+        unique,
+        ..
+    } = model;
+    let runtime = &options.runtime;
+    let columns = (0..fields.len()).map(|at| column(model, at));
+    let idents: Vec<_> = fields.iter().map(|field| field.ident).collect();
+    let constants: Vec<_> = fields.iter().map(constant).collect();
+    let (id_type, id_value) = id_of(model);
+    let ttl = options.ttl.map_or(0, |ttl| ttl.0);
+    let shards = options.shards.as_ref().map_or(1, |(_, count)| *count);
+    let validate = options.validate.as_ref().map(|rule| {
+        let call = quote_spanned!(rule.span()=> __model::validate(self, #rule));
+        quote!(fn __validate(&self) -> ::core::result::Result<(), __model::Invalid> { #call })
+    });
+    quote! {
+        const _: () = {
+            use #runtime as __orm;
+            use __orm::__private::model as __model;
+
+            #[allow(dead_code)]
+            impl #ident { #(#columns)* }
+
+            #[automatically_derived]
+            impl __orm::Model for #ident {
+                type Id = #id_type;
+
+                fn __schema() -> &'static __model::Schema {
+                    static __SCHEMA: ::std::sync::OnceLock<__model::Schema> = ::std::sync::OnceLock::new();
+                    __SCHEMA.get_or_init(|| __model::Schema::new::<Self>(
+                        __model::Options { name: #name, id: &[#(#id),*], unique: &[#(&[#(#unique),*]),*], ttl: #ttl, shards: #shards },
+                        &[#(Self::#constants.spec()),*],
+                    ))
+                }
+
+                fn __id(&self) -> #id_type { #id_value }
+
+                fn __write(&self, __out: &mut __model::Writer) {
+                    #(__out.field(Self::#constants, &self.#idents);)*
+                }
+
+                fn __read(__row: &__model::Reader<'_>) -> ::core::result::Result<Self, __model::BadField> {
+                    ::core::result::Result::Ok(Self { #(#idents: __row.field(Self::#constants)?,)* })
+                }
+
+                #validate
+            }
+        };
+    }
+}
+
+fn constant(field: &Field<'_>) -> Ident {
+    Ident::new(
+        &field.name().to_uppercase(),
+        Span::call_site().located_at(field.ident.span()),
+    )
+}
+
+fn column(model: &Model<'_>, at: usize) -> TokenStream {
+    let field = &model.fields[at];
+    let (syn::Field { vis, ty, .. }, ident) = (field.syntax, field.ident);
+    let (kind, codec) = kind_and_codec(model, at);
+    let (kind, codec) = (format_ident!("{kind}"), Ident::new(codec, ty.span()));
+    let codec = quote_spanned!(ty.span()=> __model::#codec::<#ty>());
+    let default = field
+        .default
+        .as_ref()
+        .map(|option| quote_spanned!(option.span()=> .or_default()));
+    let fold = field
+        .ignore_case
+        .as_ref()
+        .map(|option| quote_spanned!(option.span()=> .ignoring_case()));
+    let (constant, stored) = (constant(field), field.stored_name());
+    let doc = format!("The field `{}`, for queries and updates.", field.name());
+    quote! {
+        #[doc = #doc]
+        #vis const #constant: __orm::Column<Self, #ty, __orm::kind::#kind> =
+            __orm::Column::new(#at, #stored, #codec #default #fold, |__record| &mut __record.#ident);
+    }
+}
+
+fn kind_and_codec(model: &Model<'_>, at: usize) -> (&'static str, &'static str) {
+    match () {
+        () if model.id == [at] => ("Id", "indexed"),
+        () if model.id.contains(&at) => ("IdPart", "indexed"),
+        () if model.unique.iter().any(|constraint| *constraint == [at]) => ("Unique", "scalar"),
+        () if model
+            .unique
+            .iter()
+            .any(|constraint| constraint.contains(&at)) =>
+        {
+            ("Indexed", "scalar")
+        }
+        () if model.indexed[at] => ("Indexed", "indexed"),
+        () if model.fields[at].json.is_some() => ("Unindexed", "json"),
+        () => ("Unindexed", "stored"),
+    }
+}
+
+/// The id's type, and the expression that gives a value's id.
+fn id_of(model: &Model<'_>) -> (TokenStream, TokenStream) {
+    let parts = model.id.iter().map(|&at| &model.fields[at]);
+    let types = parts.clone().map(|field| &field.syntax.ty);
+    let values = parts.map(|Field { ident, .. }| quote!(::core::clone::Clone::clone(&self.#ident)));
+    match model.id.len() {
+        0 => (quote!(__orm::Id<Self>), quote!(__orm::Id::generate())),
+        1 => (quote!(#(#types)*), quote!(#(#values)*)),
+        _ => (quote!((#(#types),*)), quote!((#(#values),*))),
+    }
+}

@@ -1,0 +1,134 @@
+-- Picks the cheapest way through the indexes, and goes a bounded distance along it.
+--
+-- KEYS[1]  the schema key
+-- ARGV[1]  packed: layout; the labels that the query uses; the filter's conjuncts; the fields to read
+-- ARGV[2]  packed: what is wanted (`plan`, `count`, `members` or `rows`); whether to report ids in need of mending;
+--          whether to go backwards; matches to skip; matches to give; matches needed in all; members to look at;
+--          the most candidates that may be sorted; the paths, each {in order, conjunct it serves or 0, range ends}
+--
+-- Gives the stored layout if it differs; else
+--   {status, path, its candidates, path with the fewest, how few, left to skip, looked at, range, member, hits}
+-- The walk stopped in that range at that member; range 0 means that it is over. `hits` has two items for each
+-- match: its member, and then its packed fields, or its memo on a path that is not in order, or nothing.
+-- luacheck: read globals call open id_of sweep settle matches
+
+local t = open(KEYS[1])
+local layout, labels, conjuncts, fields = cmsgpack.unpack(ARGV[1])
+local want, wary, backwards, skip, left, needed, budget, sortable, paths = cmsgpack.unpack(ARGV[2])
+local hits, looked_at, bytes = {}, 0, 0
+
+local function interrupt(status, label)
+  return { status, 1, 0, 1, 0, skip, 0, 0, label or '', hits }
+end
+
+local function candidates(path)
+  local bounds, sum = path[3], 0
+  for at = 1, #bounds, 2 do sum = sum + call('ZLEXCOUNT', t.index, '[' .. bounds[at], '(' .. bounds[at + 1]) end
+  return sum
+end
+
+-- A path in order stops once it has enough; any other is read whole. Conjuncts are taken to be independent.
+local function choose()
+  local total, counts = math.max(call('HLEN', t.memos), 1), {}
+  local expected, best, chosen, least = total, 1, 1, math.huge
+  for at, path in ipairs(paths) do
+    counts[at] = candidates(path)
+    expected = expected * math.min(counts[at] / total, 1)
+    if counts[at] < counts[best] then best = at end
+  end
+  for at, count in ipairs(counts) do
+    local cost = count <= sortable and count * 1.5 or math.huge
+    if paths[at][1] then cost = count * math.min(needed / math.max(expected, 1), 1) end
+    if cost < least then chosen, least = at, cost end
+  end
+  return chosen, counts[chosen], best, counts[best]
+end
+
+-- Skips by rank in a range whose every member matches. Gives the last member skipped, unless all were.
+local function leap(low, high)
+  local size = call('ZLEXCOUNT', t.index, '[' .. low, '(' .. high)
+  if size <= skip then
+    skip = skip - size
+    return nil
+  end
+  local before = call('ZLEXCOUNT', t.index, '-', '(' .. low)
+  local rank = backwards and before + size - skip or before + skip - 1
+  skip = 0
+  return call('ZRANGE', t.index, rank, rank)[1]
+end
+
+local function take(member, memo, in_order)
+  if in_order and skip > 0 then
+    skip = skip - 1
+    return
+  end
+  local payload = not in_order and memo or ''
+  if in_order and want == 'rows' then
+    payload = cmsgpack.pack(unpack(call('HMGET', t.stem .. 'r:' .. id_of(member), unpack(fields))))
+  end
+  local size = #hits
+  hits[size + 1], hits[size + 2] = member, payload
+  bytes, left = bytes + #payload, left - 1
+end
+
+-- Goes through one range. Gives the member that it stopped at, if it stopped early.
+local function walk(low, high, in_order, residue)
+  local from, to = backwards and '(' .. high or '[' .. low, backwards and '[' .. low or '(' .. high
+  if in_order and not residue and skip > 0 then
+    local last = leap(low, high)
+    if not last then return nil end
+    from = '(' .. last
+  end
+  repeat
+    local size = math.min(residue and (left + skip) * 4 + 8 or left, 128)
+    local chunk = backwards and call('ZRANGE', t.index, from, to, 'BYLEX', 'REV', 'LIMIT', 0, size)
+      or call('ZRANGE', t.index, from, to, 'BYLEX', 'LIMIT', 0, size)
+    local memos = {}
+    if #chunk > 0 and (residue or not in_order) then
+      for at = 1, #chunk do memos[at] = id_of(chunk[at]) end
+      memos = call('HMGET', t.memos, unpack(memos))
+    end
+    for at = 1, #chunk do
+      local memo = memos[at]
+      if memo ~= false and (not residue or matches(residue, memo)) then take(chunk[at], memo, in_order) end
+      looked_at, bytes = looked_at + 1, bytes + (memo and #memo or 0)
+      if left == 0 or looked_at >= budget or bytes > 500000 then return chunk[at] end
+    end
+    from = chunk[size] and '(' .. chunk[size]
+  until not from
+end
+
+if t.layout and t.layout ~= layout then return t.layout end
+local _, more = sweep(t, 200)
+if t.unsettled then settle(t) end
+if more then return interrupt('expired') end
+
+if #labels > 0 then
+  local names = {}
+  for at, label in ipairs(labels) do names[at] = 'state:' .. label end
+  for at, state in ipairs(call('HMGET', t.schema, unpack(names))) do
+    local label = labels[at]
+    if state ~= 'ready' and call('EXISTS', t.memos) == 1 then return interrupt('unready', label) end
+    if wary and t.mixed and call('ZLEXCOUNT', t.index, '[' .. label .. '?', '(' .. label .. '@') > 0 then
+      return interrupt('dirty')
+    end
+  end
+end
+
+local chosen, count, best, fewest = 1, 0, 1, 0
+if #paths > 1 or want == 'plan' then
+  chosen, count, best, fewest = choose()
+elseif want == 'count' then
+  count = candidates(paths[1])
+end
+if want == 'members' or want == 'rows' then
+  local in_order, serves, bounds = unpack(paths[chosen])
+  if not in_order then left = budget end
+  if serves > 0 then table.remove(conjuncts, serves) end
+  local residue = #conjuncts > 0 and { 'all', conjuncts }
+  for at = 1, #bounds, 2 do
+    local last = walk(bounds[at], bounds[at + 1], in_order, residue)
+    if last then return { 'ok', chosen, count, best, fewest, skip, looked_at, (at + 1) / 2, last, hits } end
+  end
+end
+return { 'ok', chosen, count, best, fewest, skip, looked_at, 0, '', hits }

@@ -1,0 +1,117 @@
+-- Creates, changes, reindexes and deletes records, with their index members.
+--
+-- KEYS     the schema key of each table
+-- ARGV[1]  `each`: apply the ops that pass; `all`: apply all or none; `none`: only check
+-- then, for each table
+--          packed: layout, signature, whether any op stores, op count
+--          the descriptions of the writer's indexes, or nothing
+--   and for each op
+--          packed: kind, id, expected version or false, memo, unique claims, lifetime in ms or 0,
+--                  whether a record that exists gets it too, fields to remove or false
+--          packed: the names and values of the fields to set
+--
+-- Gives notes {op number, code, detail, detail}. An op with no note was applied.
+-- luacheck: read globals call sub now open members call_with purge set_deadline settle
+-- luacheck: read globals survey register with_foreign notes note look_up refuse
+
+local mode, tables = ARGV[1], {}
+
+local function apply(t, op, adds, drops, memos)
+  local kind, id = op.kind, op.id
+  if kind == 'delete' then return purge(t, id) end
+  if kind == 'guard' then return end
+  if kind == 'replace' then
+    op.evicts = op.evicts or {}
+    op.evicts[id] = op.exists or nil
+    for evicted in pairs(op.evicts) do
+      purge(t, evicted)
+      note(op, 'removed', evicted)
+    end
+    op.old, op.exists = false, false
+  end
+
+  local memo = t.found and with_foreign(t.found, op) or op.memo
+  if not op.old then
+    members(adds, memo, id, '0')
+  elseif memo ~= op.old or kind == 'index' then
+    local stale = {}
+    for _, member in ipairs(members({}, op.old, id)) do stale[member] = true end
+    for _, member in ipairs(members({}, memo, id)) do
+      if not stale[member] or kind == 'index' then
+        adds[#adds + 1] = '0'
+        adds[#adds + 1] = member
+      end
+      stale[member] = nil
+    end
+    for member in pairs(stale) do drops[#drops + 1] = member end
+  end
+  if memo ~= op.old then
+    local size = #memos
+    memos[size + 1], memos[size + 2] = id, memo
+  end
+
+  if kind == 'index' then
+    local deadline = call('PEXPIRETIME', op.key)
+    if deadline > 0 then set_deadline(t, id, deadline) else call('ZREM', t.stem .. 'deadlines', id) end
+    return
+  end
+  call('HSET', op.key, cmsgpack.unpack(op.sets))
+  if op.removes and op.exists then call('HDEL', op.key, unpack(op.removes)) end
+  if op.lifetime > 0 and (op.renews or not op.exists) then set_deadline(t, id, now() + op.lifetime) end
+end
+
+local at, number = 2, 0
+for position = 1, #KEYS do
+  local t, ops = open(KEYS[position]), {}
+  local layout, signature, stores, count = cmsgpack.unpack(ARGV[at])
+  if t.fits ~= signature then
+    if t.layout and t.layout ~= layout then return { { number + 1, 'layout', t.layout, '' } } end
+    if stores then
+      t.found = survey(t, sub(signature, #layout + 2))
+      t.found.layout, t.found.signature, t.found.about = layout, signature, ARGV[at + 1]
+      if (#t.found.new > 0 or not t.layout) and ARGV[at + 1] == '' then return { { 0, 'describe', '', '' } } end
+    end
+  end
+  for n = 1, count do
+    local kind, id, version, memo, claims, lifetime, renews, removes = cmsgpack.unpack(ARGV[at + 2 * n])
+    ops[n] = {
+      at = number + n, kind = kind, id = id, key = t.stem .. 'r:' .. id, version = version, memo = memo,
+      claims = claims, removes = removes, sets = ARGV[at + 2 * n + 1], lifetime = lifetime, renews = renews,
+      old = false, exists = false, refused = false,
+    }
+  end
+  t.ops, tables[position] = ops, t
+  at, number = at + 2 * count + 2, number + count
+end
+
+for position = 1, #tables do
+  local t, taken, rewritten = tables[position], {}, nil
+  look_up(t, t.ops)
+  if mode == 'all' then
+    rewritten = {}
+    for _, op in ipairs(t.ops) do rewritten[op.id] = op end
+  end
+  for n = 1, #t.ops do
+    local op = t.ops[n]
+    op.refused = refuse(t, op, taken, rewritten)
+    t.passed = t.passed or not op.refused
+  end
+end
+
+local go_ahead = mode == 'each' or (mode == 'all' and #notes == 0)
+for position = 1, #tables do
+  local t = tables[position]
+  local writes = go_ahead and t.passed
+  if writes then
+    local adds, drops, memos, found = {}, {}, {}, t.found
+    if found then register(t, found, found.layout, found.signature, found.about) end
+    for n = 1, #t.ops do
+      if not t.ops[n].refused then apply(t, t.ops[n], adds, drops, memos) end
+    end
+    call_with('ZREM', t.index, drops)
+    call_with('ZADD', t.index, adds)
+    call_with('HSET', t.memos, memos)
+  end
+  if t.unsettled or (writes and t.ends) then settle(t) end
+end
+return notes

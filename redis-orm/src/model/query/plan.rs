@@ -1,0 +1,225 @@
+//! The ways through the indexes that a query can take. The server picks one by their sizes.
+
+use super::node::Node;
+use super::order::{Order, Position};
+use super::ranges::{Range, Ranges, past, whole};
+use crate::model::pack::Pack;
+use crate::model::schema::{Label, PRIMARY, Schema};
+use crate::value::END;
+
+/// Ranges of index members that include every match.
+#[derive(Debug)]
+pub(super) struct Path {
+    pub(super) labels: Vec<Label>,
+    ranges: Vec<Range>,
+    /// The conjunct, from 1, that all its members satisfy; or 0.
+    pub(super) serves: usize,
+    /// Whether it has each record once, in the query's order.
+    pub(super) in_order: bool,
+    /// The entry of all its members, if they share one.
+    point: Option<Vec<u8>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) conjuncts: Vec<Node>,
+    pub(super) order: Order,
+    pub(super) paths: Vec<Path>,
+    /// The indexes that must be ready.
+    pub(super) labels: Vec<Label>,
+    /// The query script's first argument.
+    pub(super) packed: Vec<u8>,
+    /// The members that one script may look at.
+    pub(super) budget: usize,
+}
+
+impl Plan {
+    /// With no `order`, the rows may come in any.
+    pub(super) fn new(schema: &Schema, filter: Node, order: Option<Order>) -> Self {
+        let mut labels = Vec::new();
+        filter.labels(&mut labels);
+        let budget = (3000 / labels.len().max(1)).clamp(4, 1000);
+        let (any_order, order) = (order.is_none(), order.unwrap_or_default());
+        labels.extend(order.keys.iter().map(|key| key.index.label));
+        labels.retain(|label| *label != PRIMARY);
+        labels.sort_unstable();
+        labels.dedup();
+
+        // The index whose own order is the query's, if there is one.
+        let leading = match &order.keys[..] {
+            [] => Some(PRIMARY),
+            [key] if key.descending == order.descending => Some(key.index.label),
+            _ => None,
+        };
+        let conjuncts = filter.into_parts(true);
+        let mut paths: Vec<Path> = Vec::new();
+        for (at, conjunct) in conjuncts.iter().enumerate() {
+            let Some(mut path) = Path::covering(conjunct) else {
+                continue;
+            };
+            if !matches!(conjunct, Node::Group { .. }) {
+                path.serves = at + 1;
+                path.in_order = any_order
+                    || leading == Some(path.labels[0])
+                    || (order.keys.is_empty() && path.point.is_some());
+            }
+            paths.push(path);
+        }
+        if !paths.iter().any(|path| path.in_order) && (leading.is_some() || paths.is_empty()) {
+            let label = leading.unwrap_or(PRIMARY);
+            paths.push(Path {
+                in_order: leading.is_some(),
+                ..Path::over(label, &Ranges::of(whole(&label)))
+            });
+        }
+        paths
+            .iter_mut()
+            .filter(|path| path.in_order)
+            .for_each(|path| path.arrange(&order));
+
+        let mut packed = Pack::with_capacity(256);
+        packed
+            .text(&schema.layout)
+            .texts(&labels)
+            .list(conjuncts.len());
+        conjuncts
+            .iter()
+            .for_each(|conjunct| conjunct.pack(&mut packed));
+        packed.texts(&schema.names);
+        Self {
+            conjuncts,
+            order,
+            paths,
+            labels,
+            packed: packed.0,
+            budget,
+        }
+    }
+
+    /// Whether every member of the path is a match.
+    pub(super) fn is_exact(&self, path: &Path) -> bool {
+        self.conjuncts.len() == usize::from(path.serves > 0)
+    }
+
+    /// The ranges to walk, in order. A path in order starts after `after`; any other is walked whole.
+    pub(super) fn ranges(&self, path: &Path, after: Option<&Position>) -> Vec<Range> {
+        let Some(after) = after.filter(|_| path.in_order) else {
+            return path.ranges.clone();
+        };
+        let entry = after
+            .entries
+            .first()
+            .map_or_else(|| path.id_prefix(), Vec::as_slice);
+        let member = [entry, &after.tail].concat();
+        let rank = |entry: &[u8]| self.order.keys.first().map_or(0, |key| key.rank(entry));
+        let descending = self.order.descending;
+        let clip = |(low, high): &Range| match rank(low).cmp(&rank(entry)) {
+            side if side.is_ne() => {
+                (side.is_lt() == descending).then(|| (low.clone(), high.clone()))
+            }
+            _ if descending => Some((low.clone(), high.min(&member).clone())),
+            _ => Some((low.clone().max(successor(&member)), high.clone())),
+        };
+        path.ranges
+            .iter()
+            .filter_map(clip)
+            .filter(|(low, high)| low < high)
+            .collect()
+    }
+
+    /// The place of a member of a path that is in order.
+    pub(super) fn position(&self, path: &Path, mut member: Vec<u8>) -> Position {
+        let length = if path.labels[0] == PRIMARY || path.point.is_some() {
+            path.id_prefix().len()
+        } else {
+            member
+                .iter()
+                .position(|&byte| byte == END)
+                .map_or(0, |end| end + 1)
+        };
+        let tail = member.split_off(length.min(member.len()));
+        Position {
+            entries: if self.order.keys.is_empty() {
+                Vec::new()
+            } else {
+                vec![member]
+            },
+            tail,
+        }
+    }
+}
+
+/// The first bytes after these.
+pub(super) fn successor(member: &[u8]) -> Vec<u8> {
+    [member, &[0]].concat()
+}
+
+impl Path {
+    fn over(label: Label, ranges: &Ranges) -> Self {
+        let point = ranges.as_point().map(<[u8]>::to_vec);
+        Self {
+            labels: vec![label],
+            ranges: ranges.iter().collect(),
+            serves: 0,
+            in_order: false,
+            point,
+        }
+    }
+
+    fn covering(node: &Node) -> Option<Self> {
+        match node {
+            Node::In(label, ranges) => Some(Self::over(*label, ranges)),
+            Node::Has {
+                label,
+                entry,
+                wanted,
+            } => wanted.then(|| Self::over(*label, &Ranges::of((entry.clone(), past(entry))))),
+            Node::Group { every: true, nodes } => nodes
+                .iter()
+                .filter_map(Self::covering)
+                .min_by_key(|path| path.point.is_none()),
+            Node::Group {
+                every: false,
+                nodes,
+            } => {
+                let mut union = Self {
+                    labels: Vec::new(),
+                    ranges: Vec::new(),
+                    serves: 0,
+                    in_order: false,
+                    point: None,
+                };
+                for node in nodes {
+                    let path = Self::covering(node)?;
+                    union.labels.extend(path.labels);
+                    union.ranges.extend(path.ranges);
+                }
+                Some(union)
+            }
+        }
+    }
+
+    /// What comes before the id's bytes in the members of a path that is in the order of ids.
+    fn id_prefix(&self) -> &[u8] {
+        self.point
+            .as_deref()
+            .filter(|_| self.labels[0] != PRIMARY)
+            .unwrap_or(&PRIMARY)
+    }
+
+    /// Puts the ranges in the query's order, which for an enum is not that of their bytes.
+    fn arrange(&mut self, order: &Order) {
+        if let Some(key) = order.keys.first().filter(|key| !key.variants.is_empty()) {
+            let known = Ranges::points(key.variants.clone());
+            let pieces = self.ranges.drain(..).map(Ranges::of);
+            let pieces = pieces.flat_map(|range| [range.and(&known), range.without(&known)]);
+            self.ranges = pieces
+                .flat_map(|piece| piece.iter().collect::<Vec<_>>())
+                .collect();
+            self.ranges.sort_by_key(|(low, _)| key.rank(low));
+        }
+        if order.descending {
+            self.ranges.reverse();
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Looking at tables without their Rust types, as a console does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use futures_util::future::try_join_all;
+use serde::Serialize;
+use tracing::Instrument;
+
+use super::keys::{Keys, SCHEMA, id_of, parse_layout};
+use super::query::ranges::whole;
+use super::schema::{PRIMARY, VERSION};
+use super::{Cursor, Page};
+use crate::conn::{Script, script};
+use crate::key::{glob, unescape_text};
+use crate::{Db, Error, Result};
+
+static CENSUS: Script = script!(Reads, "lua/lib/table.lua", "lua/census.lua").deriving_keys();
+static SHOW: Script = script!(Reads, "lua/show.lua");
+
+const LARGEST_PAGE: usize = 1000;
+
+/// A stored table, known by its name alone. From [`Db::raw_table`].
+#[derive(Debug, Clone)]
+pub struct RawTable(Keys);
+
+/// What a table holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TableInfo {
+    /// Its stored name.
+    pub name: String,
+    /// Its number of shards.
+    pub shards: usize,
+    /// Its number of records.
+    pub records: usize,
+    /// The expired records whose index entries a sweep would reclaim.
+    pub expired: usize,
+    /// Its indexes, by name.
+    pub indexes: Vec<IndexInfo>,
+}
+
+/// One of a table's indexes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct IndexInfo {
+    /// Its field, or the fields of a composite constraint, as in `"tenant, slug"`.
+    pub name: String,
+    /// Whether it is a unique constraint.
+    pub unique: bool,
+    /// Whether it is built. If not, a program that declares it must run `migrate`.
+    pub ready: bool,
+}
+
+/// A record as text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RawRecord {
+    /// Its id, as in its key: `%`, `:`, `/`, braces and control characters are percent-encoded,
+    /// and `:` joins the parts.
+    pub id: String,
+    /// The text of each stored field. Bytes that are not UTF-8 are shown as `\xNN`.
+    pub fields: BTreeMap<String, String>,
+    /// The milliseconds that it has left, if it has a deadline.
+    pub ttl_ms: Option<u64>,
+}
+
+impl Db {
+    /// Every table in this scope, by name.
+    ///
+    /// It scans the server's keys, so its time grows with all that the server holds.
+    /// [`raw_table`](Self::raw_table) and all its calls do not.
+    pub async fn tables(&self) -> Result<Vec<TableInfo>> {
+        let mut tables = Vec::new();
+        for name in self
+            .table_names()
+            .instrument(tracing::debug_span!("tables"))
+            .await?
+        {
+            match self.raw_table(&name).await {
+                Err(Error::NotFound { .. }) => {}
+                table => tables.push(table?.info().await?),
+            }
+        }
+        Ok(tables)
+    }
+
+    async fn table_names(&self) -> Result<BTreeSet<String>> {
+        let sample = self.namespace().colocated("m:\0") + ":" + SCHEMA;
+        let (head, tail) = sample.rsplit_once('\0').unwrap_or_default();
+        let (mut names, mut scan) = (
+            BTreeSet::new(),
+            self.redis().scan(format!("{}*{tail}", glob(head))),
+        );
+        while let Some(keys) = scan.next_page().await? {
+            let found = keys
+                .iter()
+                .filter_map(|key| key.strip_prefix(head)?.strip_suffix(tail));
+            names.extend(
+                found
+                    .filter(|name| !name.contains([':', '}']))
+                    .map(unescape_text),
+            );
+        }
+        Ok(names)
+    }
+
+    /// The table with this stored name in this scope, or [`Error::NotFound`]. A table exists while it has records.
+    pub async fn raw_table(&self, name: &str) -> Result<RawTable> {
+        let unknown = Keys::new(self, name, "", 1);
+        let layout = self.redis().send::<Option<String>>(unknown.read_layout());
+        let layout = layout
+            .instrument(tracing::debug_span!("table", name, call = "raw_table"))
+            .await?;
+        let layout = layout.ok_or_else(|| Error::NotFound {
+            model: "table".to_owned(),
+            id: name.to_owned(),
+        })?;
+        let (shards, _) = parse_layout(&layout).ok_or_else(|| unknown.mismatch(&layout))?;
+        Ok(RawTable(Keys::new(self, name, &layout, shards)))
+    }
+}
+
+impl RawTable {
+    /// Its counts and its indexes.
+    pub async fn info(&self) -> Result<TableInfo> {
+        let keys = &self.0;
+        let registries = try_join_all((0..keys.shards()).map(|shard| keys.registry(shard)));
+        let (registries, (records, expired)) = keys
+            .traced("info", async {
+                tokio::try_join!(registries, keys.census())
+            })
+            .await?;
+        let mut indexes = BTreeMap::new();
+        for (label, about) in registries.iter().flat_map(|registry| registry.indexes()) {
+            let mut stored = registries
+                .iter()
+                .filter(|registry| registry.get("layout").is_some());
+            let ready = stored.all(|registry| registry.is_ready(label));
+            indexes.insert(
+                (about.name.clone(), label),
+                IndexInfo {
+                    name: about.name,
+                    unique: about.unique,
+                    ready,
+                },
+            );
+        }
+        let indexes = indexes.into_values().collect();
+        Ok(TableInfo {
+            name: keys.name.clone(),
+            shards: keys.shards(),
+            records,
+            expired,
+            indexes,
+        })
+    }
+
+    /// The record with this id, which is written as in [`RawRecord::id`].
+    pub async fn get(&self, id: &str) -> Result<Option<RawRecord>> {
+        type Shown = (BTreeMap<Vec<u8>, Vec<u8>>, i64);
+        let call = self.0.db.redis().script(&SHOW, [self.0.record(id)]);
+        let (fields, millis): Shown = self.0.traced("get", call.run()).await?;
+        let fields = fields
+            .iter()
+            .filter(|(name, _)| *name != VERSION.as_bytes());
+        let fields = fields
+            .map(|(name, value)| (text(name), text(value)))
+            .collect();
+        Ok((millis != -2).then(|| RawRecord {
+            id: id.to_owned(),
+            fields,
+            ttl_ms: millis.try_into().ok(),
+        }))
+    }
+
+    /// Up to `limit` records in the order of their ids, starting after the page that gave the cursor.
+    pub async fn page(&self, after: impl Cursor, limit: usize) -> Result<Page<RawRecord>> {
+        Error::check_size(limit, LARGEST_PAGE, || "a page, in records,".to_owned())?;
+        let parse = |text: &str| {
+            let member = URL_SAFE_NO_PAD
+                .decode(text)
+                .ok()
+                .filter(|member| member.starts_with(&PRIMARY));
+            member.ok_or_else(|| Error::Parse {
+                expected: "cursor".to_owned(),
+                text: text.chars().take(200).collect(),
+            })
+        };
+        let after = after.text().map(parse).transpose()?;
+        self.0.traced("page", self.page_after(after, limit)).await
+    }
+
+    async fn page_after(
+        &self,
+        mut after: Option<Vec<u8>>,
+        limit: usize,
+    ) -> Result<Page<RawRecord>> {
+        let (keys, everything, mut rows) = (&self.0, whole(&PRIMARY), Vec::new());
+        loop {
+            let wanted = limit - rows.len();
+            let shards = (0..keys.shards())
+                .map(|shard| keys.members(shard, &everything, after.as_deref(), wanted + 1));
+            let mut members = try_join_all(shards).await?.concat();
+            members.sort();
+            let more = members.len() > wanted;
+            members.truncate(wanted);
+            let ids: Vec<String> = members.iter().map(|member| id_of(member)).collect();
+            rows.extend(
+                try_join_all(ids.iter().map(|id| self.get(id)))
+                    .await?
+                    .into_iter()
+                    .flatten(),
+            );
+            after = members.pop().filter(|_| more);
+            if after.is_none() || rows.len() == limit {
+                return Ok(Page {
+                    rows,
+                    next: after.map(|member| URL_SAFE_NO_PAD.encode(member)),
+                });
+            }
+            // Some had expired, and many more may have.
+            keys.sweep().await?;
+        }
+    }
+
+    /// Reclaims the index entries of expired records, and gives the number of those records.
+    pub async fn sweep(&self) -> Result<usize> {
+        self.0.traced("sweep", self.0.sweep()).await
+    }
+}
+
+impl Keys {
+    /// The number of living records, and of expired ones that await a sweep.
+    pub(super) async fn census(&self) -> Result<(usize, usize)> {
+        let shards =
+            (0..self.shards()).map(|shard| self.run(self.script(&CENSUS, shard).arg(&self.layout)));
+        let counts: Vec<(usize, usize)> = try_join_all(shards).await?;
+        Ok(counts
+            .iter()
+            .fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1)))
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    let chunks = bytes
+        .utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
+    chunks.collect()
+}

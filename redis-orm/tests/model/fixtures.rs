@@ -1,0 +1,110 @@
+//! The models that several files use.
+
+use std::time::Duration;
+
+use redis::FromRedisValue;
+use redis_orm::prelude::*;
+use testkit::{Bed, eventually};
+
+pub const HOUR: Duration = Duration::from_secs(3600);
+pub const MOMENT: Duration = Duration::from_millis(30);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Field, serde::Serialize)]
+pub enum Status {
+    Waiting,
+    Running,
+    Success,
+    Failure,
+}
+
+#[model(unique = "name", exclude = ["output"])]
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct Task {
+    pub name: String,
+    pub status: Status,
+    pub output: String,
+}
+
+#[model(unique = "email", index = ["city", "age"])]
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct User {
+    pub id: u64,
+    pub email: String,
+    pub city: String,
+    pub age: u32,
+    pub bio: Option<String>,
+}
+
+pub fn task(name: &str) -> Task {
+    Task {
+        name: name.into(),
+        status: Status::Waiting,
+        output: String::new(),
+    }
+}
+
+pub fn email(id: u64) -> String {
+    format!("user{id}@example.com")
+}
+
+pub fn user(id: u64) -> User {
+    let city = ["Lyon", "Oslo", "Quito"][id as usize % 3].into();
+    User {
+        id,
+        email: email(id),
+        city,
+        age: id as u32 % 50,
+        bio: None,
+    }
+}
+
+pub async fn fill<M: Model>(table: &Table<M>, values: impl IntoIterator<Item = M>) {
+    for result in table.create_many(values).await.unwrap() {
+        result.map(drop).unwrap();
+    }
+}
+
+/// A table of the users with ids below `count`.
+pub async fn users(count: u64) -> (Bed, Table<User>) {
+    let bed = Bed::new().await;
+    let table = bed.db.table();
+    fill(&table, (0..count).map(user)).await;
+    (bed, table)
+}
+
+pub async fn assert_clean<M: Model>(table: &Table<M>) {
+    assert_eq!(table.check().await.unwrap(), []);
+}
+
+/// Runs a command behind the library's back.
+pub async fn by_hand<T: FromRedisValue>(db: &Db, command: &[&str]) -> T {
+    redis::cmd(command[0])
+        .arg(&command[1..])
+        .query_async(&mut db.connection())
+        .await
+        .unwrap()
+}
+
+/// One of the table's own keys, beside the record at `record_key`.
+pub fn sibling(record_key: &str, name: &str) -> String {
+    format!("{}:{name}", record_key.rsplit_once(":r:").unwrap().0)
+}
+
+/// Waits, without touching the table, until Redis has dropped a key.
+pub async fn gone(db: &Db, key: &str) {
+    eventually("the key expires", async || {
+        !by_hand::<bool>(db, &["EXISTS", key]).await
+    })
+    .await;
+}
+
+/// Asserts that a result is an error of this shape, and gives its message.
+macro_rules! refused {
+    ($result:expr, $error:pat $(if $guard:expr)?) => {
+        match $result.map(drop) {
+            Err(error) if matches!(&error, $error $(if $guard)?) => error.to_string(),
+            other => panic!("expected {}, got {other:?}", stringify!($error)),
+        }
+    };
+}
+pub(crate) use refused;

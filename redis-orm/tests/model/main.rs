@@ -1,0 +1,17 @@
+//! Tables, against real servers.
+
+mod bad_input;
+mod expiry;
+mod faults;
+mod fixtures;
+mod oracle;
+mod queries;
+mod races;
+mod records;
+mod repair;
+mod round_trips;
+mod schema_change;
+mod shards;
+mod transactions;
+mod untyped;
+mod values;

@@ -1,0 +1,206 @@
+//! Random writes, expiries and queries, on a table and on a `Vec`.
+
+use std::cmp::Ordering;
+use std::time::{Duration, SystemTime};
+
+use fastrand::Rng;
+use futures_util::TryStreamExt;
+use redis_orm::prelude::*;
+use redis_orm::{Error, Query};
+use testkit::Bed;
+
+use crate::fixtures::*;
+
+const TEXTS: [&str; 7] = ["", "a", "a\0", "a\u{1}b", "ab", "b:{", "é"];
+const NUMBERS: [i64; 6] = [i64::MIN, -300, -1, 0, 2, 1 << 53];
+const STATUSES: [Option<Status>; 5] = [
+    None,
+    Some(Status::Waiting),
+    Some(Status::Running),
+    Some(Status::Success),
+    Some(Status::Failure),
+];
+
+fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
+    items[rng.usize(..items.len())]
+}
+
+/// The same test for each way of declaring the table; `$codes` is whether `code` is unique.
+macro_rules! oracle {
+    ($name:ident, $codes:literal, $($options:tt)*) => {
+        mod $name {
+            use super::*;
+
+            #[model($($options)*)]
+            #[derive(Debug, Clone, PartialEq)]
+            struct Item { id: i16, code: Option<u8>, text: String, number: i64, status: Option<Status>, tags: Vec<String> }
+
+            type Test = Box<dyn Fn(&Item) -> bool>;
+            type Comparison = Box<dyn Fn(&Item, &Item) -> Ordering>;
+
+            fn item(rng: &mut Rng) -> Item {
+                Item {
+                    id: rng.i16(-40..40),
+                    code: rng.bool().then(|| rng.u8(..40)),
+                    text: pick(rng, &TEXTS).into(),
+                    number: pick(rng, &NUMBERS),
+                    status: pick(rng, &STATUSES),
+                    tags: (0..rng.usize(..3)).map(|_| pick(rng, &TEXTS).into()).collect(),
+                }
+            }
+
+            fn filter(rng: &mut Rng, depth: u8) -> (Filter<Item>, Test) {
+                let (a, b) = (item(rng), item(rng));
+                match rng.u8(..if depth == 0 { 8 } else { 15 }) {
+                    0 => compare!(rng, a, b, ID, id),
+                    1 => compare!(rng, a, b, CODE, code),
+                    2 => compare!(rng, a, b, TEXT, text),
+                    3 => compare!(rng, a, b, NUMBER, number),
+                    4 => compare!(rng, a, b, STATUS, status),
+                    5 => (Item::TEXT.starts_with(&a.text), Box::new(move |item| item.text.starts_with(&a.text))),
+                    6 => (Item::TAGS.contains(&a.text), Box::new(move |item| item.tags.contains(&a.text))),
+                    7 => (Filter::all(), Box::new(|_| true)),
+                    choice => {
+                        let ((f, p), (g, q)) = (filter(rng, depth - 1), filter(rng, depth - 1));
+                        match choice {
+                            8 => (f.not(), Box::new(move |item| !p(item))),
+                            9 | 10 => (f.or(g), Box::new(move |item| p(item) || q(item))),
+                            _ => (f.and(g), Box::new(move |item| p(item) && q(item))),
+                        }
+                    }
+                }
+            }
+
+            fn order(rng: &mut Rng, mut query: Query<Item>, rows: &mut [Item]) -> Query<Item> {
+                let mut keys: Vec<(Comparison, bool)> = Vec::new();
+                let mut fields = [0, 1, 2, 3];
+                rng.shuffle(&mut fields);
+                for field in &fields[..pick(rng, &[0, 1, 1, 1, 2])] {
+                    let down = rng.bool();
+                    let (sorts, compare): (_, Comparison) = match field {
+                        0 => ([Item::ID.asc(), Item::ID.desc()], Box::new(|a, b| a.id.cmp(&b.id))),
+                        1 => ([Item::TEXT.asc(), Item::TEXT.desc()], Box::new(|a, b| a.text.cmp(&b.text))),
+                        2 => ([Item::CODE.asc(), Item::CODE.desc()], Box::new(|a, b| a.code.cmp(&b.code))),
+                        _ => ([Item::STATUS.asc(), Item::STATUS.desc()], Box::new(|a, b| a.status.cmp(&b.status))),
+                    };
+                    query = query.order_by(sorts[usize::from(down)]);
+                    keys.push((compare, down));
+                }
+                keys.push((Box::new(|a, b| a.id.cmp(&b.id)), keys.last().is_some_and(|key| key.1)));
+                rows.sort_by(|a, b| {
+                    let each = keys.iter().map(|(compare, down)| if *down { compare(b, a) } else { compare(a, b) });
+                    each.fold(Ordering::Equal, Ordering::then)
+                });
+                query
+            }
+
+            async fn write(rng: &mut Rng, db: &Db, table: &Table<Item>, rows: &mut Vec<Item>) {
+                let new = item(rng);
+                let is_rival = |row: &Item| $codes && row.id != new.id && row.code.is_some() && row.code == new.code;
+                let (exists, collides) = (rows.iter().any(|row| row.id == new.id), rows.iter().any(is_rival));
+                let table = if rng.u8(..4) == 0 { table.with_ttl(HOUR) } else { table.clone() };
+                let choice = rng.u8(..12);
+                let result = match choice {
+                    0..4 => table.create(new.clone()).await,
+                    4 | 5 => table.upsert(new.clone()).await,
+                    6 | 7 => table.modify(new.id, |row| *row = new.clone()).await,
+                    8 => {
+                        let replaced = table.replace(new.clone()).await.unwrap();
+                        assert_eq!(replaced.removed.len(), usize::from(exists) + usize::from(collides));
+                        rows.retain(|row| !is_rival(row) && row.id != new.id);
+                        return rows.push(new);
+                    }
+                    _ => {
+                        let found = match choice {
+                            9 => table.delete(new.id).await,
+                            10 => table.expire_at(new.id, SystemTime::now() - HOUR).await,
+                            _ => table.expire(new.id, Duration::from_millis(2)).await,
+                        };
+                        assert_eq!(found.unwrap(), exists);
+                        gone(db, &table.key(new.id)).await;
+                        return rows.retain(|row| row.id != new.id);
+                    }
+                };
+                match choice {
+                    0..4 if exists => _ = refused!(result, Error::Exists { .. }),
+                    6 | 7 if !exists => _ = refused!(result, Error::NotFound { .. }),
+                    _ if collides => _ = refused!(result, Error::Unique { .. }),
+                    _ => {
+                        rows.retain(|row| row.id != new.id);
+                        rows.push(result.unwrap().into_inner());
+                    }
+                }
+            }
+
+            async fn ask(rng: &mut Rng, table: &Table<Item>, all: &mut Vec<Item>) {
+                let (filter, test) = filter(rng, 2);
+                let mut rows: Vec<Item> = all.iter().filter(|row| test(row)).cloned().collect();
+                let query = order(rng, table.find(filter), &mut rows);
+                let plain = |records: Vec<Record<Item>>| records.into_iter().map(Record::into_inner).collect::<Vec<_>>();
+                assert_eq!(query.clone().count().await.unwrap(), rows.len());
+                assert_eq!(plain(query.clone().stream().try_collect().await.unwrap()), rows);
+
+                let (mut paged, mut cursor, size) = (Vec::new(), None, rng.usize(3..20));
+                for _ in 0..rows.len().div_ceil(size).max(1) {
+                    let rest = query.clone().after(&cursor);
+                    assert_eq!(rest.clone().count().await.unwrap(), rows.len() - paged.len());
+                    let page = rest.limit(size).page().await.unwrap();
+                    paged.extend(plain(page.rows));
+                    cursor = page.next;
+                }
+                assert_eq!((&paged, cursor), (&rows, None));
+
+                let (offset, limit) = (rng.usize(..rows.len() + 2), rng.usize(..5));
+                let window: Vec<Item> = rows.into_iter().skip(offset).take(limit).collect();
+                let query = query.offset(offset).limit(limit);
+                assert_eq!(plain(query.clone().list().await.unwrap()), window);
+                if rng.u8(..16) == 0 {
+                    assert_eq!(query.delete().await.unwrap(), window.len());
+                    all.retain(|row| !window.contains(row));
+                }
+            }
+
+            #[tokio::test]
+            async fn a_table_answers_as_a_vec_does() {
+                for seed in 0..3 {
+                    let (bed, mut rng, mut rows) = (Bed::new().await, Rng::with_seed(seed), Vec::new());
+                    let table = bed.db.table::<Item>();
+                    for _ in 0..150 {
+                        write(&mut rng, &bed.db, &table, &mut rows).await;
+                        write(&mut rng, &bed.db, &table, &mut rows).await;
+                        ask(&mut rng, &table, &mut rows).await;
+                    }
+                    assert_clean(&table).await;
+                    assert_eq!(table.delete_all().await.unwrap(), rows.len());
+                }
+            }
+        }
+    };
+}
+
+/// A random comparison of one field with that of `$a`, or of `$a` and `$b`.
+macro_rules! compare {
+    ($rng:ident, $a:ident, $b:ident, $constant:ident, $field:ident) => {{
+        let (field, a, b) = (Item::$constant, $a.$field, $b.$field);
+        let pair: (Filter<Item>, Test) = match $rng.u8(..9) {
+            0 | 1 => (field.eq(&a), Box::new(move |item| item.$field == a)),
+            2 => (field.ne(&a), Box::new(move |item| item.$field != a)),
+            3 => (field.lt(&a), Box::new(move |item| item.$field < a)),
+            4 => (field.le(&a), Box::new(move |item| item.$field <= a)),
+            5 => (field.gt(&a), Box::new(move |item| item.$field > a)),
+            6 => (field.ge(&a), Box::new(move |item| item.$field >= a)),
+            7 => (
+                field.between(&a, &b),
+                Box::new(move |item| (&a..=&b).contains(&&item.$field)),
+            ),
+            _ => (
+                field.any_of([&a, &b]),
+                Box::new(move |item| [&a, &b].contains(&&item.$field)),
+            ),
+        };
+        pair
+    }};
+}
+
+oracle!(with_a_constraint, true, unique = "code");
+oracle!(in_shards, false, shards = 3);

@@ -1,0 +1,87 @@
+//! Edits by hand.
+
+use redis_orm::Fault;
+
+use crate::fixtures::*;
+
+#[tokio::test]
+async fn check_finds_each_kind_of_damage_and_repair_mends_what_it_can() {
+    let (bed, users) = users(400).await;
+    let (db, index) = (&bed.db, sibling(&users.key(0), "index"));
+    by_hand::<()>(db, &["HSET", &users.key(1), "city", "Rome"]).await;
+    by_hand::<()>(db, &["DEL", &users.key(2)]).await;
+    by_hand::<()>(db, &["EXPIRE", &users.key(3), "3600"]).await;
+    by_hand::<()>(db, &["HSET", &users.key(4), "age", "old"]).await;
+    by_hand::<()>(db, &["HSET", &users.key(5), "email", &email(6)]).await;
+    by_hand::<()>(db, &["HDEL", &sibling(&users.key(0), "memos"), "7"]).await;
+    by_hand::<()>(
+        db,
+        &[
+            "HSET",
+            &users.key(800),
+            "id",
+            "800",
+            "email",
+            "e",
+            "city",
+            "Rome",
+            "age",
+            "8",
+        ],
+    )
+    .await;
+    by_hand::<()>(db, &["ZADD", &index, "0", "junk"]).await;
+    let members: Vec<Vec<u8>> = by_hand(db, &["ZRANGE", &index, "0", "-1"]).await;
+    let of_nine = members
+        .iter()
+        .find(|member| member.ends_with(b"\x019"))
+        .unwrap();
+    redis::cmd("ZREM")
+        .arg(&index)
+        .arg(of_nine)
+        .exec_async(&mut db.connection())
+        .await
+        .unwrap();
+
+    let ids = |problems: &[redis_orm::Problem]| {
+        problems
+            .iter()
+            .map(|problem| problem.id.clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        ids(&users.check().await.unwrap()),
+        ["1", "2", "3", "4", "5", "7", "7", "800", "9", "junk"]
+    );
+    let repair = users.repair().await.unwrap();
+    assert_eq!(ids(&repair.left), ["4", "5", "6"]);
+    assert!(matches!(
+        (&repair.left[0].fault, &repair.left[1].fault),
+        (Fault::Unreadable(_), Fault::Duplicate(_))
+    ));
+    assert_eq!(users.check().await.unwrap(), repair.left);
+    assert_eq!(
+        users.find(User::CITY.eq("Rome")).ids().await.unwrap(),
+        [1, 800]
+    );
+
+    users.upsert(user(4)).await.unwrap();
+    users.update(5).set(User::EMAIL, email(5)).await.unwrap();
+    users.update(800).add(User::AGE, 1).await.unwrap();
+    assert_clean(&users).await;
+    assert_eq!(users.count().await.unwrap(), 400);
+}
+
+#[tokio::test]
+async fn repair_rebuilds_a_table_from_its_hashes_alone() {
+    let (bed, users) = users(300).await;
+    for name in ["index", "memos", "schema"] {
+        by_hand::<()>(&bed.db, &["DEL", &sibling(&users.key(0), name)]).await;
+    }
+    assert_eq!(users.repair().await.unwrap().mended.len(), 300);
+    assert_eq!(
+        users.find(User::CITY.eq("Lyon")).count().await.unwrap(),
+        100
+    );
+    assert_clean(&users).await;
+}

@@ -1,0 +1,104 @@
+//! What each call costs, by counting.
+
+use redis_orm::prelude::*;
+use testkit::{Proxy, Server};
+
+use crate::fixtures::*;
+
+#[tokio::test]
+async fn calls_take_the_round_trips_that_are_documented() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let db = proxy.connect().await;
+    // The first pass loads the scripts. Each call opens the table afresh, as a request handler may.
+    for counted in [false, true] {
+        let scope = db.scope(counted);
+        let users = || scope.table::<User>();
+        macro_rules! takes {
+            ($trips:literal, $call:expr) => {{
+                let before = proxy.round_trips();
+                let value = $call.await.unwrap();
+                assert!(
+                    !counted || proxy.round_trips() - before == $trips,
+                    "{}: {}",
+                    stringify!($call),
+                    proxy.round_trips() - before
+                );
+                value
+            }};
+        }
+        let mut ann = takes!(1, users().create(user(0)));
+        takes!(1, users().create_many((1..100).map(user)));
+        ann.age = 7;
+        takes!(1, ann.save());
+        takes!(1, users().get(1));
+        takes!(1, users().get_many(0..20));
+        takes!(1, users().get_by(User::EMAIL, email(1)));
+        takes!(1, users().exists(1));
+        takes!(1, users().upsert(user(1)));
+        takes!(1, users().replace(user(1)));
+        takes!(2, users().update(1).add(User::AGE, 1));
+        takes!(1, users().renew(1, HOUR));
+        takes!(1, users().count());
+        takes!(
+            1,
+            users()
+                .all()
+                .order_by(User::AGE.desc())
+                .offset(40)
+                .limit(20)
+                .page()
+        );
+        takes!(1, users().all().order_by(User::AGE.desc()).rank(&ann));
+        takes!(
+            1,
+            users()
+                .find(User::CITY.eq("Lyon").and(User::AGE.ge(18)))
+                .limit(20)
+                .list()
+        );
+        takes!(
+            2,
+            users()
+                .find(User::EMAIL.starts_with("user1"))
+                .order_by(User::AGE.asc())
+                .list()
+        );
+        let mut tx = scope.transaction();
+        tx.save(&mut ann);
+        tx.create(&scope.table(), task("a"));
+        takes!(1, tx.commit());
+        takes!(1, users().delete(1));
+    }
+}
+
+/// The commands that scripts have run since the last call.
+fn commands(server: &Server) -> usize {
+    let count = server.info("total_commands_processed").unwrap();
+    server.run::<()>(&["CONFIG", "RESETSTAT"]);
+    count
+}
+
+#[tokio::test]
+async fn a_page_a_count_and_a_write_do_no_more_in_a_large_table() {
+    let server = Server::start();
+    let db = server.connect().await;
+    let mut costs = Vec::new();
+    for (scope, size) in [200, 200, 5000].into_iter().enumerate() {
+        let users = db.scope(scope).table::<User>();
+        fill(&users, (0..size).map(user)).await;
+        commands(&server);
+        users
+            .all()
+            .order_by(User::AGE.asc())
+            .offset(size as usize / 2)
+            .limit(20)
+            .list()
+            .await
+            .unwrap();
+        users.find(User::AGE.ge(10)).count().await.unwrap();
+        users.update(1).add(User::AGE, 1).await.unwrap();
+        costs.push(commands(&server));
+    }
+    assert_eq!(costs[1], costs[2]);
+}

@@ -1,0 +1,96 @@
+//! Tables as a console sees them.
+
+use redis_orm::Error;
+use redis_orm::prelude::*;
+use serde_json::json;
+
+use crate::fixtures::*;
+
+#[tokio::test]
+async fn tables_are_listed_with_their_counts_and_indexes() {
+    #[model(name = "User", unique = "email", index = ["bio"])]
+    struct Newer {
+        id: u64,
+        email: String,
+        bio: Option<String>,
+    }
+    #[model(name = "odd:{name}*")]
+    struct Odd {
+        id: String,
+    }
+    let (bed, _) = users(3).await;
+    bed.db
+        .table::<Newer>()
+        .update(1)
+        .set(Newer::BIO, "hello")
+        .await
+        .unwrap();
+    let index = |name, unique, ready| json!({"name": name, "unique": unique, "ready": ready});
+    let indexes = [
+        index("age", false, true),
+        index("bio", false, false),
+        index("city", false, true),
+        index("email", true, true),
+    ];
+    let scope = bed.db.scope("a");
+    scope
+        .table()
+        .create(Odd {
+            id: "schema".into(),
+        })
+        .await
+        .unwrap();
+    assert_eq!(
+        json!(bed.db.tables().await.unwrap()),
+        json!([{"name": "User", "shards": 1, "records": 3, "expired": 0, "indexes": indexes}])
+    );
+    let names: Vec<_> = scope
+        .tables()
+        .await
+        .unwrap()
+        .into_iter()
+        .map(|table| table.name)
+        .collect();
+    assert_eq!(names, ["odd:{name}*"]);
+    refused!(scope.raw_table("User").await, Error::NotFound { .. });
+}
+
+#[tokio::test]
+async fn records_are_paged_read_and_swept_as_text() {
+    let (bed, users) = users(12).await;
+    let raw = bed.db.raw_table("User").await.unwrap();
+    users.expire(2, HOUR).await.unwrap();
+    users.expire(1, MOMENT).await.unwrap();
+    gone(&bed.db, &users.key(1)).await;
+    assert_eq!(
+        raw.info()
+            .await
+            .map(|info| (info.records, info.expired))
+            .unwrap(),
+        (11, 1)
+    );
+
+    let first = raw.page(None::<&str>, 9).await.unwrap();
+    let second = raw.page(&first.next, 9).await.unwrap();
+    assert_eq!(
+        (first.rows.len(), first.rows[1].ttl_ms.is_some()),
+        (9, true)
+    );
+    assert_eq!(
+        (
+            second.rows.iter().map(|row| &*row.id).collect::<Vec<_>>(),
+            second.next
+        ),
+        (vec!["10", "11"], None)
+    );
+    assert_eq!(
+        json!(raw.get("3").await.unwrap()),
+        json!({"id": "3", "fields": {"id": "3", "email": email(3), "city": "Lyon", "age": "3"}, "ttl_ms": null})
+    );
+    assert_eq!(raw.get("1").await.unwrap(), None);
+    refused!(raw.page("junk", 9).await, Error::Parse { .. });
+
+    users.expire(2, MOMENT).await.unwrap();
+    gone(&bed.db, &users.key(2)).await;
+    assert_eq!(raw.sweep().await.unwrap(), 1);
+}

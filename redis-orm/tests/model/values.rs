@@ -1,0 +1,196 @@
+//! Every kind of value is exact in storage, filters and order.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use redis_orm::prelude::*;
+use testkit::Bed;
+
+use crate::fixtures::*;
+
+/// Stores values that are given in ascending order, and checks each one's reads, filters and place.
+macro_rules! exact {
+    ($name:ident: $type:ty = $values:expr) => {
+        #[tokio::test]
+        async fn $name() {
+            #[model]
+            #[derive(Debug)]
+            struct Holder {
+                id: i32,
+                value: $type,
+            }
+            let (bed, values) = (Bed::new().await, Vec::<$type>::from($values));
+            let table = bed.db.table::<Holder>();
+            // Ids run the other way, so that their order cannot pass for the values'.
+            let ids: Vec<i32> = (0..values.len() as i32).map(|at| 2 - at).collect();
+            fill(
+                &table,
+                ids.iter()
+                    .zip(values.clone())
+                    .map(|(&id, value)| Holder { id, value }),
+            )
+            .await;
+            assert_eq!(
+                table
+                    .all()
+                    .order_by(Holder::VALUE.asc())
+                    .ids()
+                    .await
+                    .unwrap(),
+                ids
+            );
+            for (at, value) in values.iter().enumerate() {
+                assert_eq!(&table.get(ids[at]).await.unwrap().unwrap().value, value);
+                assert_eq!(
+                    table.find(Holder::VALUE.eq(value)).ids().await.unwrap(),
+                    [ids[at]]
+                );
+                assert_eq!(
+                    table.find(Holder::VALUE.lt(value)).count().await.unwrap(),
+                    at
+                );
+                let tested = Holder::VALUE
+                    .le(value)
+                    .and(Holder::ID.eq(ids[at]).or(Holder::ID.eq(ids[0])));
+                assert_eq!(
+                    table.find(tested).count().await.unwrap(),
+                    1 + usize::from(at > 0)
+                );
+            }
+            assert_clean(&table).await;
+        }
+    };
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Field)]
+struct Cents(i64);
+
+exact!(text_with_separators: String = ["", "\0", "\u{1}", "red", "red\0", "red:1", "red|blue", "é", "王"].map(String::from));
+exact!(integers_past_doubles: u64 = [0, 1 << 53, (1 << 53) + 1, u64::MAX]);
+exact!(the_widest_integers: i128 = [i128::MIN, -256, -1, 0, 255, i128::MAX]);
+exact!(floats: f64 = [f64::NEG_INFINITY, -1e300, 0.0, 5e-324, 0.1, 0.1 + 0.2, f64::INFINITY]);
+exact!(none_and_empty_text: Option<String> = [None, Some(String::new()), Some("None".into())]);
+exact!(bytes: Vec<u8> = [vec![], vec![0], vec![0, 255], vec![1], vec![255]]);
+exact!(enums_in_declaration_order: Option<Status> = [None, Some(Status::Waiting), Some(Status::Running), Some(Status::Failure)]);
+exact!(newtypes: Cents = [Cents(-5), Cents(0), Cents(7)]);
+exact!(times: SystemTime = [UNIX_EPOCH - HOUR, UNIX_EPOCH, UNIX_EPOCH + Duration::from_nanos(1)]);
+
+#[model]
+#[derive(Debug, Clone, PartialEq, Default)]
+struct Mixed {
+    id: u8,
+    note: Option<String>,
+    ratio: f32,
+    tags: Vec<String>,
+    more: Option<Vec<u32>>,
+    attributes: BTreeMap<String, String>,
+    #[field(ignore_case)]
+    name: String,
+    #[field(json)]
+    nested: Vec<(u8, bool)>,
+}
+
+#[tokio::test]
+async fn none_saved_over_a_value_is_none() {
+    let bed = Bed::new().await;
+    let table = bed.db.table::<Mixed>();
+    let notes = [None, Some(""), Some("None"), Some("x")];
+    fill(
+        &table,
+        (0..).zip(notes).map(|(id, note)| Mixed {
+            id,
+            note: note.map(Into::into),
+            ..Mixed::default()
+        }),
+    )
+    .await;
+    table.update(3).set(Mixed::NOTE, None).await.unwrap();
+    assert_eq!(table.get(3).await.unwrap().unwrap().note, None);
+    assert_eq!(
+        table.find(Mixed::NOTE.is_none()).ids().await.unwrap(),
+        [0, 3]
+    );
+    assert_eq!(
+        table.find(Mixed::NOTE.is_some()).ids().await.unwrap(),
+        [1, 2]
+    );
+}
+
+#[tokio::test]
+async fn lists_maps_case_and_nan_filter_as_documented() {
+    let bed = Bed::new().await;
+    let table = bed.db.table::<Mixed>();
+    let full = Mixed {
+        id: 1,
+        ratio: 1.5,
+        tags: vec!["a".into(), "b".into(), "a".into()],
+        more: Some(vec![]),
+        attributes: [("size".into(), "XL".into())].into(),
+        name: "Straße".into(),
+        nested: vec![(1, true)],
+        ..Mixed::default()
+    };
+    fill(
+        &table,
+        [
+            full.clone(),
+            Mixed {
+                id: 2,
+                ratio: f32::NAN,
+                ..Mixed::default()
+            },
+        ],
+    )
+    .await;
+    assert_eq!(*table.get(1).await.unwrap().unwrap(), full);
+    let only_the_first = [
+        Mixed::TAGS.contains("a").and(Mixed::TAGS.contains("b")),
+        Mixed::ATTRIBUTES.contains(("size", "XL")),
+        Mixed::MORE.is_some(),
+        Mixed::NAME.eq("STRASSE"),
+        Mixed::NAME.starts_with("sTr"),
+        Mixed::RATIO.gt(1.0),
+    ];
+    for filter in only_the_first {
+        assert_eq!(table.find(filter.clone()).ids().await.unwrap(), [1]);
+        assert_eq!(table.find(!filter).ids().await.unwrap(), [2]);
+    }
+    assert_eq!(
+        table.find(Mixed::RATIO.lt(f32::NAN)).count().await.unwrap(),
+        0
+    );
+    table
+        .modify(1, |mixed| mixed.tags.truncate(1))
+        .await
+        .unwrap();
+    assert_eq!(
+        table
+            .find(Mixed::TAGS.contains("a").and(!Mixed::TAGS.contains("b")))
+            .ids()
+            .await
+            .unwrap(),
+        [1]
+    );
+    assert_clean(&table).await;
+}
+
+#[tokio::test]
+async fn a_derived_key_is_text_and_an_argument() {
+    #[derive(Debug, PartialEq, Key)]
+    #[key("session:{user}:{device}")]
+    struct Session {
+        user: u64,
+        device: String,
+    }
+    let key = Session {
+        user: 7,
+        device: "a:b".into(),
+    };
+    assert_eq!(key.to_string(), "session:7:a%3Ab");
+    assert_eq!(
+        redis::ToRedisArgs::to_redis_args(&key),
+        [b"session:7:a%3Ab"]
+    );
+    assert_eq!(key.to_string().parse(), Ok(key));
+    assert!("session:7:a:b".parse::<Session>().is_err());
+}
