@@ -47,7 +47,7 @@ fn leak<T>(handle: T) -> &'static T {
 
 async fn peer<V>(server: &Server, near: bool) -> Result<&'static AsyncRedisCache<u32, V>>
 where
-    V: Serialize + DeserializeOwned + Send + Sync,
+    V: Serialize + DeserializeOwned + Send + Sync + 'static,
 {
     let builder = AsyncRedisCache::builder("peer")
         .ttl(Duration::from_secs(600))

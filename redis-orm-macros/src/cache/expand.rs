@@ -21,13 +21,14 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
     let origin = cached
         .origin
         .as_ref()
-        .map_or_else(syn::Error::to_compile_error, ToTokens::to_token_stream);
+        .map_or_else(mistaken_type, ToTokens::to_token_stream);
     let parts: Vec<_> = cached.owner.iter().chain(&cached.key).collect();
     let (key, key_value) = (
         tuple(parts.iter().copied().map(type_of)),
         tuple(parts.iter().copied().map(value_of)),
     );
     let schema = schema(cached, &krate);
+    let codec = quote_spanned!(ident.span()=> #krate::__private::cache::Codec::of::<#ident>());
     let write_owner = cached.owner.iter().map(|_| {
         quote! {
             const WRITE_OWNER: ::core::option::Option<fn(&Self::Key, &mut ::std::string::String)> =
@@ -56,6 +57,7 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
             type Key = #key;
             type Origin = #origin;
             const SCHEMA: #krate::__private::cache::Schema = #schema;
+            const CODEC: #krate::__private::cache::Codec = #codec;
             #(#write_owner)*
 
             fn cache_key(&self) -> Self::Key {
@@ -104,15 +106,19 @@ fn millis(duration: &Option<Given<Millis>>) -> TokenStream {
 
 fn type_of(part: &syn::Result<Field>) -> TokenStream {
     part.as_ref()
-        .map_or_else(syn::Error::to_compile_error, |field| {
-            field.ty.to_token_stream()
-        })
+        .map_or_else(mistaken_type, |field| field.ty.to_token_stream())
+}
+
+/// An array of a mistaken length is a type that rustc knows to be wrong, and so reports no more about.
+fn mistaken_type(error: &syn::Error) -> TokenStream {
+    let error = error.to_compile_error();
+    quote!([(); #error])
 }
 
 fn value_of(part: &syn::Result<Field>) -> TokenStream {
     match part {
         Ok(Field { ident, .. }) => quote!(::core::clone::Clone::clone(&self.#ident)),
-        Err(_) => quote!(::core::unreachable!()),
+        Err(_) => quote!([]),
     }
 }
 

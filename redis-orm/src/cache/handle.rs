@@ -3,14 +3,16 @@
 use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tracing::Instrument;
 
-use super::engine::{Codec, Content, Engine, Slot};
+use super::engine::{Content, Engine, Slot};
 use super::typed::OTHER_KEY;
 use super::{CacheStats, Cached, Origin};
+use crate::value::to_key;
 use crate::{Db, KeyPart, Result};
 
 /// The error of a cached type's origin.
@@ -28,7 +30,7 @@ impl Db {
     /// The cache of a `#[cached]` type.
     pub fn cache<T: Cached>(&self, origin: T::Origin) -> Cache<T> {
         Cache {
-            engine: Engine::new(self, T::SCHEMA, Codec::of::<T>()),
+            engine: Engine::new(self, T::SCHEMA, T::CODEC),
             origin: Arc::new(origin),
         }
     }
@@ -65,7 +67,7 @@ impl<T: Cached> Cache<T> {
         F: Future<Output = Result<Option<T>, OriginError<T>>> + Send,
     {
         let check = |row: Result<Option<T>, OriginError<T>>| match row.map_err(Into::into)? {
-            Some(row) if row.cache_key() != key.to_owned() => Err(OTHER_KEY.into()),
+            Some(row) if to_key(&row.cache_key()) != to_key(&key) => Err(OTHER_KEY.into()),
             row => Ok(Content::from_row(row)),
         };
         Ok(self
@@ -79,7 +81,10 @@ impl<T: Cached> Cache<T> {
     pub fn get_many(
         &self,
         keys: impl IntoIterator<Item = T::Key>,
-    ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send {
+    ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send
+    where
+        T::Key: Eq + Hash,
+    {
         let origin = &self.origin;
         self.get_many_with(
             keys.into_iter().collect::<Vec<_>>(),
@@ -95,6 +100,7 @@ impl<T: Cached> Cache<T> {
         mut load: impl FnMut(Vec<T::Key>) -> F + Send,
     ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send
     where
+        T::Key: Eq + Hash,
         F: Future<Output = Result<Vec<T>, OriginError<T>>> + Send,
     {
         let keyed = |rows: Result<Vec<T>, OriginError<T>>| {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::engine::{Content, Shared, Slot};
@@ -13,52 +14,58 @@ use crate::{Error, KeyPart, Result};
 
 impl<T: Cached> Cache<T> {
     /// Every row of this owner, in key order.
-    pub async fn list(&self, owner: &T::Owner) -> Result<Vec<Arc<T>>>
+    pub fn list<'a>(&'a self, owner: &'a T::Owner) -> BoxFuture<'a, Result<Vec<Arc<T>>>>
     where
         T: Listed<Origin: ListOrigin<T>>,
     {
-        let list = self.read_list(owner).await?;
-        let rows = list
-            .elements()
-            .iter()
-            .filter_map(|(_, row)| row.clone().downcast::<T>().ok());
-        let mut rows: Vec<_> = rows.map(|row| (row.cache_key(), row)).collect();
-        rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        rows.dedup_by(|a, b| a.0 == b.0);
-        Ok(rows.into_iter().map(|(_, row)| row).collect())
+        Box::pin(async move {
+            let list = self.read_list(owner).await?;
+            let rows = list
+                .elements()
+                .iter()
+                .filter_map(|(_, row)| row.clone().downcast::<T>().ok());
+            let mut rows: Vec<_> = rows.map(|row| (row.cache_key(), row)).collect();
+            rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+            rows.dedup_by(|a, b| a.0 == b.0);
+            Ok(rows.into_iter().map(|(_, row)| row).collect())
+        })
     }
 
     /// Drops a list and its elements. Call it after a write that was committed elsewhere.
-    pub async fn invalidate_list(&self, owner: &T::Owner) -> Result<()>
+    pub fn invalidate_list<'a>(&'a self, owner: &'a T::Owner) -> BoxFuture<'a, Result<()>>
     where
         T: Listed,
     {
-        self.engine
-            .invalidate(&[self.list_slot(owner)?])
-            .instrument(self.engine.span("invalidate_list"))
-            .await
+        Box::pin(async move {
+            self.engine
+                .invalidate(&[self.list_slot(owner)?])
+                .instrument(self.engine.span("invalidate_list"))
+                .await
+        })
     }
 
     /// An id above every id of this owner, which no other caller gets. The first is 1.
-    pub async fn next_id(&self, owner: &T::Owner) -> Result<T::Element>
+    pub fn next_id<'a>(&'a self, owner: &'a T::Owner) -> BoxFuture<'a, Result<T::Element>>
     where
         T: Listed<Origin: ListOrigin<T>, Element: Serial>,
     {
-        let slot = self.list_slot(owner)?;
-        let id = self
-            .engine
-            .next_id(&slot, self.read_list(owner))
-            .instrument(self.engine.span("next_id"))
-            .await?;
-        id.and_then(|id| id.try_into().ok())
-            .ok_or_else(|| Error::Refused {
-                reason: format!(
-                    "{} {:?} has no id left above its highest that fits `{}` and `i64`",
-                    self.engine.name(),
-                    self.engine.keys.label(&slot),
-                    std::any::type_name::<T::Element>(),
-                ),
-            })
+        Box::pin(async move {
+            let slot = self.list_slot(owner)?;
+            let id = self
+                .engine
+                .next_id(&slot, self.read_list(owner))
+                .instrument(self.engine.span("next_id"))
+                .await?;
+            id.and_then(|id| id.try_into().ok())
+                .ok_or_else(|| Error::Refused {
+                    reason: format!(
+                        "{} {:?} has no id left above its highest that fits `{}` and `i64`",
+                        self.engine.name(),
+                        self.engine.keys.label(&slot),
+                        std::any::type_name::<T::Element>(),
+                    ),
+                })
+        })
     }
 
     async fn read_list(&self, owner: &T::Owner) -> Result<Content>
@@ -78,10 +85,9 @@ impl<T: Cached> Cache<T> {
     fn elements(&self, list: &Slot, rows: Vec<T>) -> Result<Content, BoxError> {
         let mut seen = HashSet::with_capacity(rows.len());
         let element = |row: T| {
-            let key = row.cache_key();
-            let slot = self.slot(&key)?;
+            let slot = self.slot(&row.cache_key())?;
             match slot.element() {
-                Some(field) if slot.key() == list.key() && seen.insert(key) => {
+                Some(field) if slot.key() == list.key() && seen.insert(field.to_owned()) => {
                     Ok((field.to_owned(), Arc::new(row) as Shared))
                 }
                 _ => Err(BoxError::from(OTHER_KEY)),

@@ -16,7 +16,7 @@ pub use guard::Guard;
 pub use handle::Cache;
 pub use inspect::{EntryInfo, EntryPage, EntryState, StoredCache};
 pub use origin::{ListOrigin, Origin, WriteOrigin};
-pub use schema::{CacheKey, Cached, Listed, Serial};
+pub use schema::{Cached, Listed, Serial};
 pub use stats::CacheStats;
 pub use value_cache::ValueCache;
 
@@ -27,6 +27,7 @@ pub(crate) mod prelude {
 /// What `#[cached]` expands to.
 #[doc(hidden)]
 pub mod private {
+    pub use super::engine::Codec;
     pub use super::schema::{Options, Schema};
 
     pub const HAS_NEAR: bool = cfg!(feature = "near");

@@ -1,13 +1,10 @@
 //! What `#[cached]` says about a type.
 
 use std::borrow::Cow;
-use std::hash::Hash;
 use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::Origin;
+use super::engine::Codec;
 use crate::KeyPart;
 
 /// A type that is kept in a [`Cache`](crate::Cache). `#[cached]` implements it.
@@ -15,15 +12,18 @@ use crate::KeyPart;
     message = "`{Self}` is not cached",
     note = "put `#[cached(origin = YourOrigin)]` on it"
 )]
-pub trait Cached: Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait Cached: Sized + Send + Sync + 'static {
     /// The key field's type, or a tuple of the key fields' types.
-    type Key: CacheKey;
+    type Key: KeyPart + Clone + Send + Sync + 'static;
 
     /// Where the rows come from.
     type Origin: Origin<Self>;
 
     #[doc(hidden)]
     const SCHEMA: Schema;
+
+    #[doc(hidden)]
+    const CODEC: Codec;
 
     /// Writes the part of a key that names its list.
     #[doc(hidden)]
@@ -45,17 +45,6 @@ pub trait Listed: Cached<Key: Ord> {
     /// The rest of the key.
     type Element;
 }
-
-/// A type that keys a cache.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a cache's key",
-    label = "not a key type",
-    note = "keys are made of strings, integers, `bool`, `char`, `Uuid`, `Id`, and types that derive `Field` or `Key` along with `Clone`, `PartialEq`, `Eq` and `Hash`"
-)]
-pub trait CacheKey: KeyPart + Clone + Eq + Hash + Send + Sync + 'static {}
-
-#[diagnostic::do_not_recommend]
-impl<K: KeyPart + Clone + Eq + Hash + Send + Sync + 'static> CacheKey for K {}
 
 /// An integer type, which [`next_id`](crate::Cache::next_id) can count in.
 #[diagnostic::on_unimplemented(

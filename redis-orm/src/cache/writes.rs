@@ -5,6 +5,7 @@ use std::slice;
 use std::sync::Arc;
 
 use futures_util::TryFutureExt;
+use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::engine::{Content, Slot, Writing};
@@ -20,6 +21,8 @@ enum Keyed {
     PerhapsByOrigin,
 }
 
+// A call with a bound on the origin gives a boxed future: rustc would report an opaque one's unmet
+// bound three times.
 /// Every write goes to the origin first, and has one of four outcomes:
 ///
 /// | result | the origin |
@@ -30,27 +33,31 @@ enum Keyed {
 /// | any other error | was not touched |
 impl<T: Cached> Cache<T> {
     /// Adds a row, and gives it as the origin stored it.
-    pub async fn create(&self, new: T) -> Result<Arc<T>>
+    pub fn create(&self, new: T) -> BoxFuture<'_, Result<Arc<T>>>
     where
         T::Origin: WriteOrigin<T>,
     {
-        let slots = self.slots([new.cache_key()]);
-        let create = async { Ok(vec![self.origin.create(new).await?]) };
-        Ok(self
-            .write(slots, Keyed::PerhapsByOrigin, create)
-            .await?
-            .swap_remove(0))
+        Box::pin(async move {
+            let slots = self.slots([new.cache_key()]);
+            let create = async { Ok(vec![self.origin.create(new).await?]) };
+            Ok(self
+                .write(slots, Keyed::PerhapsByOrigin, create)
+                .await?
+                .swap_remove(0))
+        })
     }
 
     /// Changes a row, and gives it as the origin stored it.
-    pub async fn save(&self, changed: T) -> Result<Arc<T>>
+    pub fn save(&self, changed: T) -> BoxFuture<'_, Result<Arc<T>>>
     where
         T::Origin: WriteOrigin<T>,
     {
-        self.save_one(self.slots([changed.cache_key()]), async {
-            self.origin.save(changed).await
+        Box::pin(async move {
+            self.save_one(self.slots([changed.cache_key()]), async {
+                self.origin.save(changed).await
+            })
+            .await
         })
-        .await
     }
 
     /// [`save`](Self::save), with `write` in place of the origin. `changed` gives the key, and `write`
@@ -64,49 +71,51 @@ impl<T: Cached> Cache<T> {
     }
 
     /// Removes a row.
-    pub async fn delete<Q>(&self, key: &Q) -> Result<()>
+    pub fn delete<'a, Q>(&'a self, key: &'a Q) -> BoxFuture<'a, Result<()>>
     where
         T::Origin: WriteOrigin<T>,
         T::Key: Borrow<Q>,
         Q: KeyPart + ToOwned<Owned = T::Key> + Sync + ?Sized,
     {
-        let key = key.to_owned();
-        self.remove(self.slots([key.clone()]), async {
-            self.origin.delete(&key).await
+        Box::pin(async move {
+            let key = key.to_owned();
+            self.remove(self.slots([key.clone()]), async {
+                self.origin.delete(&key).await
+            })
+            .await
         })
-        .await
     }
 
     /// Adds rows with one `create_many`, and gives them as the origin stored them.
     pub fn create_many(
         &self,
         new: impl IntoIterator<Item = T>,
-    ) -> impl Future<Output = Result<Vec<Arc<T>>>> + Send
+    ) -> BoxFuture<'_, Result<Vec<Arc<T>>>>
     where
         T::Origin: WriteOrigin<T>,
     {
         let new: Vec<_> = new.into_iter().collect();
-        self.write(
+        Box::pin(self.write(
             self.slots(new.iter().map(T::cache_key)),
             Keyed::PerhapsByOrigin,
             async { self.origin.create_many(new).await },
-        )
+        ))
     }
 
     /// Changes rows with one `save_many`, and gives them as the origin stored them.
     pub fn save_many(
         &self,
         changed: impl IntoIterator<Item = T>,
-    ) -> impl Future<Output = Result<Vec<Arc<T>>>> + Send
+    ) -> BoxFuture<'_, Result<Vec<Arc<T>>>>
     where
         T::Origin: WriteOrigin<T>,
     {
         let changed: Vec<_> = changed.into_iter().collect();
-        self.write(
+        Box::pin(self.write(
             self.slots(changed.iter().map(T::cache_key)),
             Keyed::ByCaller,
             async { self.origin.save_many(changed).await },
-        )
+        ))
     }
 
     /// [`save_many`](Self::save_many), with `write` in place of the origin.
@@ -123,17 +132,14 @@ impl<T: Cached> Cache<T> {
     }
 
     /// Removes rows with one `delete_many`.
-    pub fn delete_many(
-        &self,
-        keys: impl IntoIterator<Item = T::Key>,
-    ) -> impl Future<Output = Result<()>> + Send
+    pub fn delete_many(&self, keys: impl IntoIterator<Item = T::Key>) -> BoxFuture<'_, Result<()>>
     where
         T::Origin: WriteOrigin<T>,
     {
         let keys: Vec<_> = keys.into_iter().collect();
-        self.remove(self.slots(keys.clone()), async move {
+        Box::pin(self.remove(self.slots(keys.clone()), async move {
             self.origin.delete_many(&keys).await
-        })
+        }))
     }
 
     async fn save_one(

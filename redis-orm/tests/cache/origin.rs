@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use redis_orm::prelude::*;
-use redis_orm::{CacheKey, Cached, Listed};
+use redis_orm::{Cached, KeyPart, Listed};
 use serde::{Deserialize, Serialize};
 use testkit::within;
 use tokio::sync::oneshot;
@@ -228,7 +228,7 @@ impl<T: Cached<Key: Ord> + Clone> WriteOrigin<T> for Memory<T> {
 
 impl<E, T> ListOrigin<T> for Memory<T>
 where
-    E: CacheKey + Ord,
+    E: KeyPart + Clone + Ord + Send + Sync + 'static,
     T: Listed<Owner = u64, Key = (u64, E)> + Clone,
 {
     async fn load_list(&self, owner: &u64) -> Result<Vec<T>, Fire> {

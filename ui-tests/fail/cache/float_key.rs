@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 #[cached(origin = Pets)]
 #[derive(Serialize, Deserialize)]
 struct Pet {
-    id: f64, //~ `f64` cannot be a cache's key
+    id: f64, //~ `f64` cannot be part of a key
 }
 
 struct Pets;

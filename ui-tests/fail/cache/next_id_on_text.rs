@@ -26,7 +26,7 @@ impl ListOrigin<Pet> for Pets {
 
 async fn _use(db: Db) {
     let cache = db.cache::<Pet>(Pets);
-    let _ = cache.next_id(&1).await; //~ needs a key that is an integer, not a `String`
+    let _ = cache.next_id(&1).await; //~ needs a key that is an integer
 }
 
 fn main() {}

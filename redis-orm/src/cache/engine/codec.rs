@@ -81,15 +81,16 @@ impl Kind {
 }
 
 /// The serde of one type, with the type erased.
-#[derive(Clone, Copy)]
-pub(crate) struct Codec {
+#[derive(Debug, Clone, Copy)]
+pub struct Codec {
     /// Appends a row, and says whether it would read back the same.
     encode: fn(&Shared, &mut Vec<u8>) -> Result<bool, BoxError>,
     decode: fn(&[u8]) -> Option<Shared>,
 }
 
 impl Codec {
-    pub(crate) fn of<V: Serialize + DeserializeOwned + Send + Sync + 'static>() -> Self {
+    /// The codec of `V`.
+    pub const fn of<V: Serialize + DeserializeOwned + Send + Sync + 'static>() -> Self {
         Self {
             encode: |row, out| {
                 let row: &V = row.downcast_ref().expect("a cache holds one type");

@@ -18,7 +18,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-pub(super) use codec::{Codec, Content, Kind, Shared};
+pub use codec::Codec;
+pub(super) use codec::{Content, Kind, Shared};
 pub(super) use load::Loader;
 pub(super) use look::Look;
 pub(super) use slot::{Keys, LIST, Slot};
