@@ -98,10 +98,10 @@ async fn a_slow_list_load_cannot_undo_a_write_to_an_element() {
     let cache = origin.cache(&bed.db);
     let mut hold = origin.hold(Point::Read);
     let slow = hold.catch(names(&cache, 1)).await;
-    cache.create(pet(1, 2, "Max")).await.unwrap();
+    cache.save(pet(1, 1, "Max")).await.unwrap();
     hold.go();
     slow.await.unwrap();
-    assert_eq!(names(&cache, 1).await, ["Rex", "Max"]);
+    assert_eq!(names(&cache, 1).await, ["Max"]);
 }
 
 #[tokio::test]

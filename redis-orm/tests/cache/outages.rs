@@ -22,8 +22,9 @@ async fn a_commit_that_redis_does_not_confirm_is_reported_and_leaves_no_old_valu
         .unwrap();
     let (writer, reader) = (origin.cache(&db), origin.cache(&server.connect().await));
     price(&reader, 1).await;
-    let mut hold = origin.hold(Point::AfterCommit);
+    let mut hold = origin.hold(Point::BeforeCommit);
     let write = hold.catch(save(&writer, product(1, 20))).await;
+    assert_eq!(price(&reader, 1).await, Some(10));
     proxy.stall();
     hold.go();
     assert!(matches!(

@@ -29,7 +29,13 @@ async fn the_load_that_began_after_an_invalidation_is_the_one_cached() {
     let second = second_hold.catch(price(&cache, 1)).await;
     first_hold.go();
     first.await.unwrap();
+    let third = tokio::spawn(price(&cache, 1));
+    eventually("the third has looked", async || {
+        cache.stats().hits + cache.stats().misses == 3
+    })
+    .await;
     second_hold.go();
+    assert_eq!(third.await.unwrap(), Some(20));
     assert_eq!(second.await.unwrap(), Some(20));
     assert_eq!(
         (price(&cache, 1).await, origin.loads().len()),
