@@ -1,7 +1,22 @@
-//! The `model/*` rows.
+//! The `model/*` and `compile/models` rows.
+
+mod compile;
+#[cfg(feature = "peers")]
+mod get;
+mod multi;
+mod person;
+#[cfg(feature = "peers")]
+mod rom;
+mod scale;
 
 use crate::harness::Bench;
 
-pub async fn run(_bench: &mut Bench) -> anyhow::Result<()> {
-    Ok(())
+pub async fn run(bench: &mut Bench) -> anyhow::Result<()> {
+    #[cfg(feature = "peers")]
+    rom::run(bench).await?;
+    multi::run(bench).await?;
+    #[cfg(feature = "peers")]
+    get::run(bench).await?;
+    scale::run(bench).await?;
+    compile::run(bench).await
 }

@@ -137,7 +137,7 @@ impl Writer {
         let length = (out.len() - start) as u32;
         out[start - 4..start].copy_from_slice(&length.to_be_bytes());
         self.spans
-            .push(present.then(|| start as u32..out.len() as u32));
+            .push(present.then_some(start as u32..out.len() as u32));
         if !present {
             out.truncate(before);
         }

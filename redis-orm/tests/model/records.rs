@@ -295,7 +295,7 @@ async fn every_call_can_be_spawned() {
             .await?;
         users.get_many(ids.iter()).await?;
         users.get_by(User::EMAIL, &city).await?;
-        users.update(&1).set(User::CITY, city.as_str()).await?;
+        users.update(&ids[0]).set(User::CITY, city.as_str()).await?;
         let mut ann = users.modify(&1, |user| user.city.push_str(&city)).await?;
         users.renew(&1, HOUR).await?;
         users.all().after(None::<&str>).limit(1).page().await?;

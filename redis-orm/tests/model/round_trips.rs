@@ -1,6 +1,5 @@
 //! What each call costs, by counting.
 
-use redis_orm::prelude::*;
 use testkit::{Proxy, Server};
 
 use crate::fixtures::*;

@@ -2,7 +2,6 @@
 
 use futures_util::future::join_all;
 use redis_orm::Error;
-use redis_orm::prelude::*;
 use testkit::Bed;
 
 use crate::fixtures::*;
