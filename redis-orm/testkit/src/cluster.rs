@@ -144,6 +144,14 @@ impl Cluster {
             .collect()
     }
 
+    /// Waits until a replica has taken the place of a primary that was killed.
+    pub fn await_successor(&self) {
+        until(
+            || "a replica is promoted".to_owned(),
+            || self.primaries().len() == PRIMARIES,
+        );
+    }
+
     /// The position of the primary that holds `key`.
     pub fn owner(&self, key: &str) -> usize {
         let holds = |&n: &usize| match self.servers[n].try_run::<Value>(&["EXISTS", key]) {

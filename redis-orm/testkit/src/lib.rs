@@ -15,6 +15,7 @@ mod wait;
 pub use bed::{Bed, connect};
 pub use child::Child;
 pub use cluster::Cluster;
+pub use port::Port;
 pub use proxy::Proxy;
 pub use sentinel::Sentinels;
 pub use server::Server;

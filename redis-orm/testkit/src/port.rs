@@ -5,13 +5,15 @@ use std::net::{TcpListener, UdpSocket};
 /// It lies below the range that the system gives to clients. Holding the UDP port of the same
 /// number tells other test processes that it is taken.
 #[derive(Debug)]
-pub(crate) struct Port {
-    pub(crate) number: u16,
+pub struct Port {
+    /// Its number.
+    pub number: u16,
     _claim: UdpSocket,
 }
 
 impl Port {
-    pub(crate) fn reserve() -> Self {
+    /// Takes a free port.
+    pub fn reserve() -> Self {
         let claim = |number| {
             let claim = UdpSocket::bind(("127.0.0.1", number)).ok()?;
             TcpListener::bind(("127.0.0.1", number)).ok()?;

@@ -32,7 +32,8 @@ impl Server {
         Self::with_config("save \"\"\nrepl-diskless-sync-delay 0\n", args)
     }
 
-    pub(crate) fn with_config(config: &str, args: &[&str]) -> Self {
+    /// Starts a server with these lines in its configuration file.
+    pub fn with_config(config: &str, args: &[&str]) -> Self {
         let (port, dir) = (Port::reserve(), tempfile::tempdir().unwrap());
         fs::write(
             dir.path().join("server.conf"),

@@ -2,4 +2,5 @@
 
 mod own_commands;
 mod refusals;
+mod sentinel;
 mod temporary;

@@ -1,0 +1,54 @@
+use redis_orm::Error;
+use redis_orm::prelude::*;
+use testkit::{Sentinels, eventually};
+
+#[model]
+struct Note {
+    id: u32,
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn writes_leave_an_old_primary_that_still_takes_them() {
+    let group = Sentinels::start();
+    let notes = group.builder().connect().await.unwrap().table::<Note>();
+    notes.create(Note { id: 0 }).await.unwrap();
+    // Unable to demote the old primary or to close its connections, the Sentinels can only announce the new one.
+    group.servers[0].run::<()>(&[
+        "ACL",
+        "SETUSER",
+        "default",
+        "-slaveof",
+        "-replicaof",
+        "-client|kill",
+    ]);
+    group.fail_over();
+    group.await_successor(0);
+    let mut id = 0;
+    eventually("a write lands on the new primary", async || {
+        id += 1;
+        notes.create(Note { id }).await.is_ok()
+            && group.servers[1].run(&["EXISTS", &notes.key(&id)])
+    })
+    .await;
+    assert_eq!(group.servers[0].info::<String>("role").unwrap(), "master");
+}
+
+#[tokio::test]
+async fn a_wrong_service_or_a_missing_one_is_named() {
+    let group = Sentinels::start();
+    let unknown = group
+        .builder()
+        .sentinel("other")
+        .connect()
+        .await
+        .unwrap_err();
+    assert!(
+        unknown.to_string().contains("knows no service \"other\""),
+        "{unknown}"
+    );
+    let missing = Db::connect(group.sentinels[0].url()).await.unwrap_err();
+    assert!(
+        matches!(&missing, Error::Config { reason } if reason.contains("is a Sentinel")),
+        "{missing}"
+    );
+}
