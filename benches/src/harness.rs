@@ -135,6 +135,13 @@ impl Bench {
             .is_none_or(|filter| row.contains(filter))
     }
 
+    /// Whether the filter names a row that is too long to run unasked.
+    pub fn names(&self, row: &str) -> bool {
+        self.filter
+            .as_ref()
+            .is_some_and(|filter| row.starts_with(filter))
+    }
+
     /// The server, emptied.
     pub fn empty_server(&self) -> &Server {
         self.server.run::<()>(&["FLUSHALL", "SYNC"]);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident};
@@ -15,6 +15,10 @@ use super::parse::{Binding, Clause, Header, Link, Phase};
 /// A variable that the user's expressions cannot see.
 fn hidden(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
+}
+
+fn input_constant(position: usize) -> Ident {
+    format_ident!("__INPUT_{position}")
 }
 
 fn optional(value: Option<impl ToTokens>) -> TokenStream {
@@ -35,13 +39,23 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
         let (constant, job, docs) = (node.constant.as_ref()?, node.statement.name(), &node.statement.attributes);
         let (ty, shape) = output(node);
         let doc = format!("Names the job `{job}` and its output.");
-        Some(quote! {
+        Some(quote_spanned! {node.statement.job.span()=>
             #[doc = #doc]
             #[doc = ""]
             #(#docs)*
             #visibility const #constant: __orm::JobOutput<Self, #ty> = __orm::JobOutput::new::<#shape>(#job);
         })
     });
+    let codecs =
+        graph
+            .header
+            .inputs
+            .iter()
+            .enumerate()
+            .map(|(position, Binding { name, ty, .. })| {
+                let (constant, stored) = (input_constant(position), name.unraw().to_string());
+                quote!(const #constant: __flow::Input<#ty> = __flow::Input::new::<#ty>(#stored);)
+            });
     let (inputs, state) = (inputs(graph, sound), state(graph, sound));
     let description = description(graph);
     quote! {
@@ -51,6 +65,8 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
         const _: () = {
             use #krate as __orm;
             use __orm::__private::workflow as __flow;
+
+            #(#codecs)*
 
             impl #name {
                 #(#constants)*
@@ -108,8 +124,8 @@ fn declaration(header: &Header) -> TokenStream {
 /// The type that later jobs see, and the shape that reads it.
 fn output(node: &Node) -> (TokenStream, TokenStream) {
     let job = &node.statement.job;
-    let mut ty = quote_spanned!(job.span()=> <#job as __orm::Job>::Output);
-    let mut shape = quote!(__flow::Plain<#ty>);
+    let mut ty = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Output);
+    let mut shape = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Shape);
     if node.options.allow_failure == Some(true) {
         ty = quote!(::core::result::Result<#ty, __orm::JobFailure>);
         shape = quote!(__flow::Fallible<#shape>);
@@ -213,14 +229,8 @@ fn job_description(node: &Node) -> TokenStream {
 fn inputs(graph: &Graph, sound: bool) -> TokenStream {
     let (writer, values) = (hidden("writer"), hidden("values"));
     let inputs = &graph.header.inputs;
-    let writes = inputs.iter().map(|Binding { name, ty, .. }| {
-        let stored = name.unraw().to_string();
-        quote!(#writer.input::<#ty>(#stored, &self.#name)?;)
-    });
-    let reads = inputs.iter().map(|Binding { name, ty, .. }| {
-        let stored = name.unraw().to_string();
-        quote!(#name: #values.input::<#ty>(#stored)?)
-    });
+    let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
+    let constants: Vec<_> = (0..inputs.len()).map(input_constant).collect();
     let link = graph
         .link
         .as_ref()
@@ -235,13 +245,13 @@ fn inputs(graph: &Graph, sound: bool) -> TokenStream {
         });
     quote! {
         fn __write(&self, #writer: &mut __flow::InputWriter<'_>) -> __orm::Result<()> {
-            #(#writes)*
+            #(#writer.input(&#constants, &self.#names)?;)*
             #link
             ::core::result::Result::Ok(())
         }
 
         fn __read(#values: &__flow::Values) -> __orm::Result<Self> {
-            ::core::result::Result::Ok(Self { #(#reads),* })
+            ::core::result::Result::Ok(Self { #(#names: #values.input(&#constants)?),* })
         }
     }
 }
@@ -288,7 +298,10 @@ fn step(graph: &Graph, node: &Node) -> TokenStream {
         quote!({ #copies let #result = #value; #result })
     };
     let (job, value) = (&node.statement.job, &node.statement.value);
-    let perform = block(&node.parameters, quote!(#arguments.perform::<#job>(#value)));
+    let perform = block(
+        &node.parameters,
+        quote!(<#job as __flow::Runnable>::step(#value, #arguments)),
+    );
     match &node.statement.clause {
         None => perform,
         Some(Clause::If(condition)) => {
@@ -309,9 +322,11 @@ fn step(graph: &Graph, node: &Node) -> TokenStream {
 fn copies(graph: &Graph, reads: &Reads) -> TokenStream {
     let (arguments, workflow) = (hidden("arguments"), &graph.header.name);
     let inputs = reads.inputs.iter().map(|&position| {
-        let Binding { name, ty, .. } = &graph.header.inputs[position];
-        let stored = name.unraw().to_string();
-        quote!(let #name = #arguments.input::<#ty>(#stored)?;)
+        let (name, constant) = (
+            &graph.header.inputs[position].name,
+            input_constant(position),
+        );
+        quote!(let #name = #arguments.input(&#constant)?;)
     });
     let outputs = reads.outputs.iter().map(|&position| {
         let Node {

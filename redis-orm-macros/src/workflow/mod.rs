@@ -23,3 +23,29 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
     let code = expand::workflow(&graph, errors.is_empty());
     quote!(#errors #code)
 }
+
+#[cfg(test)]
+mod tests {
+    /// The expansion of a workflow whose every job comes after the `fan_in` jobs before it.
+    fn expansion(jobs: usize, fan_in: usize) -> String {
+        let statement = |job: usize| {
+            let earlier = (job.saturating_sub(fan_in)..job).map(|earlier| format!("j{earlier},"));
+            format!("run A as j{job} after [{}];", earlier.collect::<String>())
+        };
+        super::expand(
+            (0..jobs)
+                .map(statement)
+                .collect::<String>()
+                .parse()
+                .unwrap(),
+        )
+        .to_string()
+    }
+
+    #[test]
+    fn a_graph_past_the_limits_is_refused() {
+        assert!(!expansion(500, 1).contains("compile_error"));
+        assert!(expansion(501, 1).contains("at most 500 jobs"));
+        assert!(expansion(101, 100).contains("at most 5000"));
+    }
+}

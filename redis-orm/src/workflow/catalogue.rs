@@ -224,7 +224,8 @@ fn write_inputs<'a>(
     let mut writer = InputWriter::new(graph);
     for name in &graph.inputs {
         let missing = || invalid(Some(name), format!("it is missing; {expected}").into());
-        writer.input(name, given.get(name).ok_or_else(missing)?)?;
+        let value = given.get(name).ok_or_else(missing)?;
+        writer.add(name, |json| serde_json::to_writer(json, value))?;
     }
     match (&graph.link, link) {
         (None, None) => {}

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use serde_json::value::RawValue;
 
 use super::graph::Definition;
-use super::output::Outcome;
+use super::output::{Outcome, Plain, Shape};
 use super::payload::{self, Place};
 use super::{Job, JobContext, JobOutput, JobResult, Payload, RunId, WorkflowGraph, fatal, limits};
 use crate::{Error, Result};
@@ -50,6 +50,57 @@ pub trait StateOf<W>: Send + Sync + 'static {
     fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Step<'a>>;
 }
 
+/// How generated code names a job's type. Every use is the same question to rustc, so a type that
+/// is not a job is reported once.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a job",
+    label = "a workflow can only run jobs",
+    note = "add `impl Job for {Self}`"
+)]
+pub trait Runnable {
+    /// [`Job::Output`].
+    type Output;
+
+    /// What reads that output.
+    type Shape: Shape<Value = Self::Output>;
+
+    /// The step that runs the job.
+    fn step<'a>(self, arguments: &Arguments<'a>) -> JobResult<Step<'a>>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<J: Job> Runnable for J {
+    type Output = J::Output;
+    type Shape = Plain<J::Output>;
+
+    fn step<'a>(self, arguments: &Arguments<'a>) -> JobResult<Step<'a>> {
+        let (cx, place) = (arguments.cx, arguments.values.place(arguments.job));
+        Ok(Step::Perform(Box::pin(async move {
+            let output = cx.perform(self).await?;
+            place.encode(&output, limits::PAYLOAD).map_err(fatal)
+        })))
+    }
+}
+
+/// One input. Only `new` asks for serde, so a type that lacks it is reported once.
+#[derive(Debug)]
+pub struct Input<T> {
+    name: &'static str,
+    write: fn(&mut Vec<u8>, &T) -> serde_json::Result<()>,
+    read: fn(&str) -> serde_json::Result<T>,
+}
+
+impl Input<()> {
+    /// The input with this name and type.
+    pub const fn new<T: Payload>(name: &'static str) -> Input<T> {
+        Input {
+            name,
+            write: payload::write,
+            read: |json| serde_json::from_str(json),
+        }
+    }
+}
+
 /// Writes a run's inputs as one JSON object, and notes its link.
 #[derive(Debug)]
 pub struct InputWriter<'a> {
@@ -84,7 +135,15 @@ impl<'a> InputWriter<'a> {
     }
 
     /// Adds one input.
-    pub fn input<T: Payload>(&mut self, name: &str, value: &T) -> Result<()> {
+    pub fn input<T>(&mut self, input: &Input<T>, value: &T) -> Result<()> {
+        self.add(input.name, |json| (input.write)(json, value))
+    }
+
+    pub(super) fn add(
+        &mut self,
+        name: &str,
+        write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>,
+    ) -> Result<()> {
         if self.json.len() > 1 {
             self.json.push(b',');
         }
@@ -93,12 +152,11 @@ impl<'a> InputWriter<'a> {
             run: None,
             field: name,
         };
-        payload::write(&mut self.json, &name)
-            .and_then(|()| {
-                self.json.push(b':');
-                payload::write(&mut self.json, value)
-            })
-            .map_err(|error| place.unwritable(error))
+        let written = payload::write(&mut self.json, &name).and_then(|()| {
+            self.json.push(b':');
+            write(&mut self.json)
+        });
+        written.map_err(|error| place.unwritable(error))
     }
 
     /// Sets the id of the linked entity.
@@ -148,14 +206,10 @@ impl Values {
     }
 
     /// Decodes one input.
-    pub fn input<T: Payload>(&self, name: &str) -> Result<T> {
-        let place = self.place(name);
-        let json = self.inputs.get(name);
-        place.decode(
-            json.ok_or_else(|| place.unreadable("it is missing"))?
-                .get()
-                .as_bytes(),
-        )
+    pub fn input<T>(&self, input: &Input<T>) -> Result<T> {
+        let (place, json) = (self.place(input.name), self.inputs.get(input.name));
+        let json = json.ok_or_else(|| place.unreadable("it is missing"))?;
+        (input.read)(json.get()).map_err(|error| place.unreadable(error))
     }
 
     fn place<'a>(&'a self, field: &'a str) -> Place<'a> {
@@ -200,8 +254,8 @@ pub struct Items<T>(Vec<Vec<u8>>, PhantomData<T>);
 
 impl<'a> Arguments<'a> {
     /// A copy of an input.
-    pub fn input<T: Payload>(&self, name: &str) -> JobResult<T> {
-        self.values.input(name).map_err(fatal)
+    pub fn input<T>(&self, input: &Input<T>) -> JobResult<T> {
+        self.values.input(input).map_err(fatal)
     }
 
     /// A copy of an earlier job's output.
@@ -212,15 +266,6 @@ impl<'a> Arguments<'a> {
             .find(|(position, _)| jobs[*position].name == output.job)
             .ok_or_else(|| fatal(place.unreadable("it is missing")))?;
         (output.read)(outcome).map_err(|error| fatal(place.unreadable(error)))
-    }
-
-    /// The step that runs `job`.
-    pub fn perform<J: Job>(&self, job: J) -> JobResult<Step<'a>> {
-        let (cx, place) = (self.cx, self.values.place(self.job));
-        Ok(Step::Perform(Box::pin(async move {
-            let output = cx.perform(job).await?;
-            place.encode(&output, limits::PAYLOAD).map_err(fatal)
-        })))
     }
 
     /// The step of a statement with `if`.

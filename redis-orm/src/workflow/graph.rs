@@ -168,8 +168,10 @@ pub struct Definition {
     pub(super) fingerprint: String,
     /// For each job, the jobs that come directly after it.
     pub(super) next: Vec<Vec<usize>>,
-    /// The jobs that a start queues.
-    pub(super) roots: Vec<usize>,
+    /// How many jobs a start queues.
+    pub(super) roots: usize,
+    /// How many jobs are `on failure` or `finally`. Any job's end may queue them.
+    pub(super) handlers: usize,
 }
 
 impl Definition {
@@ -180,13 +182,19 @@ impl Definition {
         fingerprint.truncate(FINGERPRINT_LEN);
         let mut next = vec![Vec::new(); graph.jobs.len()];
         graph.edges().for_each(|(from, to)| next[from].push(to));
-        let roots = first_jobs(&graph, JobPhase::Main).collect();
+        let roots = first_jobs(&graph, JobPhase::Main).count();
+        let handlers = graph
+            .jobs
+            .iter()
+            .filter(|job| job.phase != JobPhase::Main)
+            .count();
         Arc::new(Self {
             graph,
             json,
             fingerprint,
             next,
             roots,
+            handlers,
         })
     }
 

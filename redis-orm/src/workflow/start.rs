@@ -163,7 +163,7 @@ impl Store {
         while !rest.is_empty() {
             let sizes = rest
                 .iter()
-                .map(|run| (definition.roots.len() + 1, run.input.len()));
+                .map(|run| (definition.roots + 1, run.input.len()));
             let runs;
             (runs, rest) = rest.split_at(limits::fitting(sizes));
             batches.push(Batch::new(

@@ -38,15 +38,15 @@ macro_rules! scripts {
 }
 
 scripts! {
-    REGISTER: Frees, [], "register";
+    REGISTER: Tidies, [], "register";
     START: Writes, ["run", "lanes", "flow"], "start";
     RESUME: Writes, ["run", "lanes", "flow", "purge"], "resume";
     CONTROL: Frees, ["run", "lanes", "flow", "purge"], "control";
     TURN: Frees, ["run", "lanes", "flow", "settle"], "turn";
-    SWEEP: Frees, ["run", "lanes", "flow", "settle", "purge"], "sweep";
-    RENEW: Frees, ["run", "lanes"], "renew";
+    SWEEP: Tidies, ["run", "lanes", "flow", "settle", "purge"], "sweep";
+    RENEW: Tidies, ["run", "lanes"], "renew";
     PROGRESS: Frees, ["run", "lanes", "flow"], "progress";
-    PRESENCE: Frees, [], "presence";
+    PRESENCE: Tidies, [], "presence";
     FIELDS: Reads, ["run"], "fields";
     ITEMS: Reads, ["run"], "items";
     LIST: Reads, [], "list";

@@ -12,8 +12,8 @@ use crate::support::*;
 mod bare {
     use redis_orm::prelude::*;
 
-    pub struct A;
-    pub struct B;
+    struct A;
+    struct B;
 
     impl Job for A {
         type Output = ();

@@ -1,4 +1,14 @@
 //! Workflows on a real server.
 
+mod bad_input;
+mod crashes;
+mod deploys;
+mod failures;
+mod faults;
 mod graphs;
+mod random;
+mod runs;
 mod support;
+mod tools;
+mod tracking;
+mod workers;

@@ -23,7 +23,8 @@ pub(super) struct Report {
 impl Report {
     /// The jobs that recording it may touch, and its bytes.
     pub(super) fn size(&self) -> (usize, usize) {
-        let released = self.claim.served.definition.next[self.claim.position].len();
+        let definition = &self.claim.served.definition;
+        let released = definition.next[self.claim.position].len() + definition.handlers;
         match &self.verdict {
             Verdict::Succeeded(output) => (2 + released, output.len()),
             _ => (4 + released, 0),

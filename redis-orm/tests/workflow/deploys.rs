@@ -1,0 +1,93 @@
+//! Runs in flight while their workflow's code changes.
+
+use redis_orm::prelude::*;
+use redis_orm::{Error, StateOf};
+use testkit::{Bed, eventually};
+
+use crate::support::*;
+
+workflow! {
+    #[workflow(name = "Order")] Old(n: u64) with s: Stage;
+    run Act(s.clone(), "pay", n) as pay;
+    run Act(s.clone(), "pack", 2) as pack after pay;
+    run Act(s.clone(), "ship", 3) as ship after pack;
+}
+
+workflow! {
+    #[workflow(name = "Order")] Added(n: u64) with s: Stage;
+    run Act(s.clone(), "audit", 0) as audit before ship;
+    run Act(s.clone(), "ship", pay * 100 + n) as ship after pack;
+    run Act(s.clone(), "pack", 2) as pack after pay;
+    run Act(s.clone(), "pay", n) as pay;
+}
+
+workflow! {
+    #[workflow(name = "Order")] Removed(n: u64) with s: Stage;
+    run Act(s.clone(), "pay", n) as pay;
+    run Act(s.clone(), "ship", 3) as ship after pay;
+}
+
+workflow! {
+    #[workflow(name = "Order", version = 2)] Retyped(n: String) with s: Stage;
+    run Act(s.clone(), "pay", n.len() as u64) as pay;
+}
+
+workflow! {
+    #[workflow(name = "Order")] Rewired(n: u64) with s: Stage;
+    run Act(s.clone(), "pay", pack) as pay after pack;
+    run Act(s.clone(), "pack", 2) as pack;
+    run Act(s.clone(), "ship", 3) as ship;
+}
+
+#[tokio::test]
+async fn w11_an_old_run_finishes_on_its_own_graph_after_a_job_is_added() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let old = bed.db.start(Old { n: 4 }).await.unwrap();
+    stage.drain::<Added>(&bed.connect().await).await;
+    assert_eq!(finished(&old).await.jobs.len(), 3);
+    assert_eq!(stage.names(), ["pay", "pack", "ship"]);
+    let seen_by_new_code = bed.db.run::<Added>(old.id()).await.unwrap();
+    assert_eq!(
+        seen_by_new_code.output(Added::SHIP).await.unwrap(),
+        Some(404)
+    );
+    assert!(matches!(
+        seen_by_new_code.output(Added::AUDIT).await,
+        Err(Error::NotFound { .. })
+    ));
+}
+
+/// A worker of `W` runs its own runs, and leaves an old one untouched for this reason.
+async fn refuses<W: Workflow>(inputs: W, reason: &str)
+where
+    Stage: StateOf<W>,
+{
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let db = bed.builder().run_partitions(1).connect().await.unwrap();
+    let old = db.start(Old { n: 4 }).await.unwrap();
+    let worker = serve(stage.worker::<W>(&db));
+    finished(&db.start(inputs).await.unwrap()).await;
+    let shown = async || {
+        old.monitor()
+            .await
+            .unwrap()
+            .waiting_for
+            .is_some_and(|shown| shown.contains(reason))
+    };
+    eventually(reason, shown).await;
+    assert!(stage.log().iter().all(|entry| entry.0 != old.id()));
+    old.stop().await.unwrap();
+    assert_eq!(end(&old).await.status, RunStatus::Stopped);
+    worker.shut_down().await;
+
+    old.resume().await.unwrap();
+    stage.drain::<Old>(&db).await;
+    finished(&old).await;
+}
+
+#[tokio::test]
+async fn w11_a_worker_leaves_alone_the_runs_that_it_cannot_finish() {
+    refuses(Removed { n: 1 }, "no job `pack`").await;
+    refuses(Retyped { n: "1".to_owned() }, "version 2").await;
+    refuses(Rewired { n: 1 }, "`pay` uses `pack`").await;
+}

@@ -1,0 +1,347 @@
+//! Servers of each test's own, which restart, fill up, lose replies and move slots.
+
+use std::time::Duration;
+
+use redis_orm::Error;
+use redis_orm::prelude::*;
+use testkit::{Proxy, Server, eventually};
+
+use crate::support::*;
+
+async fn finished_runs(db: &Db, runs: u64) {
+    let finished = db.workflows().runs().status(RunStatus::Finished);
+    eventually("every run finishes", async || {
+        finished.count().await.is_ok_and(|count| count == runs)
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn w10_busy_workers_outlive_a_restart_and_spend_no_attempts() {
+    let mut server = Server::with_args(&["--appendonly", "yes", "--appendfsync", "always"]);
+    let (db, stage) = (server.connect().await, Stage::default());
+    let gate = stage.gate("last");
+    let runs = db
+        .start_many((0..300).map(|n| Diamond { n }))
+        .await
+        .unwrap();
+    let workers = [(); 2].map(|()| serve(stage.worker::<Diamond>(&db).concurrency(20)));
+    let waiter = tokio::spawn({
+        let run = runs[299].clone();
+        async move { run.wait().await }
+    });
+    stage.began("last", 10).await;
+    server.kill();
+    gate.open();
+    server.restart();
+    finished_runs(&db, 300).await;
+    assert_eq!(waiter.await.unwrap().unwrap().status, RunStatus::Finished);
+    for run in &runs {
+        assert!(
+            run.monitor()
+                .await
+                .unwrap()
+                .jobs
+                .iter()
+                .all(|job| job.attempts <= 1)
+        );
+    }
+    assert_eq!(stage.log().len(), 300 * 5);
+    for worker in workers {
+        worker.shut_down().await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn lost_replies_and_flushed_scripts_neither_repeat_nor_strand_a_job() {
+    let server = Server::start();
+    let (proxy, db, stage) = (Proxy::to(&server), server.connect().await, Stage::default());
+    stage.on("join", |cx, n| {
+        Box::pin(async move {
+            cx.track_each("steps", 0..3, |n| *n, async |_| Ok(()))
+                .await
+                .map(|()| n)
+        })
+    });
+    let runs = db
+        .start_many((0..200).map(|n| Diamond { n }))
+        .await
+        .unwrap();
+    // The lease is too long for a takeover to mend a stranded claim.
+    let worker = serve(
+        stage
+            .worker::<Diamond>(&proxy.connect().await)
+            .lease(Duration::from_secs(3600)),
+    );
+    for jobs in (1..1000).step_by(70) {
+        eventually("more jobs begin", async || stage.log().len() >= jobs).await;
+        proxy.lose_next_reply();
+        server.run::<()>(&["SCRIPT", "FLUSH"]);
+    }
+    finished_runs(&db, 200).await;
+    assert_eq!(stage.log().len(), 200 * 5);
+    for run in &runs {
+        let join = &run.monitor().await.unwrap().jobs[2];
+        assert_eq!((join.attempts, join.successes), (1, 3));
+    }
+    proxy.heal();
+    worker.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_step_whose_reply_is_lost_is_counted_once() {
+    let server = Server::start();
+    let (proxy, stage) = (std::sync::Arc::new(Proxy::to(&server)), Stage::default());
+    let (db, faulty) = (proxy.connect().await, proxy.clone());
+    stage.on("only", move |cx, _| {
+        let faulty = faulty.clone();
+        Box::pin(async move {
+            let work = async |_| {
+                faulty.lose_next_reply();
+                Ok(())
+            };
+            cx.track_each("steps", 0..3, |n| *n, work).await.map(|()| 0)
+        })
+    });
+    let run = server.connect().await.start(One { n: 0 }).await.unwrap();
+    stage.drain::<One>(&db).await;
+    assert_eq!(finished(&run).await.jobs[0].successes, 3);
+}
+
+#[tokio::test]
+async fn a_job_that_meets_an_outage_spends_no_attempt() {
+    let server = Server::start();
+    let (proxy, db, stage) = (Proxy::to(&server), server.connect().await, Stage::default());
+    let (unreachable, log) = (proxy.connect().await, stage.clone());
+    proxy.refuse();
+    stage.on("only", move |cx, _| {
+        let db = if log.count("only") <= 6 {
+            unreachable.clone()
+        } else {
+            cx.db().clone()
+        };
+        Box::pin(async move { Ok(db.runs::<One>().count().await?) })
+    });
+    let run = db.start(One { n: 0 }).await.unwrap();
+    stage.drain::<One>(&db).await;
+    assert_eq!(
+        (finished(&run).await.jobs[0].attempts, stage.count("only")),
+        (1, 7)
+    );
+}
+
+#[tokio::test]
+async fn start_once_is_safe_to_repeat_after_a_lost_reply() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let db = proxy.connect().await;
+    db.start(One { n: 0 }).await.unwrap();
+    proxy.lose_next_reply();
+    assert!(matches!(
+        db.start_once("key", One { n: 1 }).await,
+        Err(Error::Indeterminate { .. })
+    ));
+    let run = db.start_once("key", One { n: 2 }).await.unwrap();
+    assert_eq!(
+        (
+            run.input().await.unwrap().n,
+            db.runs::<One>().count().await.unwrap()
+        ),
+        (1, 2)
+    );
+}
+
+#[tokio::test]
+async fn a_full_server_refuses_starts_but_finishes_and_deletes_runs() {
+    let server = Server::start();
+    let (db, stage) = (server.connect().await, Stage::default());
+    let run = db.start(Fan { width: 20 }).await.unwrap();
+    let used: u64 = server.info("used_memory").unwrap();
+    server.run::<()>(&[
+        "CONFIG",
+        "SET",
+        "maxmemory",
+        &(used + 2_000_000).to_string(),
+    ]);
+    let error = db
+        .start_many((0..50_000).map(|n| One { n }))
+        .await
+        .unwrap_err();
+    let Error::PartlyStarted { runs, source } = &error else {
+        panic!("{error}")
+    };
+    assert!(matches!(source.downcast_ref(), Some(Error::Full { .. })));
+    let started = runs.iter().flatten().count() as u64;
+    assert_eq!(
+        (runs.len(), db.runs::<One>().count().await.unwrap()),
+        (50_000, started)
+    );
+
+    server.run::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    let keys = server.keys("*");
+    assert!(matches!(
+        db.start(One { n: 0 }).await,
+        Err(Error::Full { .. })
+    ));
+    assert_eq!(server.keys("*"), keys);
+    stage.drain::<Fan>(&db).await;
+    finished(&run).await;
+    run.delete().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_server_that_may_evict_runs_is_refused() {
+    let server = Server::with_args(&["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]);
+    let db = server.connect().await;
+    assert!(matches!(
+        db.start(One { n: 0 }).await,
+        Err(Error::Evictable { .. })
+    ));
+    let worker = Stage::default().worker::<One>(&db);
+    assert!(matches!(
+        worker.run_until_idle().await,
+        Err(Error::Evictable { .. })
+    ));
+    assert_eq!(server.keys("*"), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_worker_and_a_client_go_on_after_the_server_loses_everything() {
+    let server = Server::start();
+    let (db, stage) = (server.connect().await, Stage::default());
+    let worker = serve(stage.worker::<One>(&db).lease(Duration::from_millis(300)));
+    finished(&db.start(One { n: 0 }).await.unwrap()).await;
+    server.run::<()>(&["FLUSHALL"]);
+    eventually("the workflow is listed again", async || {
+        db.workflows().list().await.unwrap().len() == 1
+    })
+    .await;
+    finished(&db.start(One { n: 1 }).await.unwrap()).await;
+    worker.shut_down().await;
+}
+
+#[tokio::test]
+async fn each_call_takes_a_fixed_number_of_round_trips() {
+    let server = Server::start();
+    let (proxy, stage) = (Proxy::to(&server), Stage::default());
+    let (db, direct) = (proxy.connect().await, server.connect().await);
+    let mut counts = Vec::new();
+    // The first pass loads the scripts and the graph.
+    for pass in 0..2 {
+        counts.clear();
+        let mut before = proxy.round_trips();
+        let mut count = |call| {
+            counts.push((
+                call,
+                proxy.round_trips() - std::mem::replace(&mut before, proxy.round_trips()),
+            ))
+        };
+        let run = db.start(Diamond { n: 1 }).await.unwrap();
+        count("start");
+        db.start_once(pass, Diamond { n: 1 }).await.unwrap();
+        count("start_once");
+        db.start_many((0..50).map(|n| Diamond { n })).await.unwrap();
+        count("start_many");
+        run.stop().await.unwrap();
+        count("stop");
+        run.resume().await.unwrap();
+        count("resume");
+        stage.drain::<Diamond>(&direct).await;
+        db.run::<Diamond>(run.id()).await.unwrap();
+        count("run");
+        run.status().await.unwrap();
+        count("status");
+        run.monitor().await.unwrap();
+        count("monitor");
+        run.output(Diamond::LAST).await.unwrap();
+        count("output");
+        run.delete().await.unwrap();
+        count("delete");
+    }
+    assert!(counts.iter().all(|(_, trips)| *trips == 1), "{counts:?}");
+}
+
+#[tokio::test]
+async fn a_worker_records_and_claims_in_batches_and_is_quiet_when_idle() {
+    let server = Server::start();
+    let (db, stage) = (server.connect().await, Stage::default());
+    let scripts = || {
+        let stats: String = server.info("cmdstat_evalsha").unwrap();
+        stats
+            .split(['=', ','])
+            .nth(1)
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+    };
+    db.start_many((0..10_000).map(|n| One { n })).await.unwrap();
+    let before = scripts();
+    let worker = serve(stage.worker::<One>(&db).concurrency(100));
+    stage.began("only", 10_000).await;
+    assert!(scripts() - before < 5000, "{} calls", scripts() - before);
+    finished_runs(&db, 10_000).await;
+
+    // Only the passing of time can show that nothing happens in it.
+    let (before, started) = (scripts(), std::time::Instant::now());
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert!(
+        scripts() - before <= 20 * (1 + started.elapsed().as_secs() as usize),
+        "{} calls",
+        scripts() - before
+    );
+    worker.shut_down().await;
+}
+
+#[cfg(feature = "cluster")]
+#[tokio::test(flavor = "multi_thread")]
+async fn runs_spread_over_a_cluster_and_outlive_slot_moves_and_a_fail_over() {
+    let (mut cluster, stage) = (testkit::Cluster::for_faults(), Stage::default());
+    let urls = cluster.urls();
+    let db = Db::builder(&urls[0])
+        .seeds(&urls[1..])
+        .connect()
+        .await
+        .unwrap();
+    db.start_many((0..1600).map(|n| Diamond { n }))
+        .await
+        .unwrap();
+    for primary in cluster.primaries() {
+        assert!(cluster.servers[primary].keys("*:run:*").len() >= 100);
+    }
+    let gate = stage.gate("last");
+    let worker = serve(
+        stage
+            .worker::<Diamond>(&db)
+            .concurrency(50)
+            .lease(Duration::from_secs(1)),
+    );
+    stage.began("left", 1).await;
+    for partition in 0..3 {
+        cluster.move_slot(&format!("orm:{{w:{partition}}}"), || {});
+    }
+    stage.began("last", 50).await;
+    cluster.settle();
+    let doomed = cluster.owner("orm:{w:0}");
+    gate.open();
+    cluster.servers[doomed].kill();
+    finished_runs(&db, 1600).await;
+    worker.shut_down().await;
+}
+
+#[cfg(feature = "sentinel")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_follows_a_sentinel_fail_over() {
+    let (mut sentinels, stage) = (testkit::Sentinels::start(), Stage::default());
+    let db = sentinels.builder().connect().await.unwrap();
+    let gate = stage.gate("last");
+    db.start_many((0..200).map(|n| Diamond { n }))
+        .await
+        .unwrap();
+    let worker = serve(stage.worker::<Diamond>(&db).lease(Duration::from_secs(1)));
+    stage.began("last", 10).await;
+    sentinels.settle();
+    gate.open();
+    sentinels.servers[0].kill();
+    finished_runs(&db, 200).await;
+    worker.shut_down().await;
+}

@@ -1,0 +1,150 @@
+//! Steps, checkpoints and recoverable errors.
+
+use std::sync::{Arc, Mutex};
+
+use redis_orm::prelude::*;
+use testkit::{Bed, eventually};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_retry_repeats_only_the_step_that_failed() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let done = Arc::new(Mutex::new(Vec::new()));
+    let log = done.clone();
+    stage.on("only", move |cx, _| {
+        let log = log.clone();
+        Box::pin(async move {
+            let step = async |name: &'static str| {
+                log.lock().unwrap().push(name);
+                anyhow::ensure!(
+                    (name, cx.attempt()) != ("10b", 1) && (name, cx.attempt()) != ("last", 2)
+                );
+                if name == "9" {
+                    Err(Recoverable(9).into())
+                } else {
+                    Ok(())
+                }
+            };
+            cx.total_steps(6);
+            cx.track("first", step("first")).await?;
+            let orders = [(100, "100"), (10, "10a"), (9, "9"), (10, "10b")];
+            cx.track_each("orders", orders, |order| order.0, |order| step(order.1))
+                .await?;
+            cx.track("last", step("last")).await?;
+            Ok(0)
+        })
+    });
+    let run = bed.db.start(One { n: 1 }).await.unwrap();
+    stage.drain::<One>(&bed.db).await;
+    assert_eq!(
+        *done.lock().unwrap(),
+        ["first", "9", "10a", "10b", "10b", "100", "last", "last"]
+    );
+    let job = &finished(&run).await.jobs[0];
+    assert_eq!(
+        (job.total, job.successes, job.failures, job.processed),
+        (Some(6), 5, 1, 6)
+    );
+    let [occurrence] = &run.occurrences(One::ONLY, 0..50).await.unwrap()[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (&*occurrence.step, occurrence.item.as_deref()),
+        ("orders", Some("9"))
+    );
+    assert_eq!(occurrence.message, "order 9 is invalid");
+    run.delete().await.unwrap();
+    assert_eq!(data_keys(&bed), [""; 0]);
+}
+
+#[tokio::test]
+async fn progress_is_live_and_stop_ends_a_tracked_loop() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    stage.on("only", |cx, _| {
+        Box::pin(async move {
+            cx.total_steps(10);
+            let work = async |n| {
+                if n == 3 {
+                    cx.cancelled().await;
+                }
+                Ok(())
+            };
+            cx.track_each("numbers", 0..10, |n| *n, work)
+                .await
+                .map(|()| 0)
+        })
+    });
+    let worker = serve(stage.worker::<One>(&bed.db));
+    let run = bed.db.start(One { n: 1 }).await.unwrap();
+    let progress = async || {
+        let job = &run.monitor().await.unwrap().jobs[0];
+        (job.state, job.total, job.processed)
+    };
+    eventually("three steps show", async || {
+        progress().await == (JobState::Running, Some(10), 3)
+    })
+    .await;
+    run.stop().await.unwrap();
+    worker.shut_down().await;
+    assert_eq!(progress().await, (JobState::Pending, Some(10), 4));
+    run.resume().await.unwrap();
+    stage.drain::<One>(&bed.db).await;
+    assert_eq!(progress().await, (JobState::Succeeded, Some(10), 10));
+}
+
+#[tokio::test]
+async fn each_item_of_a_fan_out_has_its_own_steps_and_key() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    stage.on("item", |cx, n| {
+        Box::pin(async move {
+            assert_eq!(cx.idempotency_key(), format!("{}:items:{n}", cx.run_id()));
+            cx.track::<()>("charge", async { Err(Recoverable(n).into()) })
+                .await?;
+            Ok(n)
+        })
+    });
+    let run = bed.db.start(Fan { width: 3 }).await.unwrap();
+    drain(stage.worker::<Fan>(&bed.db).concurrency(1)).await;
+    let items = run.items("items", 0..3).await.unwrap();
+    assert_eq!(
+        items
+            .iter()
+            .map(|item| item.job.failures)
+            .collect::<Vec<_>>(),
+        [1, 1, 1]
+    );
+    let occurrences = run.occurrences("items", 1..3).await.unwrap();
+    assert_eq!(
+        occurrences
+            .iter()
+            .map(|found| found.position)
+            .collect::<Vec<_>>(),
+        [Some(1), Some(2)]
+    );
+}
+
+#[tokio::test]
+async fn a_job_runs_in_a_unit_test_with_no_server() {
+    let stage = Stage::default();
+    stage.on("job", |cx, _| {
+        Box::pin(async move {
+            let work = async |n| {
+                if n == 1 {
+                    Err(Recoverable(n).into())
+                } else {
+                    Ok(())
+                }
+            };
+            cx.track_each("numbers", 0..3, |n| *n, work).await?;
+            cx.track("numbers", async { Ok(()) }).await.map(|_| 0)
+        })
+    });
+    let cx = JobContext::test();
+    let error = cx.perform(Act(stage, "job", 0)).await.unwrap_err();
+    assert!(
+        error.to_string().contains("\"numbers\" is tracked twice"),
+        "{error}"
+    );
+    assert_eq!((cx.progress().successes, cx.progress().failures), (2, 1));
+}

@@ -1,0 +1,6 @@
+//! `workflow!`.
+
+#[test]
+fn workflow() {
+    ui_tests::check("workflow");
+}
