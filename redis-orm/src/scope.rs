@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use tracing::Instrument;
 
-use crate::conn::{Request, parse};
 use crate::{Db, Error, Result};
 
 impl Db {
@@ -38,20 +37,10 @@ impl Db {
                 reason: reason.to_owned(),
             });
         }
-        let removed = async {
-            let mut removed = 0;
-            let mut scan = self.redis().scan(self.namespace().contents_pattern());
-            while let Some(keys) = scan.next_page().await? {
-                let unlinks: Vec<_> = keys
-                    .iter()
-                    .map(|key| Request::write(redis::cmd("UNLINK").arg(key).take()))
-                    .collect();
-                for reply in self.redis().send_all(unlinks).await {
-                    removed += parse::<usize>(reply?)?;
-                }
-            }
-            Ok(removed)
-        };
+        let removed = self
+            .redis()
+            .scan(self.namespace().contents_pattern())
+            .unlink_all();
         removed.instrument(tracing::debug_span!("clear")).await
     }
 }

@@ -1,11 +1,13 @@
 //! Caches by name, without their types, for tools.
 
+use std::fmt;
+
 use redis::{Cmd, Value};
 use serde::Serialize;
 use tracing::{Instrument, debug_span};
 
 use super::engine::{self, Keys, Kind, LIST};
-use crate::conn::{Request, parse};
+use crate::conn::{Cursor, Request, parse};
 use crate::key::{escape, unescape};
 use crate::{Db, Result};
 
@@ -60,6 +62,19 @@ pub enum EntryState {
     Unreadable,
 }
 
+impl fmt::Display for EntryState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Value => "a value",
+            Self::Absent => "no such row",
+            Self::List => "a list",
+            Self::PartialList => "part of a list",
+            Self::Pending => "nothing yet",
+            Self::Unreadable => "something unreadable",
+        })
+    }
+}
+
 /// Some entries of a cache, in no order.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -111,7 +126,7 @@ impl StoredCache {
                     break;
                 }
             }
-            keys.sort();
+            keys.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
             keys.dedup();
             Ok(EntryPage {
                 entries: self.describe(&keys).await?,
@@ -134,14 +149,7 @@ impl StoredCache {
                     .await?
                     .and_then(|bytes| as_json(&bytes)),
                 EntryState::List | EntryState::PartialList => {
-                    let scan = redis::cmd("HSCAN")
-                        .arg(&key)
-                        .arg(0)
-                        .arg("COUNT")
-                        .arg(SHOWN)
-                        .take();
-                    let (_, fields): (u64, Vec<(String, Vec<u8>)>) =
-                        redis.send(Request::read(scan)).await?;
+                    let (fields, _) = redis.scan_hash(&key, &mut Cursor::default(), SHOWN).await?;
                     Some(
                         fields
                             .into_iter()
@@ -163,7 +171,7 @@ impl StoredCache {
     }
 
     /// Drops every entry and list, and says how many there were.
-    pub async fn clear(&self) -> Result<u64> {
+    pub async fn clear(&self) -> Result<usize> {
         engine::clear(self.db.redis(), &self.keys, &self.name)
             .instrument(self.span())
             .await

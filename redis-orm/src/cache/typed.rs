@@ -65,7 +65,7 @@ impl Engine {
         for ((key, slot), look) in keys.into_iter().zip(slots).zip(looks) {
             match look {
                 Look::Hit(content) => values.extend(content.into_row().map(|value| (key, value))),
-                look if seen.insert(key.clone()) => {
+                look if seen.insert(slot.clone()) => {
                     missed.push(key);
                     missed_slots.push(slot);
                     missed_looks.push(look);

@@ -28,10 +28,11 @@ pub struct ValueCache<K, V> {
 }
 
 impl Db {
-    /// The value cache with this name, whose entries last up to `ttl`.
+    /// The value cache with this name, whose entries last up to `ttl`. A key is stored as its JSON, so two
+    /// keys must have the same JSON exactly if they are equal.
     pub fn value_cache<K, V>(&self, name: &str, ttl: Duration) -> ValueCache<K, V>
     where
-        K: Serialize,
+        K: Serialize + Eq + Hash,
         V: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
         let mut shape = String::new();

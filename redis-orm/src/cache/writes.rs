@@ -10,16 +10,8 @@ use tracing::Instrument;
 
 use super::engine::{Content, Slot, Writing};
 use super::handle::OriginError;
-use super::typed::OTHER_KEY;
 use super::{Cache, Cached, WriteOrigin};
 use crate::{KeyPart, Result};
-
-/// Who decides the key of a row that is written.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Keyed {
-    ByCaller,
-    PerhapsByOrigin,
-}
 
 // A call with a bound on the origin gives a boxed future: rustc would report an opaque one's unmet
 // bound three times.
@@ -40,10 +32,7 @@ impl<T: Cached> Cache<T> {
         Box::pin(async move {
             let slots = self.slots([new.cache_key()]);
             let create = async { Ok(vec![self.origin.create(new).await?]) };
-            Ok(self
-                .write(slots, Keyed::PerhapsByOrigin, create)
-                .await?
-                .swap_remove(0))
+            Ok(self.write(slots, create).await?.swap_remove(0))
         })
     }
 
@@ -95,11 +84,9 @@ impl<T: Cached> Cache<T> {
         T::Origin: WriteOrigin<T>,
     {
         let new: Vec<_> = new.into_iter().collect();
-        Box::pin(self.write(
-            self.slots(new.iter().map(T::cache_key)),
-            Keyed::PerhapsByOrigin,
-            async { self.origin.create_many(new).await },
-        ))
+        Box::pin(self.write(self.slots(new.iter().map(T::cache_key)), async {
+            self.origin.create_many(new).await
+        }))
     }
 
     /// Changes rows with one `save_many`, and gives them as the origin stored them.
@@ -111,11 +98,11 @@ impl<T: Cached> Cache<T> {
         T::Origin: WriteOrigin<T>,
     {
         let changed: Vec<_> = changed.into_iter().collect();
-        Box::pin(self.write(
-            self.slots(changed.iter().map(T::cache_key)),
-            Keyed::ByCaller,
-            async { self.origin.save_many(changed).await },
-        ))
+        Box::pin(
+            self.write(self.slots(changed.iter().map(T::cache_key)), async {
+                self.origin.save_many(changed).await
+            }),
+        )
     }
 
     /// [`save_many`](Self::save_many), with `write` in place of the origin.
@@ -126,7 +113,6 @@ impl<T: Cached> Cache<T> {
     ) -> impl Future<Output = Result<Vec<Arc<T>>>> + Send {
         self.write(
             self.slots(changed.into_iter().map(|row| row.borrow().cache_key())),
-            Keyed::ByCaller,
             write,
         )
     }
@@ -148,7 +134,7 @@ impl<T: Cached> Cache<T> {
         write: impl Future<Output = Result<T, OriginError<T>>>,
     ) -> Result<Arc<T>> {
         Ok(self
-            .write(slots, Keyed::ByCaller, write.map_ok(|row| vec![row]))
+            .write(slots, write.map_ok(|row| vec![row]))
             .await?
             .swap_remove(0))
     }
@@ -156,14 +142,13 @@ impl<T: Cached> Cache<T> {
     async fn write(
         &self,
         slots: Result<Vec<Slot>>,
-        keyed: Keyed,
         write: impl Future<Output = Result<Vec<T>, OriginError<T>>>,
     ) -> Result<Vec<Arc<T>>> {
         let work = async {
             let slots = slots?;
-            let Some(first) = slots.first().cloned() else {
+            if slots.is_empty() {
                 return Ok(Vec::new());
-            };
+            }
             let writing = Writing::begin(&self.engine, slots, true).await?;
             let rows =
                 Writing::during(slice::from_ref(&writing), write.map_err(Into::into)).await?;
@@ -175,21 +160,6 @@ impl<T: Cached> Cache<T> {
                     Some((self.slot(&row.cache_key()).ok()?, Content::Row(row.clone())))
                 })
                 .collect();
-            if keyed == Keyed::ByCaller
-                && written
-                    .iter()
-                    .filter(|(slot, _)| writing.covers(slot))
-                    .count()
-                    < rows.len()
-            {
-                let touched: Vec<_> = written.into_iter().map(|(slot, _)| slot).collect();
-                writing
-                    .finish(&[])
-                    .await
-                    .and(self.engine.invalidate(&touched).await)
-                    .ok();
-                return Err(self.engine.origin_error(&first, OTHER_KEY));
-            }
             writing.finish(&written).await?;
             Ok(rows)
         };

@@ -14,6 +14,9 @@ use super::topology::Topology;
 /// A `redis` crate connection, from [`Db::connection`](crate::Db::connection). It connects at its
 /// first command, and again after an outage. It speaks RESP3 and has the `Db`'s time-out.
 ///
+/// On a cluster it is that crate's cluster client, which may send a command again after a dropped
+/// connection. There, use it only for commands that are safe to repeat.
+///
 /// ```
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// use redis_orm::redis::AsyncTypedCommands;

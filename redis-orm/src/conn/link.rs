@@ -38,6 +38,8 @@ pub(crate) trait Observer: Send + Sync + 'static {
 /// Whether a connection may still be used. It tells the observer, once, when it may not.
 pub(super) struct Fuse {
     blown: AtomicBool,
+    /// Whether the connection was opened. One that was not has lost nothing.
+    armed: AtomicBool,
     observer: Option<Arc<dyn Observer>>,
 }
 
@@ -45,12 +47,18 @@ impl Fuse {
     pub(super) fn new(observer: Option<Arc<dyn Observer>>) -> Arc<Self> {
         Arc::new(Self {
             blown: AtomicBool::new(false),
+            armed: AtomicBool::new(false),
             observer,
         })
     }
 
+    pub(super) fn is_blown(&self) -> bool {
+        self.blown.load(Ordering::SeqCst)
+    }
+
     pub(super) fn blow(&self) {
         if !self.blown.swap(true, Ordering::SeqCst)
+            && self.armed.load(Ordering::SeqCst)
             && let Some(observer) = &self.observer
         {
             observer.disconnected();
@@ -82,9 +90,6 @@ pub(super) struct Link {
     pub(super) connection: MultiplexedConnection,
     pub(super) fuse: Arc<Fuse>,
     info: Mutex<(Instant, ServerInfo)>,
-    /// The Sentinel that named this server, kept to hear of the next fail-over.
-    #[cfg(feature = "sentinel")]
-    pub(super) sentinel: Option<MultiplexedConnection>,
 }
 
 impl Link {
@@ -110,18 +115,23 @@ impl Link {
                 .await
                 .map_err(|error| unusable(&address, error))?;
         }
+        fuse.armed.store(true, Ordering::SeqCst);
+        if fuse.is_blown() {
+            return Err(unavailable(
+                &address,
+                "the connection ended as it was set up",
+            ));
+        }
         Ok(Self {
             address,
             connection,
             fuse,
             info: Mutex::new((Instant::now(), info)),
-            #[cfg(feature = "sentinel")]
-            sentinel: None,
         })
     }
 
     pub(super) fn is_open(&self) -> bool {
-        !self.fuse.blown.load(Ordering::SeqCst)
+        !self.fuse.is_blown()
     }
 
     /// What the server said when it was last asked.

@@ -29,4 +29,5 @@ pub(crate) use link::Observer;
 pub(crate) use listen::{Event, Listener};
 pub(crate) use request::{Lifetime, Request};
 pub(crate) use router::{Redis, parse};
+pub(crate) use scan::Cursor;
 pub(crate) use script::{Access, Script, ScriptCall, script};

@@ -39,6 +39,12 @@ enum Failure {
     Answered(Arc<Link>, ServerError),
 }
 
+/// A reply, and the connection that it came on.
+pub(super) struct Answer {
+    pub(super) value: Value,
+    pub(super) link: Arc<Link>,
+}
+
 /// Reads a reply as a `T`.
 pub(crate) fn parse<T: FromRedisValue>(reply: Value) -> Result<T> {
     T::from_redis_value(reply).map_err(Error::server)
@@ -108,27 +114,25 @@ impl Redis {
             .primaries()
             .into_iter()
             .filter(|node| node.open_link().is_some());
-        let pings =
-            nodes.map(|node| self.send_to(node, Request::keyless(redis::cmd("PING")).impatient()));
+        let pings = nodes
+            .map(|node| self.ask(Request::keyless(redis::cmd("PING")).impatient(), Some(node)));
         join_all(pings).await.iter().all(Result::is_ok)
     }
 
     /// Sends one request. It runs at most once, unless it only reads.
     pub(crate) async fn send<T: FromRedisValue>(&self, request: Request) -> Result<T> {
-        let node = self.0.topology.route(&request);
-        match self.attempt(&node, &request, false).await {
-            Ok(reply) => parse(reply),
-            Err(failure) => {
-                parse(Box::pin(self.recover(node, request, failure, Routing::ByKey)).await?)
-            }
-        }
+        parse(self.ask(request, None).await?.value)
     }
 
-    /// Sends a request to one node and no other.
-    pub(super) async fn send_to(&self, node: Arc<Node>, request: Request) -> Result<Value> {
+    /// Sends a request to the node that holds its key, or to the `pinned` one and no other.
+    pub(super) async fn ask(&self, request: Request, pinned: Option<Arc<Node>>) -> Result<Answer> {
+        let (node, routing) = match pinned {
+            Some(node) => (node, Routing::Pinned),
+            None => (self.0.topology.route(&request), Routing::ByKey),
+        };
         match self.attempt(&node, &request, false).await {
-            Ok(reply) => Ok(reply),
-            Err(failure) => self.recover(node, request, failure, Routing::Pinned).await,
+            Ok(answer) => Ok(answer),
+            Err(failure) => Box::pin(self.recover(node, request, failure, routing)).await,
         }
     }
 
@@ -210,7 +214,7 @@ impl Redis {
                         failure,
                         Routing::ByKey,
                     );
-                    retries.push(async move { (position, retry.await) });
+                    retries.push(async move { (position, retry.await.map(|answer| answer.value)) });
                 }
             }
         }
@@ -233,7 +237,7 @@ impl Redis {
         node: &Arc<Node>,
         request: &Request,
         asking: bool,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Answer, Failure> {
         let link = self.link(node, request.terms).await?;
         let mut connection = link.connection.clone();
         let reply = if asking {
@@ -245,7 +249,7 @@ impl Redis {
             connection.send_packed_command(&request.cmd).await
         };
         match reply {
-            Ok(reply) => judge(&link, reply),
+            Ok(reply) => judge(&link, reply).map(|value| Answer { value, link }),
             Err(error) => Err(Failure::Lost(link, error)),
         }
     }
@@ -257,7 +261,7 @@ impl Redis {
         mut request: Request,
         mut failure: Failure,
         routing: Routing,
-    ) -> Result<Value> {
+    ) -> Result<Answer> {
         let Connections {
             topology, config, ..
         } = &*self.0;
@@ -273,16 +277,23 @@ impl Redis {
         };
         let started = Instant::now();
         let mut pause = Duration::from_millis(1);
+        let mut rest = move || {
+            let sleep = tokio::time::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+            sleep
+        };
         let (mut asking, mut may_reread) = (false, true);
         loop {
             let error = match failure {
                 Failure::Unsent(error) => {
                     let _ = topology.refresh(!impatient && error.is_outage()).await;
                     let next = route(&node, &request);
-                    if Arc::ptr_eq(&next, &node) {
+                    // The node that is asked next may only name the dead one again.
+                    if Arc::ptr_eq(&next, &node) || asking || impatient {
                         return Err(error);
                     }
-                    (node, asking) = (next, false);
+                    rest().await;
+                    node = next;
                     error
                 }
                 Failure::Lost(link, source) => {
@@ -318,7 +329,7 @@ impl Redis {
                         }
                         (
                             code @ ("TRYAGAIN" | "CLUSTERDOWN" | "LOADING" | "BUSY" | "MASTERDOWN"
-                            | "READONLY"),
+                            | "READONLY" | "NOREPLICAS" | "MISCONF"),
                             _,
                         ) => {
                             if code == "READONLY" {
@@ -327,8 +338,7 @@ impl Redis {
                             if impatient && code != "TRYAGAIN" {
                                 return Err(unavailable(&link.address, answer));
                             }
-                            tokio::time::sleep(pause).await;
-                            pause = LONGEST_PAUSE.min(pause * 2);
+                            rest().await;
                             (node, asking) = (route(&node, &request), false);
                         }
                         ("OOM", _) => {

@@ -1,8 +1,12 @@
-//! Walking the keys that match a pattern, on every primary.
+//! Walking the keys that match a pattern on every primary, or the fields of a hash.
 
 use std::sync::Arc;
 
+use redis::FromRedisValue;
+
+use super::link::Link;
 use super::node::Node;
+use super::router::Answer;
 use super::{Redis, Request, parse};
 use crate::{Error, Result};
 
@@ -15,7 +19,26 @@ pub(crate) struct Scan {
     pattern: String,
     /// The primaries that are left, the current one last. They are found at the first page.
     nodes: Option<Vec<Arc<Node>>>,
-    cursor: u64,
+    cursor: Cursor,
+}
+
+/// A place in a walk. It means something only to the process that gave it, since each has its own
+/// hash seed: if another connection answers, the walk starts again.
+#[derive(Default)]
+pub(crate) struct Cursor {
+    at: u64,
+    source: Option<Arc<Link>>,
+}
+
+impl Cursor {
+    /// Gives a reply's page, and whether it is the last.
+    fn advance<T: FromRedisValue>(&mut self, answer: Answer) -> Result<(T, bool)> {
+        let (next, page) = parse(answer.value)?;
+        let earlier = self.source.replace(answer.link.clone());
+        let astray = self.at != 0 && earlier.is_some_and(|link| !Arc::ptr_eq(&link, &answer.link));
+        self.at = if astray { 0 } else { next };
+        Ok((page, next == 0 && !astray))
+    }
 }
 
 impl Redis {
@@ -24,8 +47,21 @@ impl Redis {
             redis: self.clone(),
             pattern,
             nodes: None,
-            cursor: 0,
+            cursor: Cursor::default(),
         }
+    }
+
+    /// About `count` more fields of a hash, and whether they are the last. Some may come twice.
+    pub(crate) async fn scan_hash(
+        &self,
+        key: &str,
+        cursor: &mut Cursor,
+        count: usize,
+    ) -> Result<(Vec<(String, Vec<u8>)>, bool)> {
+        let scan = redis::cmd("HSCAN")
+            .arg((key, cursor.at, "COUNT", count))
+            .take();
+        cursor.advance(self.ask(Request::read(scan).impatient(), None).await?)
     }
 }
 
@@ -40,17 +76,32 @@ impl Scan {
         }
     }
 
+    /// Removes every key of the walk, and says how many there were.
+    pub(crate) async fn unlink_all(mut self) -> Result<usize> {
+        let mut removed = 0;
+        while let Some(keys) = self.next_page().await? {
+            let unlinks: Vec<_> = keys
+                .iter()
+                .map(|key| Request::write(redis::Cmd::unlink(key)))
+                .collect();
+            for reply in self.redis.send_all(unlinks).await {
+                removed += parse::<usize>(reply?)?;
+            }
+        }
+        Ok(removed)
+    }
+
     /// The keys, if any, that one `SCAN` finds; `None` at the end.
     pub(crate) async fn step(&mut self) -> Result<Option<Vec<String>>> {
         let Some(node) = self.nodes().await?.last().cloned() else {
             return Ok(None);
         };
         let mut scan = redis::cmd("SCAN");
-        scan.arg(self.cursor)
+        scan.arg(self.cursor.at)
             .arg(("MATCH", &self.pattern, "COUNT", PAGE));
-        let (cursor, keys) = parse(self.redis.send_to(node, Request::keyless(scan)).await?)?;
-        self.cursor = cursor;
-        if cursor == 0 {
+        let answer = self.redis.ask(Request::keyless(scan), Some(node)).await?;
+        let (keys, last) = self.cursor.advance(answer)?;
+        if last {
             self.nodes().await?.pop();
         }
         Ok(Some(keys))
@@ -59,7 +110,7 @@ impl Scan {
     /// Where the walk has got to, unless it has ended.
     pub(crate) fn position(&self) -> Option<String> {
         let left = self.nodes.as_ref().map(Vec::len).filter(|left| *left > 0)?;
-        Some(format!("{left}-{}", self.cursor))
+        Some(format!("{left}-{}", self.cursor.at))
     }
 
     /// Goes on from the [`position`](Self::position) of an earlier walk.
@@ -71,7 +122,7 @@ impl Scan {
             expected: "cursor".to_owned(),
             text: position.to_owned(),
         })?;
-        self.cursor = cursor;
+        self.cursor.at = cursor;
         self.nodes().await?.truncate(left);
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Finding the primary through Sentinels.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::select_ok;
 use redis::aio::MultiplexedConnection;
@@ -11,6 +12,9 @@ use super::config::relocate;
 use super::link::{Fuse, Link, dial, unavailable, unusable};
 use crate::{Error, Result};
 
+/// How often the Sentinel that would announce a fail-over is checked.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub(super) struct Sentinels {
     pub(super) service: String,
@@ -19,21 +23,55 @@ pub(super) struct Sentinels {
 
 impl Sentinels {
     /// Connects to the primary that the quickest Sentinel names.
-    pub(super) async fn open_primary(&self, config: &Config, fuse: Arc<Fuse>) -> Result<Link> {
-        let asked = self
-            .seeds
-            .iter()
-            .map(|seed| Box::pin(self.ask(seed, config, fuse.clone())));
-        let ((sentinel, primary), _) = select_ok(asked).await?;
-        let mut link = Link::open(primary, config, fuse).await?;
+    pub(super) async fn open_primary(&self, config: &Arc<Config>, fuse: Arc<Fuse>) -> Result<Link> {
+        let (sentinel, primary) = self.ask_all(config, &fuse).await?;
+        let link = Link::open(primary, config, fuse.clone()).await?;
         if !link.known_info().primary {
             return Err(unavailable(
                 &link.address,
                 "it is no longer the primary, and a fail-over is under way",
             ));
         }
-        link.sentinel = Some(sentinel);
+        tokio::spawn(self.clone().keep_listening(
+            sentinel,
+            link.address.clone(),
+            config.clone(),
+            fuse,
+        ));
         Ok(link)
+    }
+
+    /// Keeps some Sentinel at hand for as long as the connection to `primary` lasts.
+    async fn keep_listening(
+        self,
+        mut sentinel: MultiplexedConnection,
+        primary: String,
+        config: Arc<Config>,
+        fuse: Arc<Fuse>,
+    ) {
+        while !fuse.is_blown() {
+            if redis::cmd("PING").exec_async(&mut sentinel).await.is_err()
+                && let Ok((other, named)) = self.ask_all(&config, &fuse).await
+            {
+                sentinel = other;
+                if named.addr().to_string() != primary {
+                    fuse.blow();
+                }
+            }
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+
+    async fn ask_all(
+        &self,
+        config: &Config,
+        fuse: &Arc<Fuse>,
+    ) -> Result<(MultiplexedConnection, ConnectionInfo)> {
+        let asked = self
+            .seeds
+            .iter()
+            .map(|seed| Box::pin(self.ask(seed, config, fuse.clone())));
+        Ok(select_ok(asked).await?.0)
     }
 
     /// Asks one Sentinel for the primary, and has it blow `fuse` at the next fail-over: an old

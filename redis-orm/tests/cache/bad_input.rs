@@ -53,11 +53,11 @@ async fn a_row_under_another_key_is_refused() {
         cache.get_many([1]).await.err(),
         twice.await.err(),
         pet_cache.list(&1).await.err(),
-        cache.save(product(1, 20)).await.err(),
     ];
     for error in errors {
         assert!(error.unwrap().to_string().contains("under another key"));
     }
+    assert_eq!(cache.save(product(1, 20)).await.unwrap().id, 2);
     assert_eq!(price(&cache, 2).await, Some(20));
 }
 

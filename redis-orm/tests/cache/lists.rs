@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
-use testkit::{Bed, Proxy, Server};
+use testkit::{Bed, Cluster, Proxy, Server, eventually};
 
 use crate::origin::*;
 
@@ -184,6 +184,56 @@ async fn a_long_list_is_whole_while_it_is_dropped_and_loaded_again() {
         other.invalidate_list(&1).await.unwrap();
         assert_eq!(reading.await.unwrap().len(), 4500);
     }
+}
+
+#[tokio::test]
+async fn a_long_list_is_whole_when_its_slot_moves_between_two_pages() {
+    let (cluster, origin) = (
+        Cluster::for_faults(),
+        Memory::with((0..16_000).map(|id| pet(1, id, ""))),
+    );
+    let cache = origin.cache(&testkit::connect(&cluster.urls()[0]).await);
+    names(&cache, 1).await;
+    let owner = cluster.owner("orm:{c:Pet:1}");
+    cluster.servers[owner].run::<()>(&["CONFIG", "RESETSTAT"]);
+    cluster.proxies[owner].delay(std::time::Duration::from_millis(100));
+    let reading = tokio::spawn(names(&cache, 1));
+    let scans = || {
+        cluster.servers[owner]
+            .info::<String>("cmdstat_hscan")
+            .unwrap_or_default()
+    };
+    eventually("some pages are read", async || {
+        scans().starts_with("calls=4,")
+    })
+    .await;
+    cluster.move_slot("orm:{c:Pet:1}", || {});
+    assert_eq!(reading.await.unwrap().len(), 16_000);
+}
+
+#[tokio::test]
+async fn deleting_an_element_keeps_the_list_where_absences_are_not_remembered() {
+    #[cached(origin = Memory<Seat>, list_by = "row", missing_ttl = "0s")]
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Seat {
+        row: u64,
+        id: u8,
+    }
+    let (bed, origin) = (
+        Bed::new().await,
+        Memory::with([1, 2].map(|id| Seat { row: 1, id })),
+    );
+    let cache = origin.cache(&bed.db);
+    cache.list(&1).await.unwrap();
+    cache.delete(&(1, 1)).await.unwrap();
+    assert_eq!(
+        (cache.list(&1).await.unwrap().len(), origin.list_loads()),
+        (1, 1)
+    );
+    for _ in 0..2 {
+        assert!(cache.get(&(2, 1)).await.unwrap().is_none());
+    }
+    assert_eq!(origin.loads().len(), 2);
 }
 
 #[tokio::test]

@@ -212,3 +212,10 @@ async fn a_server_that_evicts_takes_entries_but_not_next_id() {
         Err(Error::Evictable { .. })
     ));
 }
+
+#[tokio::test]
+async fn a_server_that_takes_no_writes_does_not_fail_reads() {
+    let server = Server::with_args(&["--min-replicas-to-write", "1"]);
+    let cache = Memory::with([product(1, 10)]).cache(&server.connect().await);
+    assert_eq!(price(&cache, 1).await, Some(10));
+}

@@ -9,9 +9,14 @@ struct Note {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn writes_leave_an_old_primary_that_still_takes_them() {
-    let group = Sentinels::start();
+    let mut group = Sentinels::start();
     let notes = group.builder().connect().await.unwrap().table::<Note>();
     notes.create(Note { id: 0 }).await.unwrap();
+    group
+        .sentinels
+        .iter_mut()
+        .for_each(testkit::Server::restart);
+    group.settle();
     // Unable to demote the old primary or to close its connections, the Sentinels can only announce the new one.
     group.servers[0].run::<()>(&[
         "ACL",

@@ -5,7 +5,7 @@ use redis::{Cmd, Value};
 use super::near::Stamp;
 use super::slot::TOP;
 use super::{Content, Engine, Kind, LIST, Slot};
-use crate::conn::{Redis, Request};
+use crate::conn::{Cursor, Redis, Request};
 use crate::{Error, Result};
 
 /// The most keys in one `MGET`.
@@ -156,35 +156,23 @@ impl Engine {
     /// Every field of a list's hash, some perhaps twice; or none, if the list was replaced meanwhile.
     async fn read_hash(&self, key: &str) -> Result<Vec<(String, Vec<u8>)>> {
         let redis = self.reader();
-        let page = |cursor: u64| {
-            let cmd = redis::cmd("HSCAN")
-                .arg(key)
-                .arg(cursor)
-                .arg("COUNT")
-                .arg(PAGE)
-                .take();
-            redis.send::<(u64, Vec<(String, Vec<u8>)>)>(Request::read(cmd).impatient())
-        };
-        if let (0, whole) = page(0).await? {
+        if let (whole, true) = redis.scan_hash(key, &mut Cursor::default(), PAGE).await? {
             return Ok(whole);
         }
         // Each load marks its list with its own token, so pages between two equal marks are of one list.
         let mark =
             || redis.send::<Option<Vec<u8>>>(Request::read(Cmd::hget(key, LIST)).impatient());
         let before = mark().await?;
-        let (mut cursor, mut fields) = (0, Vec::new());
-        if let Some(mark) = before.as_ref().filter(|mark| !self.is_complete(mark)) {
-            return Ok(vec![(LIST.to_owned(), mark.clone())]);
+        let Some(complete) = before.as_ref().filter(|mark| self.is_complete(mark)) else {
+            return Ok(Vec::from_iter(before.map(|mark| (LIST.to_owned(), mark))));
+        };
+        let (mut cursor, mut fields, mut last) = (Cursor::default(), Vec::new(), false);
+        while !last {
+            let page;
+            (page, last) = redis.scan_hash(key, &mut cursor, PAGE).await?;
+            fields.extend(page);
         }
-        while before.is_some() {
-            let (next, more) = page(cursor).await?;
-            fields.extend(more);
-            cursor = next;
-            if cursor == 0 {
-                break;
-            }
-        }
-        Ok(if mark().await? == before {
+        Ok(if mark().await?.as_ref() == Some(complete) {
             fields
         } else {
             Vec::new()

@@ -146,7 +146,8 @@ impl Engine {
             .mul_f64(0.9 + fastrand::f64() / 20.0)
             .as_micros()
             .div_ceil(1000) as u64;
-        Ok((ttl > 0).then_some(Encoded {
+        // A deleted element leaves its list even if absences are not remembered.
+        Ok((ttl > 0 || slot.element().is_some()).then_some(Encoded {
             content,
             ttl,
             elements,

@@ -86,11 +86,6 @@ impl Writing {
         }
     }
 
-    /// Whether `slot` is one of those that the write began with.
-    pub(crate) fn covers(&self, slot: &Slot) -> bool {
-        self.slots.binary_search(slot).is_ok()
-    }
-
     /// Ends a write that the origin committed. A slot that is given exactly one content keeps it,
     /// if this writer had it to itself throughout; every other slot, given or covered, is dropped.
     pub(crate) async fn finish(&self, written: &[(Slot, Content)]) -> Result<()> {
@@ -157,19 +152,9 @@ impl Engine {
 }
 
 /// Removes a cache's values and leases, and says how many keys held them. Intents and counters stay.
-pub(crate) async fn clear(redis: &Redis, keys: &Keys, name: &str) -> Result<u64> {
+pub(crate) async fn clear(redis: &Redis, keys: &Keys, name: &str) -> Result<usize> {
     redis
         .send::<()>(Request::write(redis::Cmd::zrem(&keys.names, name)))
         .await?;
-    let (mut scan, mut removed) = (redis.scan(keys.pattern()), 0);
-    while let Some(page) = scan.next_page().await? {
-        let requests: Vec<_> = page
-            .iter()
-            .map(|key| Request::write(redis::Cmd::unlink(key)))
-            .collect();
-        for reply in redis.send_all(requests).await {
-            removed += crate::conn::parse::<u64>(reply?)?;
-        }
-    }
-    Ok(removed)
+    redis.scan(keys.pattern()).unlink_all().await
 }

@@ -14,6 +14,7 @@ local function store_in_hash()
     redis.call('HDEL', key, field)
     return
   end
+  if ttl == '0' then return drop() end
   if in_complete_list then raise_top() end
   if ARGV[7] then redis.call('HSET', key, unpack(ARGV, 7)) end
   if content == '' then take_lease() else redis.call('HSET', key, field, content) end
