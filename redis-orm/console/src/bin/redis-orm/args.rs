@@ -1,0 +1,210 @@
+//! The command line.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use redis_orm::{RunId, RunLink, RunStatus};
+
+const EXIT_CODES: &str = "Exit codes:
+  0  done
+  1  failed, refused or declined
+  2  bad arguments or input
+  3  not found
+  4  Redis is out of reach
+  5  bad news: a watched run failed or was stopped, or `doctor` found a fault";
+
+/// Look at and operate the runs, tables and caches of redis-orm.
+#[derive(Parser)]
+#[command(name = "redis-orm", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(flatten)]
+    pub server: Server,
+
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Server {
+    /// The server, a node of the cluster, or a Sentinel
+    #[arg(
+        long,
+        global = true,
+        env = "REDIS_URL",
+        hide_env_values = true,
+        default_value = "redis://127.0.0.1/"
+    )]
+    pub url: String,
+
+    /// The application's key prefix
+    #[arg(long, global = true, default_value = "orm")]
+    pub prefix: String,
+
+    /// A scope; give it again for one inside that
+    #[arg(long, global = true)]
+    pub scope: Vec<String>,
+
+    /// Take the URL as a Sentinel, and follow the primary with this name
+    #[arg(long, global = true, value_name = "NAME")]
+    pub sentinel: Option<String>,
+
+    /// Trust this PEM certificate in place of the system's
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List, start and operate runs
+    #[command(subcommand)]
+    Runs(Runs),
+    /// Look at tables
+    #[command(subcommand)]
+    Tables(Tables),
+    /// Look at and clear caches
+    #[command(subcommand)]
+    Caches(Caches),
+    /// List the live workers, and the depth of each queue
+    Workers,
+    /// Check each server's version, eviction policy and persistence
+    Doctor,
+    /// Serve the dashboard
+    Dashboard(Dashboard),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum Runs {
+    /// List runs, newest first
+    List(RunFilters),
+    /// Show a run's jobs, errors and inputs
+    Show {
+        id: RunId,
+        /// Show this job's errors, failed items and output
+        #[arg(long)]
+        job: Option<String>,
+    },
+    /// Follow a run until it ends
+    Watch { id: RunId },
+    /// Start a run, and print its id
+    Start {
+        /// The workflow's stored name
+        name: String,
+        /// Its inputs, as a JSON object
+        #[arg(long, value_name = "JSON", default_value = "{}")]
+        input: String,
+        /// The id of its linked entity, if that is not simply one of the inputs
+        #[arg(long, value_name = "ID")]
+        link: Option<String>,
+    },
+    /// Signal a run's jobs, and start no more
+    Stop { id: RunId },
+    /// Run the failed and stopped jobs of a run again
+    Resume { id: RunId },
+    /// Remove a run
+    Rm {
+        id: RunId,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Print a graph as Mermaid
+    Graph {
+        /// A workflow's stored name, or a run's id
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub struct RunFilters {
+    /// Only the runs of this workflow
+    #[arg(long)]
+    pub workflow: Option<String>,
+    /// Only those that are prepared, running, finished, failed or stopped
+    #[arg(long)]
+    pub status: Option<RunStatus>,
+    /// Only those tied to this entity, such as `User(10)` or `User:10`
+    #[arg(long)]
+    pub link: Option<RunLink>,
+    /// Only those older than this run
+    #[arg(long, value_name = "ID")]
+    pub after: Option<RunId>,
+    /// The most to list
+    #[arg(long, default_value_t = 20)]
+    pub limit: usize,
+}
+
+#[derive(Subcommand)]
+pub enum Tables {
+    /// List the tables, with their counts and indexes
+    List,
+    /// Show a page of a table's records, or one record
+    Show {
+        name: String,
+        #[arg(allow_negative_numbers = true)]
+        id: Option<String>,
+        /// The cursor that the page before gave
+        #[arg(
+            long,
+            value_name = "CURSOR",
+            conflicts_with = "id",
+            allow_hyphen_values = true
+        )]
+        after: Option<String>,
+        /// The most to list
+        #[arg(long, default_value_t = 20)]
+        limit: usize,
+    },
+    /// Reclaim the index entries of expired records, in one table or in all
+    Sweep { name: Option<String> },
+}
+
+#[derive(Subcommand)]
+pub enum Caches {
+    /// List the caches that have entries
+    List,
+    /// Show a page of a cache's entries, or one entry
+    Show {
+        name: String,
+        /// The parts of a composite key are joined with `:`; for a list, give its owner
+        #[arg(allow_negative_numbers = true)]
+        key: Option<String>,
+        /// The cursor that the page before gave
+        #[arg(long, value_name = "CURSOR", conflicts_with = "key")]
+        after: Option<String>,
+    },
+    /// Drop all of a cache's entries, or one
+    Clear {
+        name: String,
+        #[arg(allow_negative_numbers = true)]
+        key: Option<String>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(Args)]
+pub struct Consent {
+    /// Do not ask first
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Dashboard {
+    /// Where to listen; anywhere but loopback needs a token
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7070")]
+    pub listen: SocketAddr,
+    /// The password that browsers must give, of at least 16 characters
+    #[arg(long, env = "REDIS_ORM_DASHBOARD_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// A host name to answer at, besides `localhost` and IP addresses
+    #[arg(long, value_name = "NAME")]
+    pub host: Vec<String>,
+}

@@ -1,0 +1,73 @@
+//! `redis-orm caches`.
+
+use redis_orm::{Db, StoredCache};
+use serde_json::json;
+
+use crate::args::Caches;
+use crate::failure::{Failure, Outcome};
+use crate::terminal::{Terminal, lifetime, row};
+
+pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
+    match command {
+        Caches::List => {
+            let names = db.cache_names().await?;
+            terminal.show(&names, |text| names.iter().for_each(|name| text.line(name)))
+        }
+        Caches::Show {
+            name,
+            key: Some(key),
+            ..
+        } => {
+            let entry = known(db, &name)
+                .await?
+                .entry(&key)
+                .await?
+                .ok_or_else(|| Failure::not_found(&name, &key))?;
+            terminal.show(&entry, |text| {
+                row!(text, "holds", entry.state);
+                row!(text, "expires in", lifetime(entry.ttl_ms));
+                let value = entry.value.as_ref().map(|value| format!("{value:#}"));
+                value
+                    .iter()
+                    .flat_map(|value| value.lines())
+                    .for_each(|line| text.line(line));
+            })
+        }
+        Caches::Show {
+            name,
+            key: None,
+            after,
+        } => {
+            let page = known(db, &name).await?.entries(after.as_deref()).await?;
+            terminal.show(&page, |text| {
+                text.headings(&["KEY", "HOLDS", "EXPIRES IN"]);
+                page.entries
+                    .iter()
+                    .for_each(|entry| row!(text, entry.key, entry.state, lifetime(entry.ttl_ms)));
+                text.more(page.next.as_ref());
+            })
+        }
+        Caches::Clear { name, key, consent } => {
+            let cache = db.stored_cache(&name);
+            let dropped = if let Some(key) = key {
+                consent.ask(format!("Drop {key:?} from the cache {name}?"))?;
+                usize::from(cache.invalidate(&key).await?)
+            } else {
+                consent.ask(format!("Drop every entry of the cache {name}?"))?;
+                cache.clear().await?
+            };
+            terminal.show(&json!({ "dropped": dropped }), |text| {
+                text.line(format!("Entries dropped: {dropped}"))
+            })
+        }
+    }
+}
+
+async fn known(db: &Db, name: &str) -> Outcome<StoredCache> {
+    let names = db.cache_names().await?;
+    names
+        .iter()
+        .find(|known| *known == name)
+        .map(|name| db.stored_cache(name))
+        .ok_or_else(|| Failure::not_found("cache", name))
+}

@@ -1,0 +1,233 @@
+//! `redis-orm runs`.
+
+use redis_orm::{
+    Db, Error, ItemMonitor, JobKind, JobMonitor, Monitor, Occurrence, Run, RunId, Workflows,
+};
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::args::{RunFilters, Runs};
+use crate::failure::{Failure, Outcome};
+use crate::terminal::{Terminal, Text, brief, or_dash, row, time};
+use crate::watch;
+
+/// The most failed items and recoverable errors that are shown.
+const SHOWN: usize = 50;
+
+pub async fn run(db: &Db, command: Runs, terminal: Terminal) -> Outcome {
+    let workflows = db.workflows();
+    match command {
+        Runs::List(filters) => list(&workflows, filters, terminal).await,
+        Runs::Show { id, job: None } => show(&workflows.run(id).await?, terminal).await,
+        Runs::Show { id, job: Some(job) } => {
+            show_job(&workflows.run(id).await?, &job, terminal).await
+        }
+        Runs::Watch { id } => watch::run(&workflows.run(id).await?, terminal).await,
+        Runs::Start { name, input, link } => {
+            let id = workflows.start(&name, &input, link.as_deref()).await?.id();
+            terminal.show(&json!({ "id": id }), |text| text.line(id))
+        }
+        Runs::Stop { id } => {
+            let run = workflows.run(id).await?;
+            run.stop().await?;
+            report(&run, terminal).await
+        }
+        Runs::Resume { id } => {
+            let run = workflows.run(id).await?;
+            run.resume().await?;
+            report(&run, terminal).await
+        }
+        Runs::Rm { id, consent } => {
+            let run = workflows.run(id).await?;
+            consent.ask(format!(
+                "Remove the {} run {id} of {}?",
+                run.status().await?,
+                run.graph().name
+            ))?;
+            run.delete().await?;
+            terminal.show(&json!({ "removed": id }), |text| {
+                text.line(format!("{id} is removed"))
+            })
+        }
+        Runs::Graph { name } => {
+            let graph = match (workflows.get(&name).await, name.parse::<RunId>()) {
+                (Err(Error::NotFound { .. }), Ok(id)) => workflows.run(id).await?.graph().clone(),
+                (workflow, _) => workflow?.graph,
+            };
+            let mermaid = graph.mermaid();
+            terminal.show(&json!({ "graph": graph, "mermaid": mermaid }), |text| {
+                mermaid.lines().for_each(|line| text.line(line))
+            })
+        }
+    }
+}
+
+async fn report(run: &Run, terminal: Terminal) -> Outcome {
+    let (id, status) = (run.id(), run.status().await?);
+    terminal.show(&json!({ "id": id, "status": status }), |text| {
+        text.line(format!("{id} is {status}"))
+    })
+}
+
+async fn list(workflows: &Workflows, filters: RunFilters, terminal: Terminal) -> Outcome {
+    let mut runs = workflows.runs().limit(filters.limit);
+    if let Some(name) = filters.workflow {
+        runs = runs.workflow(workflows.get(&name).await?.graph.name);
+    }
+    if let Some(status) = filters.status {
+        runs = runs.status(status);
+    }
+    if let Some(link) = filters.link {
+        runs = runs.link(&link.label, link.id);
+    }
+    if let Some(id) = filters.after {
+        runs = runs.after(id);
+    }
+    let page = runs.page().await?;
+    terminal.show(&page, |text| {
+        text.headings(&["ID", "WORKFLOW", "STATUS", "LINK", "CREATED", "ENDED"]);
+        for run in &page.runs {
+            row!(
+                text,
+                run.id,
+                run.workflow,
+                run.status,
+                brief(&or_dash(run.link.as_ref())),
+                time(run.created_at),
+                time(run.ended_at)
+            );
+        }
+        text.more(page.next);
+    })
+}
+
+async fn show(run: &Run, terminal: Terminal) -> Outcome {
+    #[derive(Serialize)]
+    struct Shown {
+        #[serde(flatten)]
+        monitor: Monitor,
+        inputs: Box<RawValue>,
+    }
+    let shown = Shown {
+        monitor: run.monitor().await?,
+        inputs: run.input_json().await?,
+    };
+    terminal.show(&shown, |text| {
+        let Shown { monitor, inputs } = &shown;
+        row!(text, "run", monitor.id);
+        row!(text, "workflow", monitor.workflow);
+        row!(text, "status", monitor.status);
+        monitor
+            .waiting_for
+            .iter()
+            .for_each(|reason| row!(text, "waiting for", reason));
+        monitor
+            .link
+            .iter()
+            .for_each(|link| row!(text, "link", link));
+        row!(text, "started", time(monitor.started_at));
+        row!(text, "ended", time(monitor.ended_at));
+        row!(text, "inputs", inputs);
+        text.headings(&JOB_HEADINGS);
+        monitor.jobs.iter().for_each(|job| job_row(text, job));
+    })
+}
+
+pub const JOB_HEADINGS: [&str; 5] = ["JOB", "STATE", "ATTEMPTS", "PROGRESS", "LAST ERROR"];
+
+pub fn job_row(text: &mut Text, job: &JobMonitor) {
+    row!(
+        text,
+        job.name,
+        job.state,
+        job.attempts,
+        progress(job),
+        last_error(job)
+    );
+}
+
+pub fn progress(job: &JobMonitor) -> String {
+    let done = job.total.map(|total| format!("{}/{total}", job.processed));
+    let done = or_dash(done.or_else(|| (job.processed > 0).then(|| job.processed.to_string())));
+    if job.failures > 0 {
+        format!("{done}, {} failed", job.failures)
+    } else {
+        done
+    }
+}
+
+fn last_error(job: &JobMonitor) -> &str {
+    job.errors.last().map_or("", |error| &error.message)
+}
+
+async fn show_job(run: &Run, name: &str, terminal: Terminal) -> Outcome {
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        #[serde(flatten)]
+        job: &'a JobMonitor,
+        failed_items: Vec<ItemMonitor>,
+        occurrences: Vec<Occurrence>,
+        output: Option<Box<RawValue>>,
+    }
+    let monitor = run.monitor().await?;
+    let job = monitor
+        .job(name)
+        .ok_or_else(|| Failure::not_found("job", name))?;
+    let fans_out = run
+        .graph()
+        .jobs
+        .iter()
+        .any(|job| job.name == name && job.kind == JobKind::FanOut);
+    let shown = Shown {
+        job,
+        failed_items: if fans_out {
+            run.failed_items(name, 0..SHOWN).await?
+        } else {
+            Vec::new()
+        },
+        occurrences: run.occurrences(name, 0..SHOWN).await?,
+        output: if fans_out {
+            None
+        } else {
+            run.output_json(name).await?
+        },
+    };
+    terminal.show(&shown, |text| {
+        text.headings(&JOB_HEADINGS);
+        job_row(text, job);
+        if !job.errors.is_empty() {
+            text.headings(&["ATTEMPT", "WHEN", "ERROR"]);
+            job.errors
+                .iter()
+                .for_each(|error| row!(text, error.attempt, time(error.at), error.message));
+        }
+        if !shown.failed_items.is_empty() {
+            text.headings(&["POSITION", "FAILED ITEM", "ERROR"]);
+            shown.failed_items.iter().for_each(|item| {
+                row!(
+                    text,
+                    item.position,
+                    brief(item.item.get()),
+                    last_error(&item.job)
+                )
+            });
+        }
+        if !shown.occurrences.is_empty() {
+            text.headings(&["STEP", "ITEM", "WHEN", "RECOVERABLE ERROR"]);
+            shown.occurrences.iter().for_each(|it| {
+                row!(
+                    text,
+                    it.step,
+                    or_dash(it.item.as_ref()),
+                    time(it.at),
+                    it.message
+                )
+            });
+        }
+        if let Some(output) = &shown.output {
+            text.headings(&["OUTPUT"]);
+            text.line(output);
+        }
+    })
+}

@@ -1,0 +1,156 @@
+//! Printing and asking. Stored text reaches the terminal only through `visible`.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+use tabwriter::TabWriter;
+
+use crate::args::Consent;
+use crate::failure::{Failure, Kind, Outcome};
+
+#[derive(Clone, Copy)]
+pub struct Terminal {
+    pub json: bool,
+}
+
+/// Lines for people. Neighbouring rows are aligned in columns.
+#[derive(Default)]
+pub struct Text(String);
+
+/// `text.row([…])` for cells of different types.
+macro_rules! row {
+    ($text:expr $(, $cell:expr)* $(,)?) => { $text.row([$($cell.to_string()),*]) };
+}
+pub(crate) use row;
+
+impl Text {
+    pub fn row(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) {
+        let cells: Vec<_> = cells
+            .into_iter()
+            .map(|cell| visible(cell.as_ref()))
+            .collect();
+        self.0 += &cells.join("\t");
+        self.0.push('\n');
+    }
+
+    pub fn line(&mut self, line: impl Display) {
+        row!(self, line);
+    }
+
+    /// Says how to get the next page, if there is one.
+    pub fn more(&mut self, cursor: Option<impl Display>) {
+        if let Some(cursor) = cursor {
+            self.line(format!("There are more: add --after {cursor}"));
+        }
+    }
+
+    /// A row of headings, after an empty line unless it is the first.
+    pub fn headings(&mut self, headings: &[&str]) {
+        if !self.0.is_empty() {
+            self.line("");
+        }
+        self.row(headings);
+    }
+}
+
+impl Terminal {
+    /// Prints `value` as one line of JSON, or what `describe` writes.
+    pub fn show(self, value: &impl Serialize, describe: impl FnOnce(&mut Text)) -> Outcome {
+        if self.json {
+            return write(json(value)?.as_bytes());
+        }
+        let (mut text, mut aligned) = (Text::default(), Vec::new());
+        describe(&mut text);
+        let mut columns = TabWriter::new(&mut aligned);
+        columns.write_all(text.0.as_bytes())?;
+        columns.flush()?;
+        let lines: String = String::from_utf8_lossy(&aligned)
+            .lines()
+            .flat_map(|line| [line.trim_end(), "\n"])
+            .collect();
+        write(lines.as_bytes())
+    }
+
+    pub fn complain(self, failure: &Failure) {
+        match json(failure) {
+            Ok(json) if self.json => eprint!("{json}"),
+            _ => eprintln!("error: {}", visible(&failure.error)),
+        }
+    }
+}
+
+fn json(value: &impl Serialize) -> io::Result<String> {
+    // Stored JSON may span lines. Inside a string, these three are always escaped.
+    Ok(visible(&serde_json::to_string(value)?.replace(['\n', '\r', '\t'], " ")) + "\n")
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+pub fn write(bytes: &[u8]) -> Outcome {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// `text`, with JSON's escapes for the characters that would move the cursor or turn the line around.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' => shown.push_str("\\n"),
+            '\0'..='\x1f'
+            | '\x7f'..='\u{9f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}' => {
+                let _ = write!(shown, "\\u{:04x}", c as u32);
+            }
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+impl Consent {
+    pub fn ask(&self, question: impl Display) -> Outcome {
+        if self.yes {
+            return Ok(());
+        }
+        eprint!("{} [y/N] ", visible(&question.to_string()));
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+            return Ok(());
+        }
+        Err(Failure::new(
+            Kind::Failed,
+            "nothing was changed; answer `y`, or pass --yes",
+        ))
+    }
+}
+
+pub fn time(at: impl Into<Option<SystemTime>>) -> String {
+    or_dash(at.into().map(humantime::format_rfc3339_seconds))
+}
+
+pub fn lifetime(millis: Option<u64>) -> String {
+    or_dash(
+        millis.map(|millis| humantime::format_duration(Duration::from_secs(millis.div_ceil(1000)))),
+    )
+}
+
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or("-".to_owned(), |value| value.to_string())
+}
+
+/// The start of a long value, for a cell.
+pub fn brief(text: &str) -> String {
+    let mut chars = text.chars();
+    let start: String = chars.by_ref().take(60).collect();
+    if chars.next().is_some() {
+        start + "…"
+    } else {
+        start
+    }
+}

@@ -1,0 +1,105 @@
+//! Tables and their records.
+
+use std::collections::BTreeSet;
+
+use axum::extract::Query;
+use maud::{Markup, html};
+use redis_orm::{Error, IndexInfo, RawRecord, TableInfo};
+use serde::Deserialize;
+
+use super::{ROWS, State};
+use crate::chrome::{self, Page, Section};
+use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
+
+/// The most fields that a listing shows.
+const COLUMNS: usize = 8;
+
+#[derive(Deserialize)]
+pub(super) struct Listing {
+    name: String,
+    after: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct One {
+    name: String,
+    id: String,
+}
+
+pub(super) async fn all(state: State) -> Page {
+    let row = |info: TableInfo| {
+        html! {
+            td { a href=(url("table", &[("name", &info.name)])) { (info.name) } }
+            td.number { (number(info.records as u64)) }
+            td.number { (info.shards) }
+            td { (indexes(&info.indexes)) }
+        }
+    };
+    let body = html! {
+        h1 { "Tables" }
+        (table(&["Table", ">Records", ">Shards", "Indexes"], state.db.tables().await?.into_iter().map(row), "No table has records here."))
+    };
+    Ok(chrome::page(Section::Tables, "Tables", body))
+}
+
+fn indexes(indexes: &[IndexInfo]) -> Markup {
+    html! {
+        @for index in indexes {
+            span.chip.alarm[!index.ready] {
+                (index.name)
+                @if index.unique { span.muted { " unique" } }
+                @if !index.ready { " needs migrate" }
+            } " "
+        }
+    }
+}
+
+pub(super) async fn records(state: State, Query(Listing { name, after }): Query<Listing>) -> Page {
+    let stored = state.db.raw_table(&name).await?;
+    let (info, page) = (
+        stored.info().await?,
+        stored.page(after.as_deref(), ROWS).await?,
+    );
+    let fields: BTreeSet<_> = page
+        .rows
+        .iter()
+        .flat_map(|record| record.fields.keys().map(String::as_str))
+        .collect();
+    let fields: Vec<_> = fields.into_iter().take(COLUMNS).collect();
+    let row = |record: &RawRecord| {
+        html! {
+            td { a.code href=(url("record", &[("name", &name), ("id", &record.id)])) { (clipped(&record.id, CELL)) } }
+            @for field in &fields { td { @if let Some(text) = record.fields.get(*field) { (clipped(text, CELL)) } } }
+            td.whole.muted { (lifetime(record.ttl_ms)) }
+        }
+    };
+    let body = html! {
+        div.toolbar { h1 { a href="tables" { "Tables" } " / " (name) } (lookup("record", &name, "id", "Id")) }
+        dl.facts {
+            div { dt { "Records" } dd { (number(info.records as u64)) } }
+            @if !info.indexes.is_empty() { div { dt { "Indexes" } dd { (indexes(&info.indexes)) } } }
+        }
+        (table(&[&["Record"], &fields[..], &["Expires"]].concat(), page.rows.iter().map(row), "There are no more records."))
+        (pager(after.map(|_| ("First", url("table", &[("name", &name)]))), page.next.as_ref().map(|next| url("table", &[("name", &name), ("after", next)]))))
+    };
+    Ok(chrome::page(Section::Tables, &name, body))
+}
+
+pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) -> Page {
+    let record = state.db.raw_table(&name).await?.get(&id).await?;
+    let record = record.ok_or_else(|| Error::NotFound {
+        model: name.clone(),
+        id,
+    })?;
+    let row = |(field, text): (&String, &String)| html! { th scope="row" { (field) } td.text { (clipped(text, BLOCK)) } };
+    let body = html! {
+        h1 { a href="tables" { "Tables" } " / " a href=(url("table", &[("name", &name)])) { (name) } " / " (record.id) }
+        dl.facts { div { dt { "Expires" } dd { (lifetime(record.ttl_ms)) } } }
+        (table(&["Field", "Value"], record.fields.iter().map(row), "It has no fields."))
+    };
+    Ok(chrome::page(
+        Section::Tables,
+        &format!("{name} {}", record.id),
+        body,
+    ))
+}

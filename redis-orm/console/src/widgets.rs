@@ -1,0 +1,138 @@
+//! The small pieces that pages share.
+
+use std::fmt::Display;
+use std::time::{Duration, SystemTime};
+
+use maud::{Markup, html};
+use redis_orm::JobMonitor;
+
+/// The most bytes of a value that a table's cell shows, and that a block does.
+pub(crate) const CELL: usize = 160;
+pub(crate) const BLOCK: usize = 20_000;
+
+/// A link to another page of the dashboard.
+pub(crate) fn url(page: &str, query: &[(&str, &str)]) -> String {
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(query)
+        .finish();
+    format!("{page}?{query}")
+}
+
+/// A status or a state, which is also its colour's class.
+pub(crate) fn badge(state: impl Display) -> Markup {
+    let state = state.to_string();
+    html! { span class={ "badge " (state) } { (state) } }
+}
+
+pub(crate) fn number(count: impl Into<u128>) -> String {
+    let digits = count.into().to_string();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
+    groups.join(",")
+}
+
+/// A duration in its two largest units.
+pub(crate) fn span(duration: Duration) -> String {
+    let rounded = match duration.as_secs() {
+        0 => Duration::from_millis(duration.as_millis() as u64),
+        seconds => Duration::from_secs(seconds),
+    };
+    if rounded.is_zero() {
+        return "0ms".to_owned();
+    }
+    humantime::format_duration(rounded)
+        .to_string()
+        .split(' ')
+        .take(2)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+pub(crate) fn lifetime(millis: Option<u64>) -> String {
+    millis.map_or("never".to_owned(), |millis| {
+        format!("in {}", span(Duration::from_millis(millis)))
+    })
+}
+
+pub(crate) fn time(at: SystemTime) -> Markup {
+    let stamp = humantime::format_rfc3339_seconds(at).to_string();
+    html! { time datetime=(stamp) { (stamp.replace('T', " ").replace('Z', " UTC")) } }
+}
+
+/// How long something took, or has taken so far.
+pub(crate) fn took(started: Option<SystemTime>, ended: Option<SystemTime>) -> String {
+    let elapsed = |started| {
+        ended
+            .unwrap_or_else(SystemTime::now)
+            .duration_since(started)
+            .unwrap_or_default()
+    };
+    started.map(elapsed).map(span).unwrap_or_default()
+}
+
+pub(crate) fn clipped(text: &str, limit: usize) -> Markup {
+    let (shown, rest) = text.split_at(text.floor_char_boundary(limit));
+    html! { (shown) @if !rest.is_empty() { span.muted { "… and " (number(rest.len() as u64)) " more bytes" } } }
+}
+
+pub(crate) fn progress(job: &JobMonitor) -> Markup {
+    html! {
+        @if let Some(total) = job.total {
+            progress value=(job.processed) max=(total.max(1)) aria-label="Progress" {}
+            " " (number(job.processed)) " of " (number(total))
+        } @else if job.processed > 0 {
+            (number(job.processed)) " done"
+        }
+        @if job.failures > 0 { ", " span.alarm { (number(job.failures)) " failed" } }
+    }
+}
+
+/// A table, or `empty` in its place. A heading that starts with `>` is over numbers.
+pub(crate) fn table(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Markup>,
+    empty: &str,
+) -> Markup {
+    let rows: Vec<_> = rows.into_iter().collect();
+    html! {
+        @if rows.is_empty() {
+            p.card.empty { (empty) }
+        } @else {
+            div.card.scroll {
+                table {
+                    thead { tr { @for heading in headings {
+                        th.number[heading.starts_with('>')] scope="col" { (heading.trim_start_matches('>')) }
+                    } } }
+                    tbody { @for row in rows { tr { (row) } } }
+                }
+            }
+        }
+    }
+}
+
+/// Links to the pages on either side.
+pub(crate) fn pager(back: Option<(&str, String)>, next: Option<String>) -> Markup {
+    html! {
+        @if back.is_some() || next.is_some() {
+            nav.pager aria-label="Pages" {
+                @if let Some((label, href)) = back { a.button href=(href) { "← " (label) } }
+                @if let Some(href) = next { a.button href=(href) { "Next →" } }
+            }
+        }
+    }
+}
+
+/// A form that opens one thing by its key.
+pub(crate) fn lookup(page: &str, name: &str, field: &str, label: &str) -> Markup {
+    html! {
+        form.filters action=(page) {
+            input type="hidden" name="name" value=(name);
+            label { (label) input name=(field) required; }
+            button { "Open" }
+        }
+    }
+}

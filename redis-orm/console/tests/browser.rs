@@ -1,0 +1,202 @@
+//! The dashboard in headless Chromium, through `chromedriver`. It saves a screenshot of each page.
+
+#[path = "../examples/demo/shop.rs"]
+mod shop;
+
+use std::future::pending;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use fantoccini::actions::{InputSource, KeyAction, KeyActions};
+use fantoccini::key::Key;
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
+use redis_orm_console::Dashboard;
+use serde_json::json;
+use testkit::{Bed, PATIENCE, Port, eventually};
+
+struct Browser {
+    client: Client,
+    theme: &'static str,
+}
+
+impl Browser {
+    async fn open(driver: &Port, profile: &Path, theme: &'static str) -> Self {
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                     --disable-component-update --disable-sync --window-size=1280,1000";
+        let mut args: Vec<_> = flags.split(' ').map(str::to_owned).collect();
+        args.push(format!("--user-data-dir={}", profile.join(theme).display()));
+        args.push(format!(
+            "--blink-settings=preferredColorScheme={}",
+            u8::from(theme == "light")
+        ));
+        // Chromium does not start its sandbox as root.
+        args.extend((profile.metadata().unwrap().uid() == 0).then(|| "--no-sandbox".to_owned()));
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        builder.capabilities(
+            [("goog:chromeOptions".to_owned(), json!({ "args": args }))]
+                .into_iter()
+                .collect(),
+        );
+        Self {
+            client: builder
+                .connect(&format!("http://127.0.0.1:{}", driver.number))
+                .await
+                .unwrap(),
+            theme,
+        }
+    }
+
+    async fn sees(&self, selector: &str) {
+        let found = self
+            .client
+            .wait()
+            .at_most(PATIENCE)
+            .for_element(Locator::Css(selector))
+            .await;
+        found.unwrap_or_else(|error| panic!("{selector}: {error}"));
+    }
+
+    async fn eval(&self, script: &str) -> serde_json::Value {
+        self.client.execute(script, Vec::new()).await.unwrap()
+    }
+
+    /// Focuses an element and presses Enter, as someone without a mouse does.
+    async fn choose(&self, selector: &str) {
+        self.sees(selector).await;
+        self.eval(&format!("document.querySelector({selector:?}).focus()"))
+            .await;
+        let value = Key::Enter.into();
+        let keys = KeyActions::new("keyboard".to_owned())
+            .then(KeyAction::Down { value })
+            .then(KeyAction::Up { value });
+        self.client.perform_actions(keys).await.unwrap();
+    }
+
+    /// Waits for a page to show `selector`, and saves its picture.
+    async fn shoot(&self, name: &str, selector: &str) {
+        self.sees(selector).await;
+        eventually("the page has loaded", async || {
+            self.eval("return document.readyState").await == "complete"
+        })
+        .await;
+        let foreign = self.eval("return performance.getEntriesByType('resource').filter(it => !it.name.startsWith(location.origin)).length").await;
+        let too_wide = self
+            .eval("return document.documentElement.scrollWidth > innerWidth")
+            .await;
+        assert_eq!((foreign, too_wide), (json!(0), json!(false)), "{name}");
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(
+            folder.join(format!("{name}-{}.png", self.theme)),
+            self.client.screenshot().await.unwrap(),
+        )
+        .unwrap();
+    }
+}
+
+async fn tour(browser: Browser, bed: &Bed, url: &str) {
+    let run = bed
+        .db
+        .start(shop::Billing {
+            region: "north".to_owned(),
+            shaky: true,
+        })
+        .await
+        .unwrap();
+    bed.db.start(shop::Welcome { customer: 7 }).await.unwrap();
+    run.wait().await.unwrap();
+
+    browser.client.goto(url).await.unwrap();
+    browser.shoot("overview", ".tile.failed").await;
+    browser.choose(".tile.failed").await;
+    browser.shoot("runs", "#runs .badge.failed").await;
+    browser.choose("#runs a.code").await;
+    browser.shoot("run", "#graph .job.failed").await;
+    assert!(
+        browser
+            .client
+            .source()
+            .await
+            .unwrap()
+            .contains("503 for customer 30")
+    );
+
+    browser.choose("#resume").await;
+    browser.sees("#status .badge:not(.failed)").await;
+    browser
+        .eval("window.notReloaded = true; document.querySelector('#job-1').focus()")
+        .await;
+    browser.sees("#status .finished").await;
+    browser.sees("#job-3.succeeded").await;
+    assert_eq!(
+        browser
+            .eval("return [window.notReloaded, document.activeElement.id]")
+            .await,
+        json!([true, "job-1"])
+    );
+    browser.choose("#job-2").await;
+    browser.shoot("job", "#occurrences").await;
+
+    let run = bed.db.start(shop::Welcome { customer: 8 }).await.unwrap();
+    browser
+        .client
+        .goto(&format!("{url}/run?id={}", run.id()))
+        .await
+        .unwrap();
+    browser.choose("#stop").await;
+    browser.sees("#status .stopped").await;
+    run.delete().await.unwrap();
+    browser.shoot("stale", "#stale:not([hidden])").await;
+
+    let pages = [
+        ("tables", "nav a[href=tables]", "a[href^='table?']"),
+        ("table", "a[href^='table?']", "a[href^=record]"),
+        ("record", "a[href^=record]", "th[scope=row]"),
+        ("caches", "nav a[href=caches]", "a[href^='cache?']"),
+        ("cache", "a[href^='cache?']", "a[href^=entry]"),
+        ("entry", "a[href^=entry]", "dl"),
+        ("dropped", "button[name=key]", ".notice.succeeded"),
+    ];
+    for (name, link, landmark) in pages {
+        browser.choose(link).await;
+        browser.shoot(name, landmark).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failed_run_is_opened_resumed_and_watched_to_its_end_from_the_keyboard() {
+    let (port, profile) = (Port::reserve(), tempfile::tempdir().unwrap());
+    let _driver = tokio::process::Command::new("chromedriver")
+        .arg(format!("--port={}", port.number))
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    eventually("chromedriver listens", async || {
+        tokio::net::TcpStream::connect(("127.0.0.1", port.number))
+            .await
+            .is_ok()
+    })
+    .await;
+    for theme in ["light", "dark"] {
+        let bed = Bed::new().await;
+        shop::stock(&bed.db).await.unwrap();
+        tokio::spawn(shop::worker(&bed.db, Duration::from_millis(100)).run_until(pending::<()>()));
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/admin", listener.local_addr().unwrap());
+        let app =
+            axum::Router::new().nest_service("/admin", Dashboard::new(bed.db.clone()).router());
+        tokio::spawn(axum::serve(listener, app).into_future());
+
+        // The browser is closed even if the tour fails.
+        let browser = Browser::open(&port, profile.path(), theme).await;
+        let client = browser.client.clone();
+        let toured = futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(tour(
+            browser, &bed, &url,
+        )))
+        .await;
+        client.close().await.unwrap();
+        toured.unwrap();
+    }
+}
