@@ -151,6 +151,11 @@ impl WorkflowGraph {
 }
 
 impl GraphJob {
+    /// Whether the inputs come with its claim.
+    pub(super) fn inlines_inputs(&self) -> bool {
+        self.uses_inputs && self.kind != JobKind::FanOut
+    }
+
     /// The positions of the outputs that come with its claim.
     pub(super) fn inlined(&self) -> &[usize] {
         if self.kind == JobKind::FanOut || self.uses.len() > INLINED_OUTPUTS {
@@ -210,15 +215,15 @@ impl Definition {
         let (mut jobs, mut reads) = (BTreeMap::new(), BTreeMap::new());
         for (position, job) in graph.jobs.iter().enumerate() {
             jobs.insert(position, self.planned(position, job));
-            let input = job.uses_inputs && job.kind != JobKind::FanOut;
-            if input || !job.inlined().is_empty() {
-                let mut fields = vec![if input { "i" } else { "" }.to_owned()];
-                fields.extend(job.inlined().iter().map(|used| format!("o{used}")));
+            let input = job.inlines_inputs().then(|| "i".to_owned());
+            let outputs = job.inlined().iter().map(|used| format!("o{used}"));
+            let fields: Vec<_> = input.into_iter().chain(outputs).collect();
+            if !fields.is_empty() {
                 reads.insert(position, fields);
             }
         }
         json!({
-            "name": escape(&graph.name),
+            "name": escape(&graph.name) + ":",
             "size": graph.jobs.len(),
             "phases": phases.map(|phase| slots(first_jobs(graph, phase))),
             "jobs": jobs,

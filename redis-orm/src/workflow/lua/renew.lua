@@ -7,7 +7,7 @@ local renewed, wanted = {}, {}
 for i = 3, #ARGV, 2 do
   local lease = ARGV[i + 1]
   if not renewed[lease] and call('HEXISTS', claims, lease) == 1 then
-    add_timed(lease_lane(lease), now + ARGV[2], lease)
+    add_timed(lease_lane(lease), math.ceil(now + ARGV[2]), lease)
   end
   renewed[lease] = true
   wanted[#wanted + 1] = held(ARGV[i], sub(lease, 1, 12)) and run.status == 'r' and 1 or 0

@@ -1,45 +1,61 @@
 -- A worker's turn: records finished tasks, then claims new ones.
 -- ARGV: layout, the claim's token, the lease, how many to claim, 1 to ignore delays, the number of lanes,
---   the lanes in order, then for each result its task, its lease, its verdict, its detail, and 1 if it
---   is the last of its lease.
--- Gives the claims of each lane, and the directory. A claim is a task, its attempt, its input or item,
--- and the outputs that it uses; the worker fetches whatever is nil.
--- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN run task plan_of annex locate
--- luacheck: read globals claims push flush add_timed peek drop lease_lane end_lease commit survey settle schedule
+--   the lanes in order, then groups of results. A group is a lease, 1 if it ends, the number of
+--   results, and for each its task, its verdict and its detail.
+-- Gives the claims of each lane, and the directory. A lane's claims are their tasks joined by spaces,
+-- then for each its attempt, and its item or the values of the fields that the plan says it reads.
+-- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN run_prefix run task plan_of annex split
+-- luacheck: read globals locate claims push flush add_timed peek drop lease_lane end_lease commit survey settle
+-- luacheck: read globals schedule
+-- luacheck: globals offer
 
 local token, room, lane_count = ARGV[2], tonumber(ARGV[4]), tonumber(ARGV[6])
 local due_by = ARGV[5] == '1' and '+inf' or now
 
+local FIRST_ATTEMPT = pack_bytes(RECORD, 'R', 1, 0, now, 0) .. token
+local RUNNING, NOTHING = string.byte('r'), {}
+
 -- What one turn may spend on claims: tasks looked at, and bytes given.
 local effort, bytes = 256, 2 ^ 20
-local names, reply
+
+-- The claims of the current lane.
+local names, reply = {}, { '' }
 
 local function may_claim()
   return room > 0 and effort > 0 and bytes > 0
 end
 
-local function claim(name, key, field, attempts, deaths, value, outputs)
-  call('HSET', key, field, pack_bytes(RECORD, 'R', attempts + 1, deaths, now, 0) .. token)
-  local at = #reply
-  reply[at + 1], reply[at + 2], reply[at + 3], reply[at + 4] = name, attempts + 1, value or false, outputs or false
-  names[#names + 1] = name
-  room, bytes = room - 1, bytes - (value and #value or 0)
+-- Adds a task to the reply, with `values` from `first` on.
+local function give(name, attempt, values, first)
+  local at = #reply + 1
+  names[#names + 1], reply[at] = name, attempt
+  for i = first, #values do
+    at = at + 1
+    reply[at] = values[i]
+    bytes = bytes - #(values[i] or '')
+  end
+end
+
+local function claim(name, key, field, attempts, deaths, values, first)
+  local record = attempts + deaths == 0 and FIRST_ATTEMPT
+  call('HSET', key, field, record or pack_bytes(RECORD, 'R', attempts + 1, deaths, now, 0) .. token)
+  give(name, attempts + 1, values, first)
+  room = room - 1
 end
 
 -- After a `resume` the cursor passes every item again, and meets some that have a record.
 local function deal_item(job, key, item)
-  local name = task.name .. '.' .. item
-  local record, value = unpack(call('HMGET', key, item, 'v' .. item))
-  if not record then
-    return claim(name, key, item, 0, 0, value)
+  local name, values = task.name .. '.' .. item, call('HMGET', key, item, 'v' .. item)
+  if not values[1] then
+    return claim(name, key, item, 0, 0, values, 2)
   end
-  local state, attempts, deaths, started, due = unpack_bytes(RECORD, record)
+  local state, attempts, deaths, started, due = unpack_bytes(RECORD, values[1])
   if state == 'P' or state == 'D' then
     schedule(job, name, attempts, deaths, started, state == 'D' and due)
   elseif state == 'F' and not call('ZSCORE', annex('failed', job.slot), item) then
-    claim(name, key, item, 0, 0, value)
+    claim(name, key, item, 0, 0, values, 2)
   end
-  bytes = bytes - #value
+  bytes = bytes - #values[2]
 end
 
 -- A fan-out has one entry in its lane, which goes to the back for as long as it has items to deal.
@@ -47,7 +63,7 @@ local function deal(job)
   local key, field = annex('items', job.slot), 'f' .. job.slot
   local total, cursor, successes, failures = unpack_bytes(FAN, call('HGET', run.key, field))
   while cursor < total and may_claim() do
-    deal_item(job, key, tostring(cursor))
+    deal_item(job, key, string.format('%d', cursor))
     cursor, effort = cursor + 1, effort - 1
   end
   call('HSET', run.key, field, pack_bytes(FAN, total, cursor, successes, failures))
@@ -58,63 +74,86 @@ end
 
 -- An entry whose task is not in the state that its lane stands for is left over, and is dropped.
 local function consider(name, expected, reads)
-  local record, values = locate(name, reads)
-  if not record or run.status ~= 'r' then
+  local id, field, item = split(name)
+  local key = run_prefix .. id
+  local values = call('HMGET', key, 'h', field, unpack(reads[field] or NOTHING))
+  if not values[2] or string.byte(values[1]) ~= RUNNING then
     return
   end
-  local state, attempts, deaths = unpack_bytes(RECORD, record)
-  if state == 'X' then
+  if item then
+    key, field = key .. ':items:' .. field, item
+    values = call('HMGET', key, '', item, 'v' .. item)
+  end
+  local state, attempts, deaths = unpack_bytes('<c1I4B', values[2] or '------')
+  if state == expected then
+    claim(name, key, field, attempts, deaths, values, 3)
+  elseif state == 'X' and locate(name) then
     deal(task.job)
-  elseif state == expected and task.item then
-    claim(name, task.key, task.field, attempts, deaths, call('HGET', task.key, 'v' .. task.item))
-  elseif state == expected then
-    local outputs = #values > 3 and { unpack(values, 4) }
-    for i = 4, #values do
-      bytes = bytes - (values[i] and #values[i] or 0)
-    end
-    claim(name, task.key, task.field, attempts, deaths, values[3], outputs)
   end
 end
 
 local function claim_from(lane)
   local plan, expected = plan_of(sub(lane, 2, 13)), sub(lane, 1, 1) == 'd' and 'D' or 'P'
-  names, reply = {}, {}
-  while may_claim() do
+  while plan and may_claim() do
     local asked = room
     local entries, used = peek(lane, asked, due_by), 0
     while used < #entries and may_claim() do
-      used = used + 1
-      consider(entries[used], expected, plan and plan.reads)
-      effort = effort - 1
+      used, effort = used + 1, effort - 1
+      consider(entries[used], expected, plan.reads)
     end
     drop(lane, used)
     if #entries < asked then
       break
     end
   end
+  local claimed = reply
   if #names > 0 then
     local lease = token .. lane
-    add_timed(lease_lane(lease), now + ARGV[3], lease)
-    call('HSET', claims, lease, table.concat(names, ' '))
+    claimed[1] = table.concat(names, ' ')
+    add_timed(lease_lane(lease), math.ceil(now + ARGV[3]), lease)
+    call('HSET', claims, lease, claimed[1])
   end
-  return reply
+  names, reply = {}, { '' }
+  return claimed
 end
 
-local holding, holder
-for i = 7 + lane_count, #ARGV, 5 do
-  if ARGV[i + 1] ~= holding then
-    holding, holder = ARGV[i + 1], sub(ARGV[i + 1], 1, 12)
+-- A job that a result releases into the first lane is taken at once, so runs under way end sooner.
+local queue, taken = offer, nil
+local first_queue = lane_count > 0 and sub(ARGV[7], 1, 1) == 'r' and sub(ARGV[7], 2)
+
+function offer(job, name)
+  if taken or job.queue ~= first_queue or run.status ~= 'r' or not may_claim() then
+    return queue(job, name)
   end
-  settle(ARGV[i], holder, ARGV[i + 2], ARGV[i + 3])
-  if ARGV[i + 4] == '1' then
-    end_lease(holding)
+  taken, room = job.slot, room - 1
+  return FIRST_ATTEMPT
+end
+
+local function report(name, holder, verdict, detail)
+  settle(name, holder, verdict, detail)
+  if taken then
+    local reads = run.plan.reads[taken]
+    give(run.id .. taken, 1, reads and call('HMGET', run.key, unpack(reads)) or NOTHING, 1)
+    taken = nil
   end
+end
+
+local group = 7 + lane_count
+while ARGV[group] do
+  local holder, last = sub(ARGV[group], 1, 12), group + 3 * ARGV[group + 2]
+  for i = group + 3, last, 3 do
+    report(ARGV[i], holder, ARGV[i + 1], ARGV[i + 2])
+  end
+  if ARGV[group + 1] == '1' then
+    end_lease(ARGV[group])
+  end
+  group = last + 3
 end
 flush()
 
-local claimed = {}
+local by_lane = {}
 for i = 1, lane_count do
-  claimed[i] = claim_from(ARGV[6 + i])
+  by_lane[i] = claim_from(ARGV[6 + i])
 end
 commit()
-return { claimed, survey() }
+return { by_lane, survey() }

@@ -51,7 +51,7 @@ pub(super) enum Call {
 
 #[derive(Default)]
 pub(super) struct Answer {
-    /// For each lane asked, four values a claim.
+    /// For each lane asked, its claims as the script gives them.
     pub(super) claims: Vec<Vec<Value>>,
     /// The lanes that are not empty, each with the milliseconds until it is due.
     pub(super) lanes: Option<Vec<(String, u64)>>,
@@ -82,22 +82,20 @@ impl Caller {
                 for lane in lanes {
                     call.push(&**lane);
                 }
-                for Report {
-                    claim,
-                    verdict,
-                    ends_lease,
-                } in reports
-                {
-                    call.push((&claim.task, &*claim.lease));
-                    match verdict {
-                        Verdict::Succeeded(output) => call.push(("S", output)),
-                        Verdict::Skipped => call.push(("K", "")),
-                        Verdict::FannedOut(items) => call.push(("X", items)),
-                        Verdict::Failed(error) => call.push(("F", error)),
-                        Verdict::Retry(delay, error) => call.push((format!("R{delay}"), error)),
-                        Verdict::Later(delay, error) => call.push((format!("L{delay}"), error)),
+                for group in reports.chunk_by(|a, b| a.claim.lease == b.claim.lease) {
+                    let ends = group.iter().any(|report| report.ends_lease);
+                    call.push((&*group[0].claim.lease, ends, group.len()));
+                    for Report { claim, verdict, .. } in group {
+                        call.push(&claim.task);
+                        match verdict {
+                            Verdict::Succeeded(output) => call.push(("S", output)),
+                            Verdict::Skipped => call.push(("K", "")),
+                            Verdict::FannedOut(items) => call.push(("X", items)),
+                            Verdict::Failed(error) => call.push(("F", error)),
+                            Verdict::Retry(delay, error) => call.push((format!("R{delay}"), error)),
+                            Verdict::Later(delay, error) => call.push((format!("L{delay}"), error)),
+                        };
                     }
-                    .push(ends_lease);
                 }
                 (answer.claims, answer.lanes) = store.write(call).await?;
             }

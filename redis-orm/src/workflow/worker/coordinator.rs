@@ -129,6 +129,10 @@ impl Coordinator {
                 _ = &mut announcing => {}
                 () = &mut timer => {}
             }
+            // Jobs that were launched together often end together: give them a moment to share a turn.
+            if self.calls.is_empty() && (1..self.running.len()).contains(&messages.len()) {
+                std::thread::yield_now();
+            }
             messages.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
             messages.drain(..).for_each(|message| self.receive(message));
         };

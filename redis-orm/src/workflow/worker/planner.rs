@@ -18,6 +18,10 @@ const LARGEST_CLAIM: usize = 128;
 /// Under a backlog, how long a small turn waits for one in flight, so as to go out larger.
 const LINGER: Duration = Duration::from_millis(2);
 
+/// One call can record a partition's results and claim from it, so it is preferred this many times
+/// in a row before the others have their turn.
+const LONGEST_STREAK: usize = 8;
+
 /// One call is in flight to a partition at a time.
 pub(super) struct Partition {
     /// What the last reply listed, and what has been announced since that call was sent.
@@ -39,6 +43,8 @@ pub(super) struct Partition {
     pub(super) surveyed: bool,
     /// The number of the last turn that claimed from it.
     claimed: usize,
+    /// How often it has been preferred since its own turn came.
+    streak: usize,
 }
 
 impl Partition {
@@ -55,6 +61,7 @@ impl Partition {
             swept_last: false,
             surveyed: false,
             claimed: 0,
+            streak: 0,
         }
     }
 
@@ -96,6 +103,10 @@ impl Partition {
         fastrand::Rng::with_seed(turn as u64).shuffle(&mut lanes);
         lanes.sort_by_key(|(rank, kind, _)| (*rank, *kind));
         lanes.into_iter().map(|(.., name)| name).collect()
+    }
+
+    fn is_preferred(&self) -> bool {
+        !self.reports.is_empty() && self.streak < LONGEST_STREAK
     }
 
     fn take_reports(&mut self) -> Vec<Report> {
@@ -161,7 +172,8 @@ impl Planner {
             .filter_map(|(number, partition)| {
                 let best = partition.offers(now).filter_map(|lane| lane.rank).min();
                 let wants = best.is_some() || !partition.reports.is_empty();
-                wants.then_some((best.unwrap_or(usize::MAX), partition.claimed, number))
+                let place = (!partition.is_preferred(), partition.claimed);
+                wants.then_some((best.unwrap_or(usize::MAX), place, number))
             })
             .collect();
         order.sort_unstable();
@@ -178,11 +190,16 @@ impl Planner {
                 continue;
             }
             self.turns += 1;
+            let streak = if partition.is_preferred() {
+                partition.streak + 1
+            } else {
+                0
+            };
             let reports = partition.take_reports();
             let mut lanes = Vec::new();
             if room > 0 {
                 lanes = partition.wanted(&reports, backlog.unwrap_or(usize::MAX), now, self.turns);
-                partition.claimed = self.turns;
+                (partition.claimed, partition.streak) = (self.turns, streak);
             }
             if lanes.is_empty() {
                 room = 0;

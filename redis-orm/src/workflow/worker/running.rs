@@ -22,7 +22,7 @@ use crate::Result;
 use crate::conn::parse;
 use crate::workflow::RunId;
 use crate::workflow::declare::Values;
-use crate::workflow::record::{Field, damaged};
+use crate::workflow::record::damaged;
 use crate::workflow::store::Store;
 
 /// The fan-outs whose shared values are kept between items.
@@ -109,14 +109,21 @@ impl Running {
         reply: Vec<Value>,
     ) -> Result<()> {
         let (mut values, unreported) = (reply.into_iter(), Rc::new(()));
-        while let Some(task) = values.next() {
-            let mut next = || values.next().unwrap_or_default();
-            let (task, attempt): (String, u32) = (parse(task)?, parse(next())?);
-            let (value, outputs): (Field, Option<_>) = (parse(next())?, parse(next())?);
-            let (run, position, item) = split(&task, served).ok_or_else(damaged)?;
+        let tasks: String = parse(values.next().unwrap_or_default())?;
+        for task in tasks.split_ascii_whitespace() {
+            let (run, position, item) = split(task, served).ok_or_else(damaged)?;
+            let attempt = parse(values.next().unwrap_or_default())?;
+            let mut field = || match values.next() {
+                Some(Value::BulkString(bytes)) => Some(bytes),
+                _ => None,
+            };
+            let job = &served.definition.graph.jobs[position];
             let supplies = match item {
-                Some(_) => Supplies::Item(value.unwrap_or_default(), self.shared(run, position)),
-                None => Supplies::Job(value, outputs.unwrap_or_default()),
+                Some(_) => Supplies::Item(field().unwrap_or_default(), self.shared(run, position)),
+                None => Supplies::Job(
+                    job.inlines_inputs().then(&mut field).flatten(),
+                    job.inlined().iter().map(|_| field()).collect(),
+                ),
             };
             let claim = Claim {
                 store: self.store.clone(),
@@ -124,7 +131,7 @@ impl Running {
                 item,
                 attempt,
                 cancel: CancellationToken::new(),
-                task,
+                task: task.to_owned(),
                 lease: lease.clone(),
                 served: served.clone(),
                 position,

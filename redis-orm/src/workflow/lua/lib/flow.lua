@@ -13,24 +13,22 @@ local function put(field, value)
   written = written + 2
 end
 
-local function index_key(status)
-  return stem .. ':runs:' .. run.plan.name .. ':' .. status
-end
-
 -- A script changes a run's status at most once, and flushes index changes only after the last.
 local filings = { ZADD = {}, ZREM = {} }
 
 local function file(command, status, link)
-  local key = link and index_key(status) .. ':' .. link or index_key(status)
-  local arguments = filings[command][key]
+  local index = link and run.plan.name .. status .. ':' .. link or run.plan.name .. status
+  local arguments = filings[command][index]
   if not arguments then
-    arguments = batch(command, key)
-    filings[command][key] = arguments
+    arguments = batch(command, stem .. ':runs:' .. index)
+    filings[command][index] = arguments
   end
+  local count = #arguments
   if command == 'ZADD' then
-    arguments[#arguments + 1] = '0'
+    arguments[count + 1], arguments[count + 2] = '0', run.id
+  else
+    arguments[count + 1] = run.id
   end
-  arguments[#arguments + 1] = run.id
   if link then
     file(command, status)
   end
@@ -73,10 +71,22 @@ local function schedule(job, name, attempts, deaths, started, due)
   return pack_bytes(RECORD, 'P', attempts, deaths, started, now)
 end
 
+local QUEUED = pack_bytes(RECORD, 'P', 0, 0, 0, now)
+
+-- Queues a job that has become ready, and gives its record. A turn replaces this, to take some itself.
+local function offer(job, name)
+  push('r' .. job.queue, name)
+  return QUEUED
+end
+
 local function release(job, at)
-  local due = (at or job.delay) and (at or now) + (job.delay or 0)
+  local name = run.id .. job.slot
   run.open = run.open + 1
-  put(job.slot, schedule(job, run.id .. job.slot, 0, 0, 0, due))
+  if at or job.delay then
+    put(job.slot, schedule(job, name, 0, 0, 0, (at or now) + (job.delay or 0)))
+  else
+    put(job.slot, offer(job, name))
+  end
 end
 
 local function release_phase(at)
@@ -114,9 +124,9 @@ local function conclude(job, passed)
   if not passed then
     run.failed = run.failed + 1
   elseif job.next then
-    for _, slot in ipairs(job.next) do
-      local child = run.plan.jobs[slot]
-      if not child.parents or call('HINCRBY', run.key, 'w' .. slot, '1') == child.parents then
+    for i = 1, #job.next do
+      local child = run.plan.jobs[job.next[i]]
+      if not child.parents or call('HINCRBY', run.key, 'w' .. child.slot, '1') == child.parents then
         release(child)
       end
     end

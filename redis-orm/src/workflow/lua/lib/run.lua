@@ -21,8 +21,9 @@ end
 
 -- Makes the run with this header the current one. Gives whether it exists and has not expired.
 local function decode(id, key, header)
-  run.id, run.key, run.status = id, key, nil
+  run.id, run.key = id, key
   if not header or #header ~= HEADER_SIZE then
+    run.status = nil
     return false
   end
   run.status, run.graph, run.open, run.failed, run.phase, run.watched, run.linked, run.sprawls,
@@ -41,28 +42,32 @@ local function annex(kind, slot)
   return run.key .. ':' .. kind .. ':' .. slot
 end
 
--- Makes a task and its run the current ones. A task's name is its run's id and its job's slot, and
--- for an item a dot and the item's position. Gives its record, and for a job the values of `fields`.
-local function locate(name, fields)
-  local id, slot, item = sub(name, 1, ID_SIZE), sub(name, ID_SIZE + 1), nil
-  local dot = string.find(slot, '.', 1, true)
+-- A task's name is its run's id and its job's slot, and for an item a dot and the item's position.
+local function split(name)
+  local slot = sub(name, ID_SIZE + 1)
+  local dot = #slot > 2 and string.find(slot, '.', 1, true)
   if dot then
-    slot, item = sub(slot, 1, dot - 1), sub(slot, dot + 1)
+    return sub(name, 1, ID_SIZE), sub(slot, 1, dot - 1), sub(slot, dot + 1)
   end
+  return sub(name, 1, ID_SIZE), slot
+end
+
+-- Makes a task and its run the current ones, and gives its record.
+local function locate(name)
+  local id, slot, item = split(name)
   local key = run_prefix .. id
-  local wanted = fields and not item and fields[slot]
-  local values = wanted and call('HMGET', key, 'h', slot, unpack(wanted)) or call('HMGET', key, 'h', slot)
-  run.plan = decode(id, key, values[1]) and plan_of(run.graph)
-  if not run.plan then
+  local values = call('HMGET', key, 'h', slot)
+  local plan = decode(id, key, values[1]) and plan_of(run.graph)
+  if not plan then
     return false
   end
-  task.name, task.job, task.item = name, run.plan.jobs[slot], item
+  run.plan, task.name, task.job, task.item = plan, name, plan.jobs[slot], item
   if item then
     task.key, task.field = annex('items', slot), item
     return call('HGET', task.key, item)
   end
   task.key, task.field = key, slot
-  return values[2], values
+  return values[2]
 end
 
 -- The record of a task, if the claim with this token still holds it.
