@@ -30,3 +30,7 @@ pub async fn sqlite(schema: &'static str) -> sqlx::Result<sqlx::SqlitePool> {
     sqlx::raw_sql(schema).execute(&pool).await?;
     Ok(pool)
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/workflows.md")]
+struct WorkflowsPage;

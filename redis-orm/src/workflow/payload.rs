@@ -23,7 +23,8 @@ pub(super) fn write<T: Serialize>(out: &mut Vec<u8>, value: &T) -> serde_json::R
     let start = out.len();
     serde_json::to_writer(&mut *out, value)?;
     // Whatever JSON cannot hold, it writes as `null`.
-    if out[start..].windows(4).any(|word| word == b"null") {
+    let json = &out[start..];
+    if json.contains(&b'n') && json.windows(4).any(|word| word == b"null") {
         exact::check(value)?;
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use redis_orm::Error;
 use redis_orm::prelude::*;
+use serde_json::value::to_raw_value;
 use testkit::{Proxy, Server, eventually};
 
 use crate::support::*;
@@ -344,4 +345,51 @@ async fn a_worker_follows_a_sentinel_fail_over() {
     sentinels.servers[0].kill();
     finished_runs(&db, 200).await;
     worker.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_user_who_may_not_publish_or_subscribe_still_finishes_runs() {
+    let (server, stage) = (Server::start(), Stage::default());
+    server.run::<()>(&[
+        "ACL",
+        "SETUSER",
+        "mute",
+        "on",
+        ">secret",
+        "~orm:*",
+        "+@all",
+        "resetchannels",
+    ]);
+    let db = server
+        .builder()
+        .login("mute", "secret")
+        .connect()
+        .await
+        .unwrap();
+    let worker = serve(
+        stage
+            .worker::<Diamond>(&db)
+            .lease(Duration::from_millis(300)),
+    );
+    eventually("the worker is there", async || {
+        !db.workflows().workers().await.unwrap().is_empty()
+    })
+    .await;
+    finished(&db.start(Diamond { n: 1 }).await.unwrap()).await;
+    worker.shut_down().await;
+}
+
+workflow! {
+    Heavy with s: Stage;
+    run Act(s.clone(), "item", 0) as items for _ in std::iter::repeat(to_raw_value(&"x".repeat(1 << 19))?);
+}
+
+#[tokio::test]
+async fn a_fan_out_of_too_many_bytes_fails_before_any_is_stored() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let db = server.connect().await;
+    let run = db.start(Heavy).await.unwrap();
+    stage.drain::<Heavy>(&db).await;
+    assert!(error_of(&end(&run).await, "items").contains("in bytes, is too large"));
+    assert_eq!(server.keys("*:items:*"), [""; 0]);
 }

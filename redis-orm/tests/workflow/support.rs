@@ -13,11 +13,14 @@ use tokio::task::JoinHandle;
 pub type Pending<'a> = Pin<Box<dyn Future<Output = JobResult<u64>> + Send + 'a>>;
 type Behaviour = Arc<dyn for<'a> Fn(&'a JobContext, u64) -> Pending<'a> + Send + Sync>;
 
+/// An attempt's run, name and number.
+type Began = (RunId, &'static str, u64);
+
 /// A worker's state: what each named job does, and a log of the attempts that began.
 #[derive(Clone, Default)]
 pub struct Stage {
     behaviours: Arc<Mutex<HashMap<&'static str, Behaviour>>>,
-    log: Arc<Mutex<Vec<(RunId, &'static str, u64)>>>,
+    log: Arc<Mutex<Vec<Began>>>,
 }
 
 impl Stage {
@@ -57,7 +60,7 @@ impl Stage {
         Gate(open)
     }
 
-    pub fn log(&self) -> Vec<(RunId, &'static str, u64)> {
+    pub fn log(&self) -> Vec<Began> {
         self.log.lock().unwrap().clone()
     }
 
