@@ -1,0 +1,20 @@
+//~ cannot be compared, sorted by
+use redis_orm::prelude::*;
+
+#[model(unique = "email", exclude = ["bio"])]
+struct User {
+    id: u64,
+    email: String,
+    age: u32,
+    bio: String,
+    tags: Vec<String>,
+}
+
+async fn mistake(users: Table<User>) -> redis_orm::Result<()> {
+    users.all().order_by(User::TAGS.asc()).list().await?;
+    Ok(())
+}
+
+fn main() {
+    let _ = mistake;
+}
