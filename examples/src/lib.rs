@@ -34,3 +34,7 @@ pub async fn sqlite(schema: &'static str) -> sqlx::Result<sqlx::SqlitePool> {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/workflows.md")]
 struct WorkflowsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/models.md")]
+struct ModelsPage;
