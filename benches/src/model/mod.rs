@@ -8,6 +8,7 @@ mod person;
 #[cfg(feature = "peers")]
 mod rom;
 mod scale;
+mod wide;
 
 use crate::harness::Bench;
 
@@ -18,5 +19,6 @@ pub async fn run(bench: &mut Bench) -> anyhow::Result<()> {
     #[cfg(feature = "peers")]
     get::run(bench).await?;
     scale::run(bench).await?;
+    wide::run(bench).await?;
     compile::run(bench).await
 }

@@ -15,26 +15,40 @@ const BULK: usize = 100_000;
 /// The records of one of the peer's bulk transactions, and the transactions that it has in flight.
 const PEER_BATCH: (usize, usize) = (200, 4);
 
+/// What the peer keeps its indexes in.
+#[derive(Clone, Copy)]
+enum Indexes {
+    /// The cheapest that find a record by value: a hash, two families of sets, and one sorted set for age.
+    Sets,
+    /// Sorted sets, which also give what ours do: order, ranges and prefixes on each field, and pages by id.
+    Ordered,
+}
+
 pub async fn run(bench: &mut Bench) -> Result<()> {
-    let row = |name, target| Row {
-        name,
-        peer: "hand-written MULTI",
-        unit: Unit::PerSecond,
-        target,
-    };
-    if bench.wants("model/create-concurrent") {
-        bench
-            .compare(
-                row("model/create-concurrent", 1.0),
-                ours_concurrent,
-                peer_concurrent,
-            )
-            .await?;
-    }
-    if bench.wants("model/bulk") {
-        bench
-            .compare(row("model/bulk", 1.2), ours_bulk, peer_bulk)
-            .await?;
+    for (suffix, peer, indexes) in [
+        ("", "MULTI, with sets", Indexes::Sets),
+        ("/zs", "MULTI, with sorted sets", Indexes::Ordered),
+    ] {
+        let (concurrent, bulk) = (
+            format!("model/create-concurrent{suffix}"),
+            format!("model/bulk{suffix}"),
+        );
+        let row = |name, target| Row {
+            name,
+            peer,
+            unit: Unit::PerSecond,
+            target,
+        };
+        if bench.wants(&concurrent) {
+            let peer = async |server: &_| peer_concurrent(server, indexes).await;
+            bench
+                .compare(row(&concurrent, 1.0), ours_concurrent, peer)
+                .await?;
+        }
+        if bench.wants(&bulk) {
+            let peer = async |server: &_| peer_bulk(server, indexes).await;
+            bench.compare(row(&bulk, 1.2), ours_bulk, peer).await?;
+        }
     }
     Ok(())
 }
@@ -61,18 +75,21 @@ async fn ours_bulk(server: &Server) -> Result<Sample> {
     Ok(sample)
 }
 
-async fn peer_concurrent(server: &Server) -> Result<Sample> {
+async fn peer_concurrent(server: &Server, indexes: Indexes) -> Result<Sample> {
     let connection = connect(server).await?;
     let meter = Meter::start(server);
-    concurrently(CONCURRENT, move |n| insert(connection.clone(), n..n + 1)).await?;
+    concurrently(CONCURRENT, move |n| {
+        insert(connection.clone(), n..n + 1, indexes)
+    })
+    .await?;
     checked(server, meter.stop(CONCURRENT))
 }
 
-async fn peer_bulk(server: &Server) -> Result<Sample> {
+async fn peer_bulk(server: &Server, indexes: Indexes) -> Result<Sample> {
     let connection = connect(server).await?;
     let (meter, (size, in_flight)) = (Meter::start(server), PEER_BATCH);
     let batches = stream::iter((0..BULK).step_by(size))
-        .map(|start| insert(connection.clone(), start..start + size));
+        .map(|start| insert(connection.clone(), start..start + size, indexes));
     batches
         .buffer_unordered(in_flight)
         .try_collect::<()>()
@@ -97,8 +114,12 @@ fn checked(server: &Server, sample: Sample) -> Result<Sample> {
     Ok(sample)
 }
 
-async fn insert(mut connection: MultiplexedConnection, ids: std::ops::Range<usize>) -> Result<()> {
-    let mut pipe = Pipeline::with_capacity(5 * ids.len());
+async fn insert(
+    mut connection: MultiplexedConnection,
+    ids: std::ops::Range<usize>,
+    indexes: Indexes,
+) -> Result<()> {
+    let mut pipe = Pipeline::with_capacity(6 * ids.len());
     pipe.atomic();
     for p in ids.map(person) {
         let status = match p.status {
@@ -113,11 +134,26 @@ async fn insert(mut connection: MultiplexedConnection, ids: std::ops::Range<usiz
         pipe.arg((
             "age", p.age, "score", p.score, "joined", p.joined, "note", &p.note,
         ));
-        pipe.cmd("HSET").arg(("person:email", &p.email, p.id));
-        pipe.cmd("SADD")
-            .arg((format!("person:city:{}", p.city), p.id));
-        pipe.cmd("SADD")
-            .arg((format!("person:status:{status}"), p.id));
+        match indexes {
+            Indexes::Sets => {
+                pipe.cmd("HSET").arg(("person:email", &p.email, p.id));
+                pipe.cmd("SADD")
+                    .arg((format!("person:city:{}", p.city), p.id));
+                pipe.cmd("SADD")
+                    .arg((format!("person:status:{status}"), p.id));
+            }
+            Indexes::Ordered => {
+                for (key, value) in [
+                    ("person:email", &*p.email),
+                    ("person:city", &p.city),
+                    ("person:status", status),
+                ] {
+                    pipe.cmd("ZADD")
+                        .arg((key, 0, format!("{value}\0{:010}", p.id)));
+                }
+                pipe.cmd("ZADD").arg(("person:id", p.id, p.id));
+            }
+        }
         pipe.cmd("ZADD").arg(("person:age", p.age, p.id));
     }
     Ok(pipe.exec_async(&mut connection).await?)

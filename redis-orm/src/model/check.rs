@@ -148,7 +148,7 @@ impl Engine {
         let (keys, mut problems, mut names) = (&self.keys, Vec::new(), Pack::default());
         self.schema.names.iter().fold(&mut names, Pack::text);
         while !ids.is_empty() {
-            let some = &ids[..ids.len().min(limits::PAGE / 2)];
+            let some = &ids[..ids.len().min(limits::PAGE / 4)];
             let call = keys
                 .script(&INSPECT, shard)
                 .arg(&keys.layout)

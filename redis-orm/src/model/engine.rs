@@ -6,6 +6,7 @@ use std::time::Duration;
 use redis::{Cmd, Value};
 use tracing::instrument::Instrumented;
 
+use super::convoy::Convoys;
 use super::keys::Keys;
 use super::limits;
 use super::row::Row;
@@ -19,6 +20,7 @@ pub(super) struct Engine {
     pub(super) schema: &'static Schema,
     /// From `with_ttl`.
     pub(super) ttl: Option<Duration>,
+    pub(super) convoys: Convoys,
     /// Whether the stored layout has been seen to be this program's.
     verified: AtomicBool,
 }
@@ -35,6 +37,7 @@ impl Engine {
             keys,
             schema,
             ttl: None,
+            convoys: Convoys::default(),
             verified: AtomicBool::new(false),
         }
     }
@@ -44,6 +47,7 @@ impl Engine {
             keys: self.keys.clone(),
             schema: self.schema,
             ttl: Some(ttl),
+            convoys: Convoys::default(),
             verified: self.is_verified().into(),
         }
     }

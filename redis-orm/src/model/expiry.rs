@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use futures_util::future::try_join_all;
+use futures_util::future::{BoxFuture, try_join_all};
 
 use super::engine::Engine;
 use super::keys::Keys;
@@ -45,13 +45,11 @@ impl<M: Model> Table<M> {
     }
 
     /// Makes a record expire `ttl` from now, and says whether it was there.
-    pub fn expire(
-        &self,
-        id: impl IdArg<M::Id>,
-        ttl: Duration,
-    ) -> impl Future<Output = Result<bool>> + Send {
-        self.engine
-            .move_deadline("expire", to_key(&id.into_id()), Deadline::In(ttl))
+    pub fn expire(&self, id: impl IdArg<M::Id>, ttl: Duration) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(
+            self.engine
+                .move_deadline("expire", to_key(&id.into_id()), Deadline::In(ttl)),
+        )
     }
 
     /// Makes a record expire at `deadline` by the server's clock, and says whether it was there.
@@ -59,15 +57,20 @@ impl<M: Model> Table<M> {
         &self,
         id: impl IdArg<M::Id>,
         deadline: SystemTime,
-    ) -> impl Future<Output = Result<bool>> + Send {
-        self.engine
-            .move_deadline("expire_at", to_key(&id.into_id()), Deadline::At(deadline))
+    ) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(self.engine.move_deadline(
+            "expire_at",
+            to_key(&id.into_id()),
+            Deadline::At(deadline),
+        ))
     }
 
     /// Removes a record's deadline, and says whether the record was there.
-    pub fn persist(&self, id: impl IdArg<M::Id>) -> impl Future<Output = Result<bool>> + Send {
-        self.engine
-            .move_deadline("persist", to_key(&id.into_id()), Deadline::Never)
+    pub fn persist(&self, id: impl IdArg<M::Id>) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(
+            self.engine
+                .move_deadline("persist", to_key(&id.into_id()), Deadline::Never),
+        )
     }
 
     /// [`get`](Self::get) and [`expire`](Self::expire) in one step: what a sliding session needs.
@@ -75,9 +78,9 @@ impl<M: Model> Table<M> {
         &self,
         id: impl IdArg<M::Id>,
         ttl: Duration,
-    ) -> impl Future<Output = Result<Option<Record<M>>>> + Send {
+    ) -> BoxFuture<'_, Result<Option<Record<M>>>> {
         let id = id.into_id();
-        self.engine.traced("renew", async move {
+        Box::pin(self.engine.traced("renew", async move {
             let key = to_key(&id);
             let packed = self
                 .engine
@@ -86,21 +89,18 @@ impl<M: Model> Table<M> {
             Row::from_packed(packed.unwrap_or_default())?
                 .map(|row| self.record(id, &key, row))
                 .transpose()
-        })
+        }))
     }
 
     /// The time that a record has left, or `None` if it has no deadline. A missing record gives [`Error::NotFound`].
-    pub fn ttl(
-        &self,
-        id: impl IdArg<M::Id>,
-    ) -> impl Future<Output = Result<Option<Duration>>> + Send {
+    pub fn ttl(&self, id: impl IdArg<M::Id>) -> BoxFuture<'_, Result<Option<Duration>>> {
         let (engine, key) = (&self.engine, to_key(&id.into_id()));
-        engine.traced("ttl", async move {
+        Box::pin(engine.traced("ttl", async move {
             engine
                 .lifetime(&key)
                 .await?
                 .ok_or_else(|| engine.schema.not_found(&key))
-        })
+        }))
     }
 
     /// Reclaims the index entries of expired records now, and gives the number of those records.

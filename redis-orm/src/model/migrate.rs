@@ -16,7 +16,7 @@ const MOST_DUPLICATES: usize = 1000;
 /// How far [`Table::migrate_with`] has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct MigrationProgress {
     /// The records that this call has indexed.
     pub done: usize,
     /// The records that the table had when the call began. One that resumes a build has fewer to do.
@@ -37,7 +37,7 @@ impl<M: Model> Table<M> {
     /// [`migrate`](Self::migrate), calling `report` after each batch of records.
     pub async fn migrate_with(
         &self,
-        mut report: impl FnMut(Progress) + Send,
+        mut report: impl FnMut(MigrationProgress) + Send,
     ) -> Result<Vec<String>> {
         self.engine
             .traced("migrate", self.engine.migrate(&mut report))
@@ -58,7 +58,7 @@ impl<M: Model> Table<M> {
 impl Engine {
     pub(super) async fn migrate(
         &self,
-        report: &mut (dyn FnMut(Progress) + Send),
+        report: &mut (dyn FnMut(MigrationProgress) + Send),
     ) -> Result<Vec<String>> {
         let (shards, mut unbuilt) = (0..self.keys.shards(), Vec::new());
         for shard in shards.clone() {
@@ -78,7 +78,7 @@ impl Engine {
         names.sort();
         names.dedup();
         if !names.is_empty() {
-            let mut progress = Progress {
+            let mut progress = MigrationProgress {
                 done: 0,
                 total: self.keys.census().await?.0,
             };

@@ -5,6 +5,7 @@
 
 mod check;
 mod column;
+mod convoy;
 mod encode;
 mod engine;
 mod expiry;
@@ -27,7 +28,7 @@ mod write;
 
 pub use check::{Fault, Problem, Repair};
 pub use column::{Column, kind};
-pub use migrate::Progress;
+pub use migrate::MigrationProgress;
 pub use query::{Cursor, Explanation, Filter, Page, Query, Sort};
 pub use record::{Record, Tag};
 pub use reference::Ref;

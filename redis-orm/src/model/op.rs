@@ -3,11 +3,12 @@
 use super::encode::Draft;
 use super::engine::Engine;
 use super::expiry::millis;
-use super::limits;
 use super::pack::Pack;
 use super::row::Row;
 use super::schema::Schema;
 use crate::Result;
+use crate::conn::ScriptCall;
+use crate::value::SEPARATOR;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -45,11 +46,12 @@ impl Kind {
 pub(super) struct Op {
     pub(super) kind: Kind,
     pub(super) id: String,
-    pub(super) head: Vec<u8>,
-    pub(super) sets: Vec<u8>,
+    /// The memo, the claims, the fields to set and the terms, one after another.
+    arguments: Vec<u8>,
+    lengths: [usize; 4],
     /// Whether it gives the record a deadline.
     pub(super) expires: bool,
-    /// About how many fields and index members it touches.
+    /// About how many fields and index members it writes.
     pub(super) work: usize,
 }
 
@@ -59,7 +61,7 @@ struct Parts<'a> {
     memo: &'a [u8],
     claims: &'a [u8],
     removes: Vec<&'a str>,
-    sets: Vec<u8>,
+    sets: &'a [u8],
     /// In milliseconds, or 0.
     lifetime: u64,
     /// Whether a record that exists gets the lifetime too.
@@ -68,41 +70,27 @@ struct Parts<'a> {
 
 impl Op {
     fn new(schema: &Schema, kind: Kind, id: &str, parts: Parts<'_>) -> Self {
-        let mut head = Pack::with_capacity(48 + id.len() + parts.memo.len() + parts.claims.len());
-        head.text(kind.name()).text(id);
-        match parts.version {
-            Some(version) => head.text(version),
-            None => head.flag(false),
-        };
-        head.text(parts.memo)
-            .text(parts.claims)
-            .number(parts.lifetime)
-            .flag(parts.renews);
-        if parts.removes.is_empty() {
-            head.flag(false);
-        } else {
-            head.texts(&parts.removes);
+        let mut terms = Pack::default();
+        if parts.version.is_some() || parts.lifetime > 0 || !parts.removes.is_empty() {
+            match parts.version {
+                Some(version) => terms.text(version),
+                None => terms.flag(false),
+            };
+            terms.number(parts.lifetime).flag(parts.renews);
+            match &parts.removes[..] {
+                [] => terms.flag(false),
+                removes => terms.texts(removes),
+            };
         }
-        // A list or a map has any number of entries, and those that a write removes are not known here.
-        let unbounded = schema
-            .indexes
-            .iter()
-            .any(|index| index.shape.is_some_and(|shape| shape.collection.is_some()));
-        let elements = match (unbounded, kind) {
-            (false, _) => 0,
-            (true, Kind::Delete) => limits::TRANSACTION_WORK / limits::TRANSACTION / 2,
-            (true, _) => parts
-                .memo
-                .iter()
-                .filter(|&&byte| byte == crate::value::SEPARATOR)
-                .count(),
-        };
-        let work = schema.names.len() + schema.indexes.len() + elements;
+        let claims = parts.claims.strip_suffix(&[SEPARATOR]).unwrap_or_default();
+        let pieces = [parts.memo, claims, parts.sets, &terms.0];
+        let entries = parts.memo.iter().filter(|&&byte| byte == SEPARATOR).count();
+        let work = schema.names.len() + entries.max(schema.indexes.len());
         Self {
             kind,
             id: id.to_owned(),
-            head: head.0,
-            sets: parts.sets,
+            arguments: pieces.concat(),
+            lengths: pieces.map(<[u8]>::len),
             expires: parts.lifetime > 0,
             work,
         }
@@ -125,7 +113,7 @@ impl Op {
         } else {
             Vec::new()
         };
-        let (memo, claims, sets) = (&draft.memo.0, &draft.claims, draft.row.bytes.clone());
+        let (memo, claims, sets) = (&draft.memo.0, &draft.claims, &draft.row.bytes);
         Ok(Self::new(
             schema,
             kind,
@@ -171,7 +159,7 @@ impl Op {
             memo: &draft.memo.0,
             claims: &draft.claims,
             removes,
-            sets: sets.0,
+            sets: &sets.0,
             ..Parts::default()
         };
         Self::new(schema, Kind::Save, &draft.id, parts)
@@ -203,6 +191,14 @@ impl Op {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.head.len() + self.sets.len()
+        self.arguments.len()
+    }
+
+    pub(super) fn push_to(&self, call: &mut ScriptCall<'_>) {
+        call.push(self.kind.name()).push(&self.id);
+        let mut rest = &self.arguments[..];
+        for length in self.lengths {
+            call.push(rest.split_off(..length).unwrap_or_default());
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::encode::Draft;
 use super::op::{Kind, Op};
 use super::row::Row;
-use super::write::{Mode, found};
+use super::write::found;
 use super::{Model, Table};
 use crate::error::Cause;
 use crate::value::to_key;
@@ -63,7 +63,7 @@ impl<M: Model> Record<M> {
     pub async fn save(&mut self) -> Result<()> {
         let (op, row) = self.changes()?;
         let engine = &self._table.engine;
-        engine.traced("save", engine.write(Mode::Each, &op)).await?;
+        engine.traced("save", engine.submit(op)).await?;
         self.saved(row);
         Ok(())
     }
@@ -111,7 +111,7 @@ impl<M: Model> Record<M> {
         let engine = &self._table.engine;
         found(
             engine
-                .traced("delete", engine.write(Mode::Each, &self.deletion()))
+                .traced("delete", engine.submit(self.deletion()))
                 .await,
         )
     }

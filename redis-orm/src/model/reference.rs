@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::table::batch;
 use super::{Model, Record, Table};
 use crate::value::{
     Arg, BadValue, Element, Field, FromKeyPart, IdArg, Identifier, KeyPart, Ordered, Values,
@@ -56,7 +57,9 @@ impl<M: Model> Ref<M> {
         references: impl IntoIterator<Item = &'a Self>,
         table: &Table<M>,
     ) -> impl Future<Output = Result<Vec<Option<Record<M>>>>> + Send {
-        table.load_many(references.into_iter().map(|reference| reference.0.clone()))
+        table.load_many(batch(
+            references.into_iter().map(|reference| reference.0.clone()),
+        ))
     }
 
     fn rank(&self) -> Vec<u8> {

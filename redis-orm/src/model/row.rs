@@ -39,9 +39,11 @@ impl Row {
         .if_present())
     }
 
-    /// Reads the same from a script, which packs it.
+    /// Reads the same from a script, which packs it as a list, or gives nothing.
     pub(super) fn from_packed(bytes: Vec<u8>) -> Result<Option<Self>> {
-        let (mut rest, mut spans) = (&bytes[..], Vec::with_capacity(16));
+        let mut rest = &bytes[..];
+        let fields = rmp::decode::read_array_len(&mut rest).unwrap_or_default();
+        let mut spans = Vec::with_capacity(fields as usize);
         while !rest.is_empty() {
             // An absent field is `false`, which is one byte and no string.
             let Ok(length) = rmp::decode::read_str_len(&mut rest) else {

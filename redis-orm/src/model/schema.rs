@@ -184,6 +184,13 @@ impl Schema {
         self.options.id.is_empty()
     }
 
+    /// Whether a record may have any number of index entries.
+    pub(super) fn has_collections(&self) -> bool {
+        self.fields
+            .iter()
+            .any(|field| field.shape.is_some_and(|shape| shape.collection.is_some()))
+    }
+
     pub(super) fn index(&self, label: &[u8]) -> Option<&Index> {
         self.indexes.iter().find(|index| index.label == label)
     }

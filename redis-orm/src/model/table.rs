@@ -4,6 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use super::encode::Draft;
 use super::engine::Engine;
 use super::kind::{Comparable, Identifying};
@@ -50,6 +52,7 @@ impl Db {
     }
 }
 
+// A call that takes an id returns a named future: with an opaque one, rustc reports a wrong id three times.
 impl<M: Model> Table<M> {
     pub(super) fn over(engine: Engine) -> Self {
         Self {
@@ -101,7 +104,7 @@ impl<M: Model> Table<M> {
 
     async fn put(&self, kind: Kind, value: M) -> Result<(Record<M>, Vec<String>)> {
         let (record, op) = self.prepare(kind, value)?;
-        Ok((record, self.engine.write(Mode::Each, &op).await?))
+        Ok((record, self.engine.submit(op).await?))
     }
 
     /// The record as it will be once the op is applied.
@@ -164,34 +167,30 @@ impl<M: Model> Table<M> {
     }
 
     /// The record with this id.
-    pub fn get(
-        &self,
-        id: impl IdArg<M::Id>,
-    ) -> impl Future<Output = Result<Option<Record<M>>>> + Send {
+    pub fn get(&self, id: impl IdArg<M::Id>) -> BoxFuture<'_, Result<Option<Record<M>>>> {
         let id = id.into_id();
-        self.engine.traced("get", async move {
+        Box::pin(self.engine.traced("get", async move {
             let key = to_key(&id);
             self.engine
                 .get(&key)
                 .await?
                 .map(|row| self.record(id, &key, row))
                 .transpose()
-        })
+        }))
     }
 
     /// The records with these ids, in the same order, with `None` for each that is missing.
     pub fn get_many(
         &self,
         ids: impl IntoIterator<Item: IdArg<M::Id>>,
-    ) -> impl Future<Output = Result<Vec<Option<Record<M>>>>> + Send {
-        self.load_many(ids.into_iter().map(IdArg::into_id))
+    ) -> BoxFuture<'_, Result<Vec<Option<Record<M>>>>> {
+        Box::pin(self.load_many(batch(ids.into_iter().map(IdArg::into_id))))
     }
 
     pub(super) fn load_many(
         &self,
-        ids: impl Iterator<Item = M::Id>,
+        ids: Result<Vec<M::Id>>,
     ) -> impl Future<Output = Result<Vec<Option<Record<M>>>>> + Send {
-        let ids = batch(ids);
         self.engine.traced("get_many", async move {
             let ids = ids?;
             let keys: Vec<String> = ids.iter().map(to_key).collect();
@@ -208,8 +207,8 @@ impl<M: Model> Table<M> {
         &self,
         field: Column<M, T, K>,
         value: impl Arg<T>,
-    ) -> impl Future<Output = Result<Option<Record<M>>>> + Send {
-        self.find(field.eq(value)).first()
+    ) -> BoxFuture<'_, Result<Option<Record<M>>>> {
+        Box::pin(self.find(field.eq(value)).first())
     }
 
     /// The record with this id, which must exist.
@@ -228,11 +227,11 @@ impl<M: Model> Table<M> {
     }
 
     /// Whether a record has this id.
-    pub fn exists(&self, id: impl IdArg<M::Id>) -> impl Future<Output = Result<bool>> + Send {
+    pub fn exists(&self, id: impl IdArg<M::Id>) -> BoxFuture<'_, Result<bool>> {
         let key = to_key(&id.into_id());
-        self.engine.traced("exists", async move {
+        Box::pin(self.engine.traced("exists", async move {
             Ok(self.engine.lifetime(&key).await?.is_some())
-        })
+        }))
     }
 
     /// The number of records.
@@ -241,11 +240,12 @@ impl<M: Model> Table<M> {
     }
 
     /// Deletes a record, and says whether it was there.
-    pub fn delete(&self, id: impl IdArg<M::Id>) -> impl Future<Output = Result<bool>> + Send {
+    pub fn delete(&self, id: impl IdArg<M::Id>) -> BoxFuture<'_, Result<bool>> {
         let op = Op::delete(self.engine.schema, &to_key(&id.into_id()), None);
-        self.engine.traced("delete", async move {
-            found(self.engine.write(Mode::Each, &op).await)
-        })
+        Box::pin(
+            self.engine
+                .traced("delete", async move { found(self.engine.submit(op).await) }),
+        )
     }
 
     /// Deletes every record, a batch at a time, and gives their number.
@@ -264,7 +264,7 @@ impl<M: Model> Table<M> {
     }
 }
 
-fn batch<T>(items: impl Iterator<Item = T>) -> Result<Vec<T>> {
+pub(super) fn batch<T>(items: impl Iterator<Item = T>) -> Result<Vec<T>> {
     let check = |size| Error::check_size(size, limits::BATCH, || "a batch, in records,".to_owned());
     check(items.size_hint().0)?;
     let items: Vec<T> = items.take(limits::BATCH + 1).collect();

@@ -113,11 +113,7 @@ fn sections<'a>(db: &Db, writes: &'a [(Arc<Engine>, Op)]) -> Result<Vec<Section<
     let what = |unit: &'static str| move || format!("a transaction, in {unit},");
     let ops = || writes.iter().map(|(_, op)| op);
     Error::check_size(writes.len(), limits::TRANSACTION, what("records"))?;
-    Error::check_size(
-        ops().map(|op| op.sets.len()).sum(),
-        limits::RECORD,
-        what("bytes"),
-    )?;
+    Error::check_size(ops().map(Op::bytes).sum(), limits::RECORD, what("bytes"))?;
     Error::check_size(
         ops().map(|op| op.work).sum(),
         limits::TRANSACTION_WORK,

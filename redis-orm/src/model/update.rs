@@ -55,17 +55,19 @@ impl<M: Model> Table<M> {
     ///
     /// A missing record gives [`Error::NotFound`]. [`Error::Conflict`] comes only when other writers
     /// have won for the whole of the `Db`'s time-out.
-    pub fn modify(
-        &self,
+    pub fn modify<'a>(
+        &'a self,
         id: impl IdArg<M::Id>,
-        mut change: impl FnMut(&mut M) + Send,
-    ) -> impl Future<Output = Result<Record<M>>> + Send {
+        mut change: impl FnMut(&mut M) + Send + 'a,
+    ) -> BoxFuture<'a, Result<Record<M>>> {
         let change = move |value: &mut M| {
             change(value);
             Ok(())
         };
-        self.engine
-            .traced("modify", self.retry(id.into_id(), change))
+        Box::pin(
+            self.engine
+                .traced("modify", self.retry(id.into_id(), change)),
+        )
     }
 
     async fn retry(
@@ -80,7 +82,9 @@ impl<M: Model> Table<M> {
         let keys = &self.engine.keys;
         let turns = keys.db.state::<Turns>();
         let lock = turns.hasher.hash_one(keys.record(&to_key(&id))) as usize % turns.locks.len();
-        let _turn = turns.locks[lock].lock().await;
+        // Turns only save work, so a caller that is kept waiting goes ahead without one.
+        let _turn =
+            tokio::time::timeout(keys.db.settings().timeout, turns.locks[lock].lock()).await;
         let (started, mut pause) = (Instant::now(), Duration::ZERO);
         loop {
             match self.attempt(&id, &mut change).await {

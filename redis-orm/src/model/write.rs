@@ -1,11 +1,13 @@
 //! Sending changes to the write script, and the one place where its answers become errors.
 
+use std::collections::BTreeMap;
+
 use futures_util::future::join_all;
 
 use super::engine::Engine;
 use super::keys::SCHEMA;
 use super::limits;
-use super::op::Op;
+use super::op::{Kind, Op};
 use super::pack::Pack;
 use crate::conn::{Lifetime, Script, script};
 use crate::{Error, Result};
@@ -27,7 +29,7 @@ static DELETE: Script = write_script!(Frees);
 static CHECK: Script = write_script!(Tidies);
 
 /// The scripts of a batch that are in flight at once.
-const WINDOW: usize = 8;
+const WINDOW: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -137,7 +139,7 @@ async fn send(mode: Mode, sections: &[Section<'_>], describe: bool) -> Result<Ve
         call.push(&head.0)
             .push(if describe { &schema.descriptions } else { "" });
         for op in &section.ops {
-            call.push(&op.head).push(&op.sets);
+            op.push_to(&mut call);
         }
     }
     if stores && mode != Mode::None {
@@ -163,6 +165,13 @@ fn refusal(engine: &Engine, op: &Op, code: &str, first: String, second: String) 
             holder: second,
         },
         "unready" => schema.not_ready(first.as_bytes()),
+        "large" => Error::TooLarge {
+            what: format!(
+                "a transaction, in bytes of the index entries that its {model} records have,"
+            ),
+            size: first.parse().unwrap_or(usize::MAX),
+            limit: second.parse().unwrap_or_default(),
+        },
         "lacks" => Error::Mismatch {
             name: model,
             reason: format!(
@@ -225,26 +234,38 @@ impl Engine {
 
     /// The shard, and the positions of the ops, of each script.
     fn batches(&self, ops: &[Op]) -> Vec<(usize, Vec<usize>)> {
-        let mut batches = Vec::new();
-        let mut open = vec![(Vec::new(), 0, 0); self.keys.shards()];
+        let mut batches: Vec<(usize, Vec<usize>)> = Vec::new();
+        // A server may refuse a script for what it stores, so only ops that it treats alike share one.
+        let mut open = BTreeMap::new();
+        // How many entries a stored list has, for the script to remove, is not known here.
+        let unknown = if self.schema.has_collections() {
+            limits::ENTRIES / 3
+        } else {
+            0
+        };
         for (at, op) in ops.iter().enumerate() {
             let shard = self.keys.shard_of(&op.id);
-            let (positions, work, bytes) = &mut open[shard];
-            if *work > 0
-                && (*work + op.work > limits::SCRIPT_WORK
-                    || *bytes + op.bytes() > limits::SCRIPT_BYTES)
-            {
-                batches.push((shard, std::mem::take(positions)));
-                (*work, *bytes) = (0, 0);
+            let cost = op.work + if op.kind == Kind::Create { 0 } else { unknown };
+            let (batch, work, bytes) = open
+                .entry((shard, op.kind.stores(), op.expires))
+                .or_insert((0, usize::MAX, 0));
+            let fits = work.saturating_add(cost) <= limits::SCRIPT_WORK
+                && *bytes + op.bytes() <= limits::SCRIPT_BYTES;
+            // A script checks every op before it applies any. It knows that an id cannot be created twice.
+            let repeats = || {
+                op.kind != Kind::Create
+                    && batches[*batch]
+                        .1
+                        .iter()
+                        .any(|&other| ops[other].id == op.id)
+            };
+            if !fits || repeats() {
+                (*batch, *work, *bytes) = (batches.len(), 0, 0);
+                batches.push((shard, Vec::new()));
             }
-            positions.push(at);
-            (*work, *bytes) = (*work + op.work, *bytes + op.bytes());
+            batches[*batch].1.push(at);
+            (*work, *bytes) = (*work + cost, *bytes + op.bytes());
         }
-        let rest = open
-            .into_iter()
-            .map(|(positions, ..)| positions)
-            .enumerate();
-        batches.extend(rest.filter(|(_, positions)| !positions.is_empty()));
         batches
     }
 }

@@ -179,7 +179,7 @@ async fn each_limit_holds_up_to_its_size_and_refuses_past_it() {
 }
 
 #[tokio::test]
-async fn oversized_calls_are_refused_before_anything_is_sent() {
+async fn oversized_calls_are_refused_and_change_nothing() {
     let (bed, table) = accounts().await;
     refused!(
         table.create_many(std::iter::repeat(account("b"))).await,
@@ -224,6 +224,27 @@ async fn oversized_calls_are_refused_before_anything_is_sent() {
             .await,
         Error::TooLarge { .. }
     );
+
+    let tagged = bed.db.scope("tagged").table::<Account>();
+    let tags: Vec<String> = (0..900).map(|n| n.to_string()).collect();
+    fill(
+        &tagged,
+        (0..9).map(|n| Account {
+            tags: tags.clone(),
+            ..account(&n.to_string())
+        }),
+    )
+    .await;
+    let mut tx = bed.db.transaction();
+    tagged
+        .all()
+        .list()
+        .await
+        .unwrap()
+        .into_iter()
+        .for_each(|record| tx.delete(record));
+    refused!(tx.commit().await, Error::TooLarge { .. });
+    assert_eq!(tagged.delete_all().await.unwrap(), 9);
 
     for (count, blob) in [(101, 0), (3, 1 << 20)] {
         let mut tx = bed.db.transaction();

@@ -106,3 +106,45 @@ async fn a_row_that_stops_matching_midway_is_left_out_and_the_rest_come_once() {
     );
     assert_eq!(seen, expected);
 }
+
+#[tokio::test]
+async fn writes_that_share_a_script_each_get_their_own_outcome() {
+    let server = testkit::Server::start();
+    let users = server.connect().await.table::<User>();
+    let stale = users.create(user(500)).await.unwrap();
+    server.run::<()>(&["CONFIG", "RESETSTAT"]);
+    let creates = (0..200).map(|id| users.create(User { id, ..user(id / 2) }));
+    let created = join_all(creates).await;
+    assert!(created.chunks(2).all(|pair| matches!(
+        pair,
+        [Ok(_), Err(Error::Unique { .. })] | [Err(Error::Unique { .. }), Ok(_)]
+    )));
+    let scripts: String = server.info("cmdstat_evalsha").unwrap();
+    let calls: usize = scripts.split(['=', ',']).nth(1).unwrap().parse().unwrap();
+    assert!(calls < 30, "{scripts}");
+
+    let upserts = (0..100).map(|age| {
+        users.upsert(User {
+            age,
+            ..user(600 + u64::from(age) / 4)
+        })
+    });
+    assert!(join_all(upserts).await.iter().all(Result::is_ok));
+    // Only the last two collide, so that they meet inside one script.
+    let mut records = users.find(User::ID.ge(600)).list().await.unwrap();
+    records.extend([stale.clone(), stale]);
+    let saves = records.iter_mut().zip(100..).map(|(record, age)| {
+        record.age = age;
+        record.save()
+    });
+    assert_eq!(
+        join_all(saves)
+            .await
+            .iter()
+            .filter(|outcome| outcome.is_err())
+            .count(),
+        1
+    );
+    assert_eq!(users.count().await.unwrap(), 126);
+    assert_clean(&users).await;
+}

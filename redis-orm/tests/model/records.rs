@@ -13,7 +13,7 @@ use crate::fixtures::*;
 async fn a_record_is_a_readable_hash_and_leaves_nothing_when_deleted() {
     let (bed, users) = users(0).await;
     let ann = users.create(user(1)).await.unwrap();
-    assert_eq!(users.get(&1).await.unwrap(), Some(ann.clone()));
+    assert_eq!(users.get(1).await.unwrap(), Some(ann.clone()));
     assert_eq!(
         users.get_by(User::EMAIL, email(1)).await.unwrap(),
         Some(ann.clone())
@@ -295,9 +295,9 @@ async fn every_call_can_be_spawned() {
             .await?;
         users.get_many(ids.iter()).await?;
         users.get_by(User::EMAIL, &city).await?;
-        users.update(&ids[0]).set(User::CITY, city.as_str()).await?;
-        let mut ann = users.modify(&1, |user| user.city.push_str(&city)).await?;
-        users.renew(&1, HOUR).await?;
+        users.update(ids[0]).set(User::CITY, city.as_str()).await?;
+        let mut ann = users.modify(1, |user| user.city.push_str(&city)).await?;
+        users.renew(1, HOUR).await?;
         users.all().after(None::<&str>).limit(1).page().await?;
         users.all().rank(&ann).await?;
         users.find(User::AGE.gt(5)).delete().await?;

@@ -27,7 +27,7 @@ async fn calls_take_the_round_trips_that_are_documented() {
             }};
         }
         let mut ann = takes!(1, users().create(user(0)));
-        takes!(1, users().create_many((1..100).map(user)));
+        takes!(1, users().create_many((1..60).map(user)));
         ann.age = 7;
         takes!(1, ann.save());
         takes!(1, users().get(1));

@@ -8,7 +8,8 @@
 
 local t, source, from, mends = open(KEYS[1]), ARGV[2], ARGV[3], ARGV[4] == '1'
 if t.layout and t.layout ~= ARGV[1] then return t.layout end
-local strays, onward = {}, nil
+local strays = {}
+local onward
 
 local function is_in_memo(member, id)
   local memo = call('HGET', t.memos, id)

@@ -12,7 +12,7 @@ sweep(t, 4)
 
 local key, reply = t.stem .. 'r:' .. id, {}
 if call('HEXISTS', t.memos, id) == 1 and call('EXISTS', key) == 1 and not is_expired(t, id) then
-  reply[1] = ARGV[5] and cmsgpack.pack(unpack(call('HMGET', key, unpack(ARGV, 5)))) or ''
+  reply[1] = ARGV[5] and cmsgpack.pack(call('HMGET', key, unpack(ARGV, 5))) or ''
   local deadline = tonumber(ARGV[4]) + (how == 'in' and now() or 0)
   if how == 'never' then
     call('PERSIST', key)

@@ -17,7 +17,7 @@ for at = 3, #ARGV do
   local listed = tonumber(call('ZSCORE', t.stem .. 'deadlines', id) or -1)
   local agrees, fields = deadline == listed, ''
   if deadline ~= -2 and not (agrees and is_expired(t, id)) then
-    fields = cmsgpack.pack(unpack(call('HMGET', key, cmsgpack.unpack(ARGV[2]))))
+    fields = cmsgpack.pack(call('HMGET', key, cmsgpack.unpack(ARGV[2])))
     local list = memo ~= '' and members({}, memo, id) or { '' }
     for _, score in ipairs(call('ZMSCORE', t.index, unpack(list))) do agrees = agrees and score end
     work = work + #list + #fields / 500

@@ -64,7 +64,7 @@ local function take(member, memo, in_order)
   end
   local payload = not in_order and memo or ''
   if in_order and want == 'rows' then
-    payload = cmsgpack.pack(unpack(call('HMGET', t.stem .. 'r:' .. id_of(member), unpack(fields))))
+    payload = cmsgpack.pack(call('HMGET', t.stem .. 'r:' .. id_of(member), unpack(fields)))
   end
   local size = #hits
   hits[size + 1], hits[size + 2] = member, payload
@@ -81,16 +81,20 @@ local function walk(low, high, in_order, residue)
   end
   repeat
     local size = math.min(residue and (left + skip) * 4 + 8 or left, 128)
-    local chunk = backwards and call('ZRANGE', t.index, from, to, 'BYLEX', 'REV', 'LIMIT', 0, size)
-      or call('ZRANGE', t.index, from, to, 'BYLEX', 'LIMIT', 0, size)
+    local chunk = backwards and call('ZRANGE', t.index, from, to, 'BYLEX', 'REV', 'LIMIT', '0', size)
+      or call('ZRANGE', t.index, from, to, 'BYLEX', 'LIMIT', '0', size)
     local memos = {}
     if #chunk > 0 and (residue or not in_order) then
-      for at = 1, #chunk do memos[at] = id_of(chunk[at]) end
-      memos = call('HMGET', t.memos, unpack(memos))
+      -- A copy has its size from the start.
+      local ids = { unpack(chunk) }
+      for at = 1, #ids do ids[at] = id_of(ids[at]) end
+      memos = call('HMGET', t.memos, unpack(ids))
     end
     for at = 1, #chunk do
       local memo = memos[at]
-      if memo ~= false and (not residue or matches(residue, memo)) then take(chunk[at], memo, in_order) end
+      local passes = memo ~= false
+      for n = 1, residue and #residue or 0 do passes = passes and matches(residue[n], memo) end
+      if passes then take(chunk[at], memo, in_order) end
       looked_at, bytes = looked_at + 1, bytes + (memo and #memo or 0)
       if left == 0 or looked_at >= budget or bytes > 500000 then return chunk[at] end
     end
@@ -125,7 +129,7 @@ if want == 'members' or want == 'rows' then
   local in_order, serves, bounds = unpack(paths[chosen])
   if not in_order then left = budget end
   if serves > 0 then table.remove(conjuncts, serves) end
-  local residue = #conjuncts > 0 and { 'all', conjuncts }
+  local residue = #conjuncts > 0 and conjuncts
   for at = 1, #bounds, 2 do
     local last = walk(bounds[at], bounds[at + 1], in_order, residue)
     if last then return { 'ok', chosen, count, best, fewest, skip, looked_at, (at + 1) / 2, last, hits } end

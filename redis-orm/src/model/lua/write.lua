@@ -6,15 +6,15 @@
 --          packed: layout, signature, whether any op stores, op count
 --          the descriptions of the writer's indexes, or nothing
 --   and for each op
---          packed: kind, id, expected version or false, memo, unique claims, lifetime in ms or 0,
---                  whether a record that exists gets it too, fields to remove or false
---          packed: the names and values of the fields to set
+--          kind; id; memo; unique claims; the packed names and values of the fields to set; packed terms, or nothing
 --
 -- Gives notes {op number, code, detail, detail}. An op with no note was applied.
 -- luacheck: read globals call sub now open members call_with purge set_deadline settle
--- luacheck: read globals survey register with_foreign notes note look_up refuse
+-- luacheck: read globals survey register with_foreign SETS notes note terms look_up refuse
 
-local mode, tables = ARGV[1], {}
+-- The client cannot know how many index entries a transaction's records have already.
+local MOST_OLD_BYTES, old_bytes = 65536, 0
+local mode, tables, batches = ARGV[1], {}, {}
 
 local function apply(t, op, adds, drops, memos)
   local kind, id = op.kind, op.id
@@ -55,9 +55,10 @@ local function apply(t, op, adds, drops, memos)
     if deadline > 0 then set_deadline(t, id, deadline) else call('ZREM', t.stem .. 'deadlines', id) end
     return
   end
-  call('HSET', op.key, cmsgpack.unpack(op.sets))
-  if op.removes and op.exists then call('HDEL', op.key, unpack(op.removes)) end
-  if op.lifetime > 0 and (op.renews or not op.exists) then set_deadline(t, id, now() + op.lifetime) end
+  call('HSET', op.key, cmsgpack.unpack(ARGV[op.at + SETS]))
+  local _, lifetime, renews, removes = terms(op)
+  if removes and op.exists then call('HDEL', op.key, unpack(removes)) end
+  if lifetime > 0 and (renews or not op.exists) then set_deadline(t, id, now() + lifetime) end
 end
 
 local at, number = 2, 0
@@ -72,42 +73,40 @@ for position = 1, #KEYS do
       if (#t.found.new > 0 or not t.layout) and ARGV[at + 1] == '' then return { { 0, 'describe', '', '' } } end
     end
   end
+  at = at + 2
   for n = 1, count do
-    local kind, id, version, memo, claims, lifetime, renews, removes = cmsgpack.unpack(ARGV[at + 2 * n])
+    local id = ARGV[at + 1]
     ops[n] = {
-      at = number + n, kind = kind, id = id, key = t.stem .. 'r:' .. id, version = version, memo = memo,
-      claims = claims, removes = removes, sets = ARGV[at + 2 * n + 1], lifetime = lifetime, renews = renews,
-      old = false, exists = false, refused = false,
+      number = number + n, at = at, kind = ARGV[at], id = id, key = t.stem .. 'r:' .. id, memo = ARGV[at + 2],
+      old = false, exists = false,
     }
+    at = at + 6
   end
-  t.ops, tables[position] = ops, t
-  at, number = at + 2 * count + 2, number + count
+  tables[position], batches[position], number = t, ops, number + count
 end
 
 for position = 1, #tables do
-  local t, taken, rewritten = tables[position], {}, nil
-  look_up(t, t.ops)
+  local t, ops, passed, taken, rewritten = tables[position], batches[position], {}, {}, nil
+  look_up(t, ops)
   if mode == 'all' then
     rewritten = {}
-    for _, op in ipairs(t.ops) do rewritten[op.id] = op end
+    for _, op in ipairs(ops) do rewritten[op.id], old_bytes = op, old_bytes + #(op.old or '') end
+    if old_bytes > MOST_OLD_BYTES then note(ops[1], 'large', old_bytes .. '', MOST_OLD_BYTES .. '') end
   end
-  for n = 1, #t.ops do
-    local op = t.ops[n]
-    op.refused = refuse(t, op, taken, rewritten)
-    t.passed = t.passed or not op.refused
+  for n = 1, #ops do
+    if not refuse(t, ops[n], taken, rewritten) then passed[#passed + 1] = ops[n] end
   end
+  batches[position] = passed
 end
 
 local go_ahead = mode == 'each' or (mode == 'all' and #notes == 0)
 for position = 1, #tables do
-  local t = tables[position]
-  local writes = go_ahead and t.passed
+  local t, ops = tables[position], batches[position]
+  local writes = go_ahead and #ops > 0
   if writes then
     local adds, drops, memos, found = {}, {}, {}, t.found
     if found then register(t, found, found.layout, found.signature, found.about) end
-    for n = 1, #t.ops do
-      if not t.ops[n].refused then apply(t, t.ops[n], adds, drops, memos) end
-    end
+    for n = 1, #ops do apply(t, ops[n], adds, drops, memos) end
     call_with('ZREM', t.index, drops)
     call_with('ZADD', t.index, adds)
     call_with('HSET', t.memos, memos)

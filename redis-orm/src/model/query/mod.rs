@@ -327,7 +327,7 @@ impl<M: Model> Table<M> {
                     break;
                 }
                 records = self
-                    .load_many(changed.into_iter())
+                    .load_many(Ok(changed))
                     .await?
                     .into_iter()
                     .flatten()

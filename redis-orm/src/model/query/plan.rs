@@ -24,6 +24,8 @@ pub(super) struct Path {
 pub(super) struct Plan {
     pub(super) conjuncts: Vec<Node>,
     pub(super) order: Order,
+    /// Whether the rows may come in any order, so that a position on one path means nothing on another.
+    pub(super) any_order: bool,
     pub(super) paths: Vec<Path>,
     /// The indexes that must be ready.
     pub(super) labels: Vec<Label>,
@@ -89,6 +91,7 @@ impl Plan {
         Self {
             conjuncts,
             order,
+            any_order,
             paths,
             labels,
             packed: packed.0,

@@ -229,7 +229,7 @@ impl Walk {
                     self.mended = true;
                 }
                 _ => {
-                    if best != chosen && fewest <= need.sortable {
+                    if best != chosen && !plan.any_order && fewest <= need.sortable {
                         self.fallback = Some((offered[best - 1].0, 2 * fewest + 500));
                     }
                     let (path, mut ranges) = offered.swap_remove(chosen - 1);

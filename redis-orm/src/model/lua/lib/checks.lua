@@ -1,11 +1,18 @@
 -- Whether a write may go ahead. Nothing here changes a living record.
 -- luacheck: read globals call find sub LABEL id_of is_expired purge sweep endangered
 
-local notes = {}
+-- An op has few fields, since tables are most of a write's cost. Its other arguments are at these offsets from `op.at`.
+local CLAIMS, SETS, TERMS, notes = 3, 4, 5, {}
 
 local function note(op, code, first, second)
-  notes[#notes + 1] = { op.at, code, first or '', second or '' }
+  notes[#notes + 1] = { op.number, code, first or '', second or '' }
   return true
+end
+
+-- The version that the op expects, its lifetime, whether a record that exists gets that too, and the fields to remove.
+local function terms(op)
+  if ARGV[op.at + TERMS] ~= '' then return cmsgpack.unpack(ARGV[op.at + TERMS]) end
+  return false, 0, false, false
 end
 
 -- Finds out which records exist, and their memos. What is left of dead ones is purged.
@@ -26,9 +33,9 @@ end
 
 -- The living record that has the index entry `claim`.
 local function holder_of(t, claim)
-  while true do
-    local member = call('ZRANGE', t.index, '[' .. claim, '(' .. claim .. '>', 'BYLEX', 'LIMIT', '0', '1')[1]
-    if not member then return nil end
+  local low, high = '[' .. claim, '(' .. claim .. '>'
+  while call('ZLEXCOUNT', t.index, low, high) > 0 do
+    local member = call('ZRANGE', t.index, low, high, 'BYLEX', 'LIMIT', '0', '1')[1]
     local id = id_of(member)
     if call('EXISTS', t.stem .. 'r:' .. id) == 1 and not is_expired(t, id) then return id end
     purge(t, id)
@@ -36,14 +43,14 @@ local function holder_of(t, claim)
   end
 end
 
--- `taken` has the ids and claims of this call's earlier writes; `rewritten`, in a transaction, every op by id.
+-- `taken` has this call's ops by claim, and those that passed by id; `rewritten`, in a transaction, every op by id.
 local function refuse_claim(t, op, claim, taken, rewritten)
   if op.old and find(op.old, '\1' .. claim .. '\1', 1, true) then return false end
   if t.found and not op.exists and t.found.states[sub(claim, 1, LABEL)] ~= 'ready' then
     return note(op, 'unready', sub(claim, 1, LABEL))
   end
   local rival = taken[claim]
-  local holder = rival and not rival.refused and rival.id or holder_of(t, claim)
+  local holder = rival and taken[rival.id] == rival and rival.id or holder_of(t, claim)
   if holder and holder ~= op.id then
     local other = rewritten and rewritten[holder]
     if op.kind == 'replace' then
@@ -63,16 +70,17 @@ local function refuse(t, op, taken, rewritten)
     if op.exists or taken[op.id] then return note(op, 'exists') end
   elseif kind ~= 'upsert' and kind ~= 'replace' then
     if not op.exists then return note(op, 'missing') end
-    if op.version and op.version ~= (call('HGET', op.key, '@v') or '') then return note(op, 'conflict') end
+    local version = terms(op)
+    if version and version ~= (call('HGET', op.key, '@v') or '') then return note(op, 'conflict') end
   elseif op.exists then
     -- Fails before anything is written if the key is not a hash.
     call('HLEN', op.key)
   end
-  local constraint = t.found and op.sets ~= '' and endangered(t.found, op)
+  local constraint = t.found and endangered(t.found, op, ARGV[op.at + SETS], select(4, terms(op)))
   if constraint then return note(op, 'lacks', constraint) end
-  local claims, start = op.claims, 1
+  local claims, start = ARGV[op.at + CLAIMS], 1
   while start < #claims do
-    local stop = find(claims, '\1', start, true)
+    local stop = find(claims, '\1', start, true) or #claims + 1
     if refuse_claim(t, op, sub(claims, start, stop - 1), taken, rewritten) then return true end
     start = stop + 1
   end

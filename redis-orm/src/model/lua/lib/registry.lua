@@ -52,11 +52,11 @@ local function register(t, found, layout, signature, about)
 end
 
 -- The name of a constraint that the writer lacks and that `op` could break.
-local function endangered(found, op)
-  if #found.guards == 0 then return nil end
-  local touched, sets = {}, op.sets ~= '' and { cmsgpack.unpack(op.sets) } or {}
+local function endangered(found, op, packed_sets, removes)
+  if #found.guards == 0 or packed_sets == '' then return nil end
+  local touched, sets = {}, { cmsgpack.unpack(packed_sets) }
   for at = 1, #sets, 2 do touched[sets[at]] = true end
-  for _, name in ipairs(op.exists and op.removes or {}) do touched[name] = true end
+  for _, name in ipairs(op.exists and removes or {}) do touched[name] = true end
   for _, index in ipairs(found.guards) do
     if index.defaulted and (not op.exists or op.kind == 'replace') then return index.name end
     for _, field in ipairs(index.fields) do

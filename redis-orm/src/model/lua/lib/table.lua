@@ -52,8 +52,9 @@ end
 
 -- Runs a variadic command in pieces that `unpack` can take.
 local function call_with(command, key, list)
-  for from = 1, #list, 4000 do
-    call(command, key, unpack(list, from, math.min(from + 3999, #list)))
+  local size = #list
+  for from = 1, size, 4000 do
+    call(command, key, unpack(list, from, size - from < 4000 and size or from + 3999))
   end
 end
 
