@@ -1,0 +1,42 @@
+//! What a release stored opens, whole, in every later one.
+//!
+//! `format-1.txt` is never written again. Nor do the declarations here change, but to follow the API.
+
+mod caches;
+mod dump;
+mod runs;
+mod tables;
+
+use redis_orm::Db;
+use testkit::Server;
+
+async fn verify(commands: &str) {
+    let server = Server::start();
+    dump::load(&server, commands);
+    let db: Db = server.connect().await;
+    tables::verify(&db).await;
+    caches::verify(&db).await;
+    runs::verify(&db).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn format_one_is_read_whole_and_its_runs_finish() {
+    verify(include_str!("format-1.txt")).await;
+}
+
+/// It leaves its dump in `target/tmp/format.txt`, which is the fixture of a new format.
+#[tokio::test(flavor = "multi_thread")]
+async fn what_this_release_stores_passes_the_same_checks() {
+    let server = Server::start();
+    let db = server.connect().await;
+    tables::store(&db).await;
+    caches::store(&db).await;
+    runs::store(&db).await;
+    let commands = dump::save(&server);
+    std::fs::write(
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/format.txt"),
+        &commands,
+    )
+    .unwrap();
+    verify(&commands).await;
+}
