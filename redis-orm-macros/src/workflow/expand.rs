@@ -300,7 +300,7 @@ fn step(graph: &Graph, node: &Node) -> TokenStream {
     let (job, value) = (&node.statement.job, &node.statement.value);
     let perform = block(
         &node.parameters,
-        quote!(<#job as __flow::Runnable>::step(#value, #arguments)),
+        quote_spanned!(job.span()=> <#job as __flow::Runnable>::step(#value, #arguments)),
     );
     match &node.statement.clause {
         None => perform,

@@ -393,3 +393,16 @@ async fn a_fan_out_of_too_many_bytes_fails_before_any_is_stored() {
     assert!(error_of(&end(&run).await, "items").contains("in bytes, is too large"));
     assert_eq!(server.keys("*:items:*"), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_queue_that_someone_deleted_does_not_keep_a_worker_busy() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let db = server.connect().await;
+    let run = db.start(One { n: 0 }).await.unwrap();
+    server.run::<()>(&["DEL", &server.keys("*:lane:r*")[0]]);
+    stage.drain::<One>(&db).await;
+    run.stop().await.unwrap();
+    run.resume().await.unwrap();
+    stage.drain::<One>(&db).await;
+    finished(&run).await;
+}

@@ -16,6 +16,7 @@ use crate::crashes::LEASE;
 use crate::support::*;
 
 const ITEMS: u64 = 5;
+const SIZES: [usize; 4] = [7, 20, 110, 500];
 
 /// The graph of `JOBS` jobs that `JOBS`, as a seed, gives.
 struct Random<const JOBS: usize>;
@@ -51,9 +52,8 @@ fn random_graph(jobs: usize) -> Arc<Definition> {
 
 impl<const JOBS: usize> Workflow for Random<JOBS> {
     fn __definition() -> &'static Arc<Definition> {
-        static GRAPHS: LazyLock<Vec<Arc<Definition>>> =
-            LazyLock::new(|| (0..=110).map(random_graph).collect());
-        &GRAPHS[JOBS]
+        static GRAPHS: LazyLock<[Arc<Definition>; 4]> = LazyLock::new(|| SIZES.map(random_graph));
+        &GRAPHS[SIZES.binary_search(&JOBS).unwrap()]
     }
 
     fn __write(&self, _: &mut InputWriter<'_>) -> Result<()> {
@@ -162,15 +162,20 @@ async fn check(run: &Run, journal: &[String]) -> usize {
 
 #[tokio::test]
 async fn w2_each_job_of_a_large_random_graph_runs_once_after_its_parents() {
+    runs_each_job_once::<110>().await;
+    runs_each_job_once::<500>().await;
+}
+
+async fn runs_each_job_once<const JOBS: usize>() {
     let bed = Bed::new().await;
     let journal = Journal(format!("{}:journal", bed.prefix), 0);
-    let id = bed.db.start(Random::<110>).await.unwrap().id();
-    drain(worker(&bed.db, &journal)).await;
+    let id = bed.db.start(Random::<JOBS>).await.unwrap().id();
+    drain(Worker::new(&bed.db).register::<Random<JOBS>>(journal.clone())).await;
     let mut lines: Vec<String> = bed.db.connection().lrange(&journal.0, 0, -1).await.unwrap();
     let attempts = check(&bed.db.workflows().run(id).await.unwrap(), &lines).await;
     lines.sort();
     lines.dedup();
-    assert!(attempts > 110 && attempts == lines.len());
+    assert!(attempts > JOBS && attempts == lines.len());
 }
 
 #[tokio::test]

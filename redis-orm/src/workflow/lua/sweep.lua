@@ -3,7 +3,7 @@
 -- Gives 1 if there is more to do, and the directory.
 -- luacheck: read globals call sub now find plan_of directory claims peek remove_timed end_lease commit survey
 -- luacheck: read globals settle purge trim
--- luacheck: globals run
+-- luacheck: globals run touched
 
 local effort = 400
 
@@ -41,6 +41,8 @@ end
 
 for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
   local kind = sub(lane, 1, 1)
+  -- Someone else may have deleted the lane's key, and workers would keep asking for it.
+  touched[lane] = true
   if effort <= 0 then
     break
   elseif kind == 'x' then

@@ -55,19 +55,13 @@ end
 -- Makes a task and its run the current ones, and gives its record.
 local function locate(name)
   local id, slot, item = split(name)
-  local key = run_prefix .. id
-  local values = call('HMGET', key, 'h', slot)
-  local plan = decode(id, key, values[1]) and plan_of(run.graph)
+  local plan = find(id) and plan_of(run.graph)
   if not plan then
     return false
   end
   run.plan, task.name, task.job, task.item = plan, name, plan.jobs[slot], item
-  if item then
-    task.key, task.field = annex('items', slot), item
-    return call('HGET', task.key, item)
-  end
-  task.key, task.field = key, slot
-  return values[2]
+  task.key, task.field = item and annex('items', slot) or run.key, item or slot
+  return call('HGET', task.key, task.field)
 end
 
 -- The record of a task, if the claim with this token still holds it.
