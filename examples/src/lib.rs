@@ -1,5 +1,7 @@
 //! Runnable programs that use redis-orm are in `src/bin`. Run one with `cargo run --bin NAME`.
 
+pub mod yours;
+
 use std::process::Command;
 
 /// Runs an example, and gives what it printed. It panics if the example fails.
@@ -31,10 +33,19 @@ pub async fn sqlite(schema: &'static str) -> sqlx::Result<sqlx::SqlitePool> {
     Ok(pool)
 }
 
+/// The manual's pages, so that their samples are tested.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/workflows.md")]
-struct WorkflowsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/models.md")]
-struct ModelsPage;
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/models.md")]
+    struct Models;
+    #[doc = include_str!("../../docs/caching.md")]
+    struct Caching;
+    #[doc = include_str!("../../docs/workflows.md")]
+    struct Workflows;
+    #[doc = include_str!("../../docs/operations.md")]
+    struct Operations;
+    #[doc = include_str!("../../docs/console.md")]
+    struct Console;
+}
