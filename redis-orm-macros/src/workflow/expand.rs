@@ -30,9 +30,7 @@ fn optional(value: Option<impl ToTokens>) -> TokenStream {
 
 /// Unless the graph is `sound`, no expression of the user's is emitted.
 pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
-    let Header {
-        visibility, name, ..
-    } = &graph.header;
+    let name = &graph.header.name;
     let krate = &graph.options.krate;
     let declaration = declaration(&graph.header);
     let constants = graph.nodes.iter().filter_map(|node| {
@@ -43,7 +41,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
             #[doc = #doc]
             #[doc = ""]
             #(#docs)*
-            #visibility const #constant: __orm::JobOutput<Self, #ty> = __orm::JobOutput::new::<#shape>(#job);
+            pub const #constant: __orm::JobOutput<Self, #ty> = __orm::JobOutput::new::<#shape>(#job);
         })
     });
     let codecs =
@@ -61,7 +59,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
     quote! {
         #declaration
 
-        #[allow(dead_code, private_interfaces, unused_variables, unused_qualifications, clippy::type_complexity)]
+        #[allow(dead_code, private_interfaces, unreachable_pub, unused_variables, unused_qualifications, clippy::type_complexity)]
         const _: () = {
             use #krate as __orm;
             use __orm::__private::workflow as __flow;
