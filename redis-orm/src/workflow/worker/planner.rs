@@ -161,7 +161,7 @@ impl Planner {
         let linger = newest_call.map(|sent| sent + LINGER);
         let linger = linger.filter(|&until| until > now && backlog.is_some());
         let smallest = if linger.is_some() {
-            largest.div_ceil(2)
+            largest - largest / 10
         } else {
             1
         };
