@@ -56,9 +56,11 @@ fn check(server: &Server, package: &Path, attribute: &str) -> Result<Sample> {
         .env("CARGO_INCREMENTAL", "0")
         .current_dir(package);
     let meter = Meter::start(server);
+    let output = cargo.output()?;
     ensure!(
-        cargo.status()?.success(),
-        "the generated models do not compile"
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
     );
     Ok(meter.stop(MODELS))
 }
