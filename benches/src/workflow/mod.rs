@@ -3,9 +3,11 @@
 
 #[cfg(feature = "peers")]
 mod bullmq;
+#[cfg(feature = "peers")]
 mod ours;
 #[cfg(feature = "peers")]
 mod queues;
+mod rig;
 #[cfg(feature = "peers")]
 mod rows;
 mod wide;
@@ -19,6 +21,7 @@ use tokio::sync::Semaphore;
 
 use crate::harness::Bench;
 
+#[cfg(feature = "peers")]
 const JOBS: usize = 40_000;
 const CONCURRENCY: usize = 100;
 

@@ -3,27 +3,11 @@
 use anyhow::{Result, ensure};
 use redis_orm::prelude::*;
 use redis_orm::{JobOutput, StateOf};
-use testkit::{Server, eventually};
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
+use testkit::Server;
 
-use super::{CONCURRENCY, JOBS, Tally};
+use super::rig::{Double, Rig, Single};
+use super::{JOBS, Tally};
 use crate::harness::{Meter, Sample};
-
-pub struct Double(pub(super) Tally, pub(super) u64);
-
-impl Job for Double {
-    type Output = u64;
-
-    async fn perform(self, _: &JobContext) -> JobResult<u64> {
-        Ok(self.0.double(self.1))
-    }
-}
-
-workflow! {
-    pub Single(n: u64) with tally: Tally;
-    run Double(tally.clone(), n) as last;
-}
 
 workflow! {
     pub Graph(n: u64) with tally: Tally;
@@ -31,47 +15,6 @@ workflow! {
     run Double(tally.clone(), n) as right;
     run Double(tally.clone(), n) as join after [left, right];
     run Double(tally.clone(), n) as last after join;
-}
-
-/// An empty server, and a worker that waits on it.
-pub struct Rig {
-    pub db: Db,
-    pub(super) tally: Tally,
-    stop: oneshot::Sender<()>,
-    worker: JoinHandle<redis_orm::Result<()>>,
-}
-
-impl Rig {
-    pub(super) async fn new<W: Workflow>(server: &Server) -> Self
-    where
-        Tally: StateOf<W>,
-    {
-        server.run::<()>(&["FLUSHALL", "SYNC"]);
-        let (db, tally, (stop, stopped)) =
-            (server.connect().await, Tally::new(), oneshot::channel());
-        let worker = Worker::new(&db)
-            .register::<W>(tally.clone())
-            .concurrency(CONCURRENCY);
-        let worker = tokio::spawn(worker.run_until(stopped));
-        let present = async || {
-            db.workflows()
-                .workers()
-                .await
-                .is_ok_and(|workers| !workers.is_empty())
-        };
-        eventually("the worker is there", present).await;
-        Self {
-            db,
-            tally,
-            stop,
-            worker,
-        }
-    }
-
-    pub async fn close(self) -> Result<()> {
-        drop(self.stop);
-        Ok(self.worker.await??)
-    }
 }
 
 pub async fn single(server: &Server) -> Result<Sample> {

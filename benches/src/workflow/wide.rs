@@ -8,7 +8,7 @@ use redis_orm::prelude::*;
 use testkit::Server;
 
 use super::Tally;
-use super::ours::{Double, Rig, Single};
+use super::rig::{Double, Rig, Single};
 use crate::harness::{Bench, Meter, Row, Sample, Unit};
 
 workflow! {
@@ -50,9 +50,11 @@ fn watch_scripts(server: &Server) {
     server.run::<()>(&["SLOWLOG", "RESET"]);
 }
 
+/// Its id, time, microseconds, arguments, and client address and name.
+type SlowEntry = (u64, u64, u64, Vec<Vec<u8>>, String, String);
+
 fn slowest_script(server: &Server) {
-    let entries: Vec<(u64, u64, u64, Vec<Vec<u8>>, String, String)> =
-        server.run(&["SLOWLOG", "GET", "-1"]);
+    let entries: Vec<SlowEntry> = server.run(&["SLOWLOG", "GET", "-1"]);
     let scripts = entries
         .iter()
         .filter(|entry| entry.3[0].starts_with(b"EVAL"));
