@@ -1,16 +1,11 @@
 //! The `workflow/*` rows. On both sides a worker is already waiting, jobs are enqueued in bulk, each
 //! returns a number that is kept, and the clock stops when the server has the last result.
 
-#[cfg(feature = "peers")]
 mod bullmq;
-#[cfg(feature = "peers")]
-mod ours;
-#[cfg(feature = "peers")]
+pub mod ours;
 mod queues;
-mod rig;
-#[cfg(feature = "peers")]
+pub mod rig;
 mod rows;
-mod wide;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,28 +14,17 @@ use anyhow::{Context, Result};
 use testkit::PATIENCE;
 use tokio::sync::Semaphore;
 
-use crate::harness::Bench;
+pub use rows::run;
 
-#[cfg(feature = "peers")]
 const JOBS: usize = 40_000;
 const CONCURRENCY: usize = 100;
 
-pub async fn run(bench: &mut Bench) -> Result<()> {
-    #[cfg(feature = "peers")]
-    rows::run(bench).await?;
-    #[cfg(not(feature = "peers"))]
-    if bench.wants("workflow/") {
-        bench.not_run("workflow/*", "built without the `peers` feature");
-    }
-    wide::run(bench).await
-}
-
 /// Counts the jobs that ran, so that the server is not polled until the end.
 #[derive(Clone)]
-struct Tally(Arc<Semaphore>);
+pub struct Tally(Arc<Semaphore>);
 
 impl Tally {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(Arc::new(Semaphore::new(0)))
     }
 

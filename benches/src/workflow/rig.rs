@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 
 use super::{CONCURRENCY, Tally};
 
-pub struct Double(pub(super) Tally, pub(super) u64);
+pub struct Double(pub Tally, pub u64);
 
 impl Job for Double {
     type Output = u64;
@@ -33,7 +33,7 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub(super) async fn new<W: Workflow>(server: &Server) -> Self
+    pub async fn new<W: Workflow>(server: &Server) -> Self
     where
         Tally: StateOf<W>,
     {
