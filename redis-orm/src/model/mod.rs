@@ -35,7 +35,7 @@ pub use reference::Ref;
 pub use schema::Model;
 pub use table::{Replaced, Table};
 pub use transaction::Transaction;
-pub use untyped::{IndexInfo, RawRecord, RawTable, TableInfo};
+pub use untyped::{IndexInfo, RecordInfo, StoredTable, TableInfo};
 pub use update::Update;
 
 pub(crate) mod prelude {

@@ -21,9 +21,9 @@ static SHOW: Script = script!(Reads, "lua/show.lua");
 
 const LARGEST_PAGE: usize = 1000;
 
-/// A stored table, known by its name alone. From [`Db::raw_table`].
+/// A stored table, known by its name alone. From [`Db::stored_table`].
 #[derive(Debug, Clone)]
-pub struct RawTable(Keys);
+pub struct StoredTable(Keys);
 
 /// What a table holds.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -56,7 +56,7 @@ pub struct IndexInfo {
 /// A record as text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct RawRecord {
+pub struct RecordInfo {
     /// Its id, as in its key: `%`, `:`, `/`, braces and control characters are percent-encoded,
     /// and `:` joins the parts.
     pub id: String,
@@ -70,7 +70,7 @@ impl Db {
     /// Every table in this scope, by name.
     ///
     /// It scans the server's keys, so its time grows with all that the server holds.
-    /// [`raw_table`](Self::raw_table) and all its calls do not.
+    /// [`stored_table`](Self::stored_table) and all its calls do not.
     pub async fn tables(&self) -> Result<Vec<TableInfo>> {
         let mut tables = Vec::new();
         for name in self
@@ -78,7 +78,7 @@ impl Db {
             .instrument(tracing::debug_span!("tables"))
             .await?
         {
-            match self.raw_table(&name).await {
+            match self.stored_table(&name).await {
                 Err(Error::NotFound { .. }) => {}
                 table => tables.push(table?.info().await?),
             }
@@ -107,22 +107,22 @@ impl Db {
     }
 
     /// The table with this stored name in this scope, or [`Error::NotFound`]. A table exists while it has records.
-    pub async fn raw_table(&self, name: &str) -> Result<RawTable> {
+    pub async fn stored_table(&self, name: &str) -> Result<StoredTable> {
         let unknown = Keys::new(self, name, "", 1);
         let layout = self.redis().send::<Option<String>>(unknown.read_layout());
         let layout = layout
-            .instrument(tracing::debug_span!("table", name, call = "raw_table"))
+            .instrument(tracing::debug_span!("table", name, call = "stored_table"))
             .await?;
         let layout = layout.ok_or_else(|| Error::NotFound {
             model: "table".to_owned(),
             id: name.to_owned(),
         })?;
         let (shards, _) = parse_layout(&layout).ok_or_else(|| unknown.mismatch(&layout))?;
-        Ok(RawTable(Keys::new(self, name, &layout, shards)))
+        Ok(StoredTable(Keys::new(self, name, &layout, shards)))
     }
 }
 
-impl RawTable {
+impl StoredTable {
     /// Its counts and its indexes.
     pub async fn info(&self) -> Result<TableInfo> {
         let keys = &self.0;
@@ -157,8 +157,8 @@ impl RawTable {
         })
     }
 
-    /// The record with this id, which is written as in [`RawRecord::id`].
-    pub async fn get(&self, id: &str) -> Result<Option<RawRecord>> {
+    /// The record with this id, which is written as in [`RecordInfo::id`].
+    pub async fn get(&self, id: &str) -> Result<Option<RecordInfo>> {
         type Shown = (BTreeMap<Vec<u8>, Vec<u8>>, i64);
         let call = self.0.db.redis().script(&SHOW, [self.0.record(id)]);
         let (fields, millis): Shown = self.0.traced("get", call.run()).await?;
@@ -168,7 +168,7 @@ impl RawTable {
         let fields = fields
             .map(|(name, value)| (text(name), text(value)))
             .collect();
-        Ok((millis != -2).then(|| RawRecord {
+        Ok((millis != -2).then(|| RecordInfo {
             id: id.to_owned(),
             fields,
             ttl_ms: millis.try_into().ok(),
@@ -176,7 +176,7 @@ impl RawTable {
     }
 
     /// Up to `limit` records in the order of their ids, starting after the page that gave the cursor.
-    pub async fn page(&self, after: impl Cursor, limit: usize) -> Result<Page<RawRecord>> {
+    pub async fn page(&self, after: impl Cursor, limit: usize) -> Result<Page<RecordInfo>> {
         Error::check_size(limit, LARGEST_PAGE, || "a page, in records,".to_owned())?;
         let parse = |text: &str| {
             let member = URL_SAFE_NO_PAD
@@ -196,7 +196,7 @@ impl RawTable {
         &self,
         mut after: Option<Vec<u8>>,
         limit: usize,
-    ) -> Result<Page<RawRecord>> {
+    ) -> Result<Page<RecordInfo>> {
         let (keys, everything, mut rows) = (&self.0, whole(&PRIMARY), Vec::new());
         loop {
             let wanted = limit - rows.len();

@@ -308,7 +308,7 @@ async fn every_call_can_be_spawned() {
         users.drop_index("bio").await?;
         users.repair().await?;
         bed.db
-            .raw_table("User")
+            .stored_table("User")
             .await?
             .page(None::<String>, 5)
             .await?;

@@ -234,5 +234,5 @@ async fn an_unknown_format_is_refused_by_every_call() {
     refused!(olds.create(old(1)).await, Error::Format { .. });
     refused!(olds.delete(0).await, Error::Format { .. });
     refused!(olds.expire(0, HOUR).await, Error::Format { .. });
-    refused!(bed.db.raw_table("person").await, Error::Format { .. });
+    refused!(bed.db.stored_table("person").await, Error::Format { .. });
 }

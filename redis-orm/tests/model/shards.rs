@@ -97,7 +97,7 @@ async fn an_index_is_built_in_every_shard() {
     assert_eq!(events.migrate().await.unwrap(), ["size"]);
     assert_eq!(events.find(Event::SIZE.eq(3)).count().await.unwrap(), 10);
 
-    let raw = bed.db.raw_table("event").await.unwrap();
+    let raw = bed.db.stored_table("event").await.unwrap();
     let ids: Vec<_> = raw
         .page(None::<&str>, 3)
         .await

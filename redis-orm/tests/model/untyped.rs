@@ -52,13 +52,13 @@ async fn tables_are_listed_with_their_counts_and_indexes() {
         .map(|table| table.name)
         .collect();
     assert_eq!(names, ["odd:{name}*"]);
-    refused!(scope.raw_table("User").await, Error::NotFound { .. });
+    refused!(scope.stored_table("User").await, Error::NotFound { .. });
 }
 
 #[tokio::test]
 async fn records_are_paged_read_and_swept_as_text() {
     let (bed, users) = users(12).await;
-    let raw = bed.db.raw_table("User").await.unwrap();
+    let raw = bed.db.stored_table("User").await.unwrap();
     users.expire(2, HOUR).await.unwrap();
     users.expire(1, MOMENT).await.unwrap();
     gone(&bed.db, &users.key(1)).await;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use axum::extract::Query;
 use maud::{Markup, html};
-use redis_orm::{Error, IndexInfo, RawRecord, TableInfo};
+use redis_orm::{Error, IndexInfo, RecordInfo, TableInfo};
 use serde::Deserialize;
 
 use super::{ROWS, State};
@@ -55,7 +55,7 @@ fn indexes(indexes: &[IndexInfo]) -> Markup {
 }
 
 pub(super) async fn records(state: State, Query(Listing { name, after }): Query<Listing>) -> Page {
-    let stored = state.db.raw_table(&name).await?;
+    let stored = state.db.stored_table(&name).await?;
     let (info, page) = (
         stored.info().await?,
         stored.page(after.as_deref(), ROWS).await?,
@@ -66,7 +66,7 @@ pub(super) async fn records(state: State, Query(Listing { name, after }): Query<
         .flat_map(|record| record.fields.keys().map(String::as_str))
         .collect();
     let fields: Vec<_> = fields.into_iter().take(COLUMNS).collect();
-    let row = |record: &RawRecord| {
+    let row = |record: &RecordInfo| {
         html! {
             td { a.code href=(url("record", &[("name", &name), ("id", &record.id)])) { (clipped(&record.id, CELL)) } }
             @for field in &fields { td { @if let Some(text) = record.fields.get(*field) { (clipped(text, CELL)) } } }
@@ -86,7 +86,7 @@ pub(super) async fn records(state: State, Query(Listing { name, after }): Query<
 }
 
 pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) -> Page {
-    let record = state.db.raw_table(&name).await?.get(&id).await?;
+    let record = state.db.stored_table(&name).await?.get(&id).await?;
     let record = record.ok_or_else(|| Error::NotFound {
         model: name.clone(),
         id,

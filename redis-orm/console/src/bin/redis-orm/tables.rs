@@ -31,7 +31,7 @@ pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
             name, id: Some(id), ..
         } => {
             let record = db
-                .raw_table(&name)
+                .stored_table(&name)
                 .await?
                 .get(&id)
                 .await?
@@ -53,7 +53,7 @@ pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
             limit,
         } => {
             let page = db
-                .raw_table(&name)
+                .stored_table(&name)
                 .await?
                 .page(after.as_deref(), limit)
                 .await?;
@@ -93,7 +93,7 @@ pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
             };
             let mut swept = BTreeMap::new();
             for name in names {
-                let records = db.raw_table(&name).await?.sweep().await?;
+                let records = db.stored_table(&name).await?.sweep().await?;
                 swept.insert(name, records);
             }
             terminal.show(&swept, |text| {
