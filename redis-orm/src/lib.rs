@@ -1,4 +1,21 @@
 //! Tables, caches and job graphs on plain Redis, from annotated Rust types.
+//!
+//! Connect with [`Db`], and `use redis_orm::prelude::*`.
+//!
+//! | annotate with | get it by | and use |
+//! | --- | --- | --- |
+//! | [`#[model]`](macro@model): a table, with indexes, queries and expiry | [`Db::table`] | [`Table`], [`Record`], [`Query`] |
+//! | [`#[cached]`](macro@cached): a look-aside cache that does not go stale | [`Db::cache`] | [`Cache`], [`Origin`] |
+//! | [`workflow!`]: a durable job graph, with live progress | [`Db::start`] | [`Job`], [`Run`], [`Worker`] |
+//!
+//! Every call fails with the one [`Error`].
+//!
+//! | cargo feature | gives |
+//! | --- | --- |
+//! | `cluster`, `sentinel`, `tls` | Redis Cluster; Sentinel; `rediss://` through rustls |
+//! | `near` | the `near` option of caches |
+//! | `temporary` | `Db::temporary()`, a private server for tests |
+//! | `uuid`, `chrono`, `time`, `jiff`, `rust_decimal` | those crates' types as fields |
 
 mod builder;
 mod cache;
@@ -42,10 +59,19 @@ pub mod __private {
     pub use redis_orm_macros::{__Cached, __Model};
     pub use serde;
 
-    pub use crate::cache::private as cache;
     #[cfg(all(feature = "temporary", unix))]
     pub use crate::conn::temporary::ServerProcess;
-    pub use crate::model::private as model;
-    pub use crate::value::private as value;
-    pub use crate::workflow::private as workflow;
+
+    pub mod cache {
+        pub use crate::cache::private::*;
+    }
+    pub mod model {
+        pub use crate::model::private::*;
+    }
+    pub mod value {
+        pub use crate::value::private::*;
+    }
+    pub mod workflow {
+        pub use crate::workflow::private::*;
+    }
 }

@@ -61,7 +61,7 @@ impl Job for Price {
         let order = self
             .shop
             .orders
-            .get(&self.order)
+            .get(self.order)
             .await?
             .context("no such order")?;
         let product = self
@@ -107,7 +107,7 @@ impl Job for Ship {
     type Output = ();
 
     async fn perform(self, _: &JobContext) -> JobResult<()> {
-        let update = self.shop.orders.update(&self.order);
+        let update = self.shop.orders.update(self.order);
         update
             .set(Order::STATUS, Status::Shipped)
             .set(Order::NOTE, self.receipt)

@@ -25,10 +25,10 @@ pub(crate) mod prelude {
 }
 
 /// What `#[cached]` expands to.
-#[doc(hidden)]
-pub mod private {
+pub(crate) mod private {
     pub use super::engine::Codec;
     pub use super::schema::{Options, Schema};
 
+    /// Whether the `near` option can be used.
     pub const HAS_NEAR: bool = cfg!(feature = "near");
 }

@@ -78,6 +78,7 @@ pub struct Schema {
 
 /// The options of a `#[cached]`, with durations in milliseconds.
 #[derive(Debug, Clone, Copy)]
+#[doc(hidden)]
 pub struct Options {
     pub name: &'static str,
     /// Text that changes when the stored fields or the version do.

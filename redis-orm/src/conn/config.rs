@@ -44,6 +44,10 @@ impl Config {
             if matches!(server.addr(), redis::ConnectionAddr::TcpTls { .. }) {
                 // With two providers compiled in, rustls panics unless one is installed.
                 // The application's own choice, if it made one, stays.
+                #[allow(
+                    deprecated,
+                    reason = "it lacks post-quantum key exchange, and builds everywhere"
+                )]
                 let _ = rustls::crypto::ring::default_provider().install_default();
             }
             if let Some(certificates) = self.certificates.clone() {

@@ -26,7 +26,7 @@ pub(crate) use config::Config;
 pub use connection::Connection;
 pub use info::ServerInfo;
 pub(crate) use link::Observer;
-pub(crate) use listen::{Event, Listener};
+pub(crate) use listen::Event;
 pub(crate) use request::{Lifetime, Request};
 pub(crate) use router::{Redis, parse};
 pub(crate) use scan::Cursor;

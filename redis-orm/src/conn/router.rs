@@ -1,5 +1,6 @@
 //! Sending requests: each to the server that holds its key, and again only if it did not run.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -37,6 +38,12 @@ enum Failure {
     Lost(Arc<Link>, RedisError),
     /// The server answered with an error.
     Answered(Arc<Link>, ServerError),
+}
+
+impl Failure {
+    fn is_unknown_script(&self) -> bool {
+        matches!(self, Self::Answered(_, answer) if answer.code() == "NOSCRIPT")
+    }
 }
 
 /// A reply, and the connection that it came on.
@@ -199,22 +206,31 @@ impl Redis {
             .await
             .unwrap_or_else(|failure| vec![Err(failure); members.len()]);
         let (mut replies, mut retries) = (Vec::with_capacity(members.len()), Vec::new());
+        let mut spelled_out = HashSet::new();
         for ((outcome, cmd), (position, terms)) in
             outcomes.into_iter().zip(pipeline.cmd_iter()).zip(members)
         {
             match outcome {
                 Ok(reply) => replies.push((position, Ok(reply))),
                 Err(failure) => {
-                    let retry = self.recover(
+                    // The first call to a script that the server lacks brings its source for the rest.
+                    let lacked = terms.script.filter(|_| failure.is_unknown_script());
+                    let is_coming = lacked.is_some_and(|script| !spelled_out.insert(script.sha()));
+                    let (node, request) = (
                         node.clone(),
                         Request {
                             cmd: cmd.clone(),
                             terms,
                         },
-                        failure,
-                        Routing::ByKey,
                     );
-                    retries.push(async move { (position, retry.await.map(|answer| answer.value)) });
+                    retries.push(async move {
+                        let answer = if is_coming {
+                            self.ask(request, None).await
+                        } else {
+                            self.recover(node, request, failure, Routing::ByKey).await
+                        };
+                        (position, answer.map(|answer| answer.value))
+                    });
                 }
             }
         }

@@ -79,7 +79,7 @@ impl Script {
         .concat()
     }
 
-    fn sha(&self) -> &str {
+    pub(super) fn sha(&self) -> &str {
         self.sha
             .get_or_init(|| sha1_smol::Sha1::from(self.source()).digest().to_string())
     }

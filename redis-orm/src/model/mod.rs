@@ -43,8 +43,7 @@ pub(crate) mod prelude {
 }
 
 /// What the output of `#[model]` calls.
-#[doc(hidden)]
-pub mod private {
+pub(crate) mod private {
     pub use super::column::{indexed, json, scalar, stored};
     pub use super::encode::Writer;
     pub use super::row::{BadField, Reader};

@@ -31,8 +31,7 @@ pub(crate) mod prelude {
 }
 
 /// What the derives' output calls.
-#[doc(hidden)]
-pub mod private {
+pub(crate) mod private {
     pub use super::field::unknown_variant;
     pub use super::key_part::{bad_key, skip_literal};
     pub use redis::{RedisWrite, ToRedisArgs, ToSingleRedisArg};

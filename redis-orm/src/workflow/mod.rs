@@ -45,8 +45,7 @@ pub(crate) mod prelude {
     };
 }
 
-#[doc(hidden)]
-pub mod private {
+pub(crate) mod private {
     pub use super::declare::{Arguments, Input, InputWriter, Runnable, Step, Values};
     pub use super::graph::Definition;
     pub use super::output::{Each, Fallible, Maybe};

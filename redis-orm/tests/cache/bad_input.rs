@@ -121,7 +121,7 @@ async fn what_is_past_a_limit_is_refused() {
         id: id.to_owned(),
         text: "x".repeat(size),
     };
-    let (bed, origin) = (Bed::new().await, Memory::with([page("huge", 8 << 20)]));
+    let (bed, origin) = (Bed::new().await, Memory::with([page("huge", 2 << 20)]));
     let cache = origin.cache(&bed.db);
     let many = || (0..10_001).map(|n| n.to_string());
     let errors = [

@@ -3,6 +3,18 @@ use testkit::{Proxy, Server};
 use crate::origin::*;
 
 #[tokio::test]
+async fn a_batch_sends_the_source_of_a_script_once() {
+    let server = Server::start();
+    Memory::<Product>::with([])
+        .cache(&server.connect().await)
+        .get_many(0..200)
+        .await
+        .unwrap();
+    let evals: String = server.info("cmdstat_eval").unwrap();
+    assert!(evals.starts_with("calls=3,"), "{evals}");
+}
+
+#[tokio::test]
 async fn each_call_takes_its_round_trips() {
     let server = Server::start();
     let proxy = Proxy::to(&server);

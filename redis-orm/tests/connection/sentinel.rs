@@ -31,8 +31,7 @@ async fn writes_leave_an_old_primary_that_still_takes_them() {
     let mut id = 0;
     eventually("a write lands on the new primary", async || {
         id += 1;
-        notes.create(Note { id }).await.is_ok()
-            && group.servers[1].run(&["EXISTS", &notes.key(&id)])
+        notes.create(Note { id }).await.is_ok() && group.servers[1].run(&["EXISTS", &notes.key(id)])
     })
     .await;
     assert_eq!(group.servers[0].info::<String>("role").unwrap(), "master");

@@ -63,10 +63,10 @@ impl Tables {
     pub async fn count(&self, db: &Db, ledger: &Ledger, rng: &mut Rng) {
         let (counters, id) = (db.table::<Counter>(), rng.u64(..COUNTERS));
         let added = if rng.bool() {
-            counters.update(&id).add(Counter::VALUE, 1).await.map(drop)
+            counters.update(id).add(Counter::VALUE, 1).await.map(drop)
         } else {
             counters
-                .modify(&id, |counter| counter.value += 1)
+                .modify(id, |counter| counter.value += 1)
                 .await
                 .map(drop)
         };
@@ -133,7 +133,7 @@ pub async fn transfer(db: &Db, ledger: &Ledger, rng: &mut Rng) {
     let to = (from + rng.u64(1..ACCOUNTS)) % ACCOUNTS;
     let transfer = async {
         let accounts = bank.table::<Account>();
-        let (Some(mut from), Some(mut to)) = (accounts.get(&from).await?, accounts.get(&to).await?)
+        let (Some(mut from), Some(mut to)) = (accounts.get(from).await?, accounts.get(to).await?)
         else {
             ledger.require(false, || "an account is missing".to_owned());
             return Ok(());
@@ -165,11 +165,11 @@ pub async fn churn(db: &Db, ledger: &Ledger, rng: &mut Rng) {
         2 => users.replace(user).await.map(drop),
         3 => users.upsert(user).await.map(drop),
         4 => users
-            .update(&user.id)
+            .update(user.id)
             .set(User::EMAIL, user.email)
             .await
             .map(drop),
-        5 => users.delete(&user.id).await.map(drop),
+        5 => users.delete(user.id).await.map(drop),
         _ => users.find(User::AGE.ge(age)).list().await.map(|found| {
             ledger.require(found.iter().all(|user| user.age >= age), || {
                 "a query gave a row that does not match".to_owned()

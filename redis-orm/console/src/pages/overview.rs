@@ -7,7 +7,9 @@ use super::State;
 use crate::chrome::{self, Page, Section};
 use crate::widgets::{number, table, url};
 
-const STATUSES: [(RunStatus, fn(&RunCounts) -> u64); 5] = [
+type Count = fn(&RunCounts) -> u64;
+
+const STATUSES: [(RunStatus, Count); 5] = [
     (RunStatus::Running, |runs| runs.running),
     (RunStatus::Failed, |runs| runs.failed),
     (RunStatus::Stopped, |runs| runs.stopped),

@@ -37,7 +37,7 @@ async fn failed_run(region: &str) -> (Bed, Run<shop::Billing>) {
 /// Stores `HOSTILE` as a record's field, and as a cache's name, key and value.
 async fn store_hostile_text(db: &Db) {
     db.table::<shop::Customer>()
-        .update(&1)
+        .update(1)
         .set(shop::Customer::NOTE, HOSTILE)
         .await
         .unwrap();

@@ -14,8 +14,8 @@ use crate::{Error, Result};
 const FORMAT: u8 = b'1';
 const HEADER: usize = 6;
 
-/// The most bytes in one encoded row.
-const LARGEST_VALUE: usize = 8 << 20;
+/// The most bytes in one encoded row. A script that stores more holds the server for too long.
+const LARGEST_VALUE: usize = 2 << 20;
 
 /// A row of the cache's own type.
 pub(crate) type Shared = Arc<dyn Any + Send + Sync>;

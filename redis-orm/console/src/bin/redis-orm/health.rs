@@ -54,7 +54,9 @@ struct Finding<'a> {
     detail: String,
 }
 
-const CHECKS: [(&str, fn(&ServerInfo) -> (Level, String)); 5] = [
+type Check = fn(&ServerInfo) -> (Level, String);
+
+const CHECKS: [(&str, Check); 5] = [
     ("version", version),
     ("role", role),
     ("eviction", eviction),
