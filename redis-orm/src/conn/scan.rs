@@ -58,7 +58,18 @@ impl Redis {
         cursor: &mut Cursor,
         count: usize,
     ) -> Result<(Vec<(String, Vec<u8>)>, bool)> {
-        let scan = redis::cmd("HSCAN")
+        self.scan_key("HSCAN", key, cursor, count).await
+    }
+
+    /// The same for any command that walks one key, such as `ZSCAN`.
+    pub(crate) async fn scan_key<T: FromRedisValue>(
+        &self,
+        command: &str,
+        key: &str,
+        cursor: &mut Cursor,
+        count: usize,
+    ) -> Result<(T, bool)> {
+        let scan = redis::cmd(command)
             .arg((key, cursor.at, "COUNT", count))
             .take();
         cursor.advance(self.ask(Request::read(scan).impatient(), None).await?)

@@ -32,7 +32,9 @@ pub(crate) enum Access {
 /// Ends the extra key of a script that derives keys. No real key ends so: braces are escaped.
 const ABSENT: char = '{';
 
-const DROP_ABSENT_KEY: &str = "if string.byte(KEYS[#KEYS], -1) == 123 then KEYS[#KEYS] = nil end ";
+/// It also sets `CLUSTER`, since only a cluster is sent that key.
+const DROP_ABSENT_KEY: &str =
+    "local CLUSTER = string.byte(KEYS[#KEYS], -1) == 123 if CLUSTER then KEYS[#KEYS] = nil end ";
 
 pub(crate) struct Script {
     access: Access,

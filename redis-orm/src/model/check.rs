@@ -7,17 +7,17 @@ use serde::Serialize;
 
 use super::encode::Memo;
 use super::engine::Engine;
+use super::keys::shard_script;
 use super::limits;
 use super::pack::Pack;
-use super::registry::Registry;
+use super::registry::{Registry, Unreadable};
 use super::row::Row;
 use super::schema::PRIMARY;
 use super::{Model, Table};
 use crate::Result;
-use crate::conn::{Script, script};
+use crate::conn::Script;
 
-static AUDIT: Script = script!(Tidies, "lua/lib/table.lua", "lua/audit.lua").deriving_keys();
-static INSPECT: Script = script!(Reads, "lua/lib/table.lua", "lua/inspect.lua").deriving_keys();
+static INSPECT: Script = shard_script!(Reads, "lua/inspect.lua");
 
 /// Something wrong with one record. From [`Table::check`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -82,13 +82,11 @@ impl Engine {
         let (mut problems, mut registries) = (BTreeSet::new(), Vec::new());
         for shard in 0..self.keys.shards() {
             registries.push(self.keys.registry(shard).await?);
-            for source in ["memos", "deadlines", "index"] {
-                let strays = self.strays(shard, source, mend).await?;
-                problems.extend(strays.into_iter().map(|id| Problem {
-                    id,
-                    fault: Fault::Stray,
-                }));
-            }
+            let strays = self.keys.strays(shard, mend).await?;
+            problems.extend(strays.into_iter().map(|id| Problem {
+                id,
+                fault: Fault::Stray,
+            }));
         }
         for pattern in self.keys.record_patterns() {
             let mut scan = self.keys.db.redis().scan(pattern);
@@ -102,8 +100,11 @@ impl Engine {
                     let misindexed = found
                         .iter()
                         .filter(|problem| mend && problem.fault == Fault::Misindexed);
-                    self.reindex(misindexed.map(|problem| problem.id.clone()).collect())
-                        .await?;
+                    self.reindex(
+                        misindexed.map(|problem| problem.id.clone()).collect(),
+                        Unreadable::Skip,
+                    )
+                    .await?;
                     problems.extend(found);
                 }
             }
@@ -118,27 +119,6 @@ impl Engine {
         Ok(problems.into_iter().collect())
     }
 
-    async fn strays(&self, shard: usize, source: &str, mend: bool) -> Result<Vec<String>> {
-        let (keys, mut strays, mut from) = (&self.keys, Vec::new(), Vec::new());
-        loop {
-            let call = keys
-                .script(&AUDIT, shard)
-                .arg(&keys.layout)
-                .arg(source)
-                .arg(&from)
-                .arg(mend);
-            let (onward, ids): (Vec<u8>, Vec<Vec<u8>>) = keys.run(call).await?;
-            strays.extend(
-                ids.iter()
-                    .map(|id| String::from_utf8_lossy(id).into_owned()),
-            );
-            from = onward;
-            if from.is_empty() {
-                return Ok(strays);
-            }
-        }
-    }
-
     async fn inspect(
         &self,
         shard: usize,
@@ -149,11 +129,7 @@ impl Engine {
         self.schema.names.iter().fold(&mut names, Pack::text);
         while !ids.is_empty() {
             let some = &ids[..ids.len().min(limits::PAGE / 4)];
-            let call = keys
-                .script(&INSPECT, shard)
-                .arg(&keys.layout)
-                .arg(&names.0)
-                .arg(some);
+            let call = keys.script(&INSPECT, shard).arg(&names.0).arg(some);
             let found: Vec<(Vec<u8>, Vec<u8>, bool)> = keys.run(call).await?;
             ids = &ids[found.len().clamp(1, some.len())..];
             for (&id, (fields, memo, agrees)) in some.iter().zip(found) {
@@ -179,9 +155,11 @@ impl Engine {
     /// Indexes that are another program's, or being built, or marked for mending, may differ.
     fn is_current(&self, stored: &Memo, expected: &Memo, registry: &Registry) -> bool {
         let is_marked = |label: &[u8]| {
-            stored
-                .entries()
-                .any(|entry| entry.strip_prefix(label) == Some(b"?"))
+            stored.entries().any(|entry| {
+                entry
+                    .strip_prefix(label)
+                    .is_some_and(|mark| mark.starts_with(b"?"))
+            })
         };
         let counts = |entry: &&[u8]| {
             let label = &entry[..entry.len().min(PRIMARY.len())];

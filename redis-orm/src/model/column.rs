@@ -143,6 +143,8 @@ pub mod kind {
     impl<T> Comparable<T> for IdPart {}
 }
 
+type Echo<T> = fn(&T) -> Option<Vec<u8>>;
+
 /// How a field's type is stored and indexed. Its constructors are the only place where a model
 /// needs anything of that type, so a wrong type is reported once.
 #[derive(Debug)]
@@ -150,6 +152,8 @@ pub struct Codec<T> {
     pub(super) store: fn(&T, &mut Vec<u8>) -> Result<bool, BadValue>,
     pub(super) load: fn(Option<&[u8]>) -> Result<T, BadValue>,
     pub(super) index: Option<fn(&T, &mut Values<'_>)>,
+    /// For a type whose equal values may have different texts: writes the text of this very value.
+    pub(super) echo: Option<Echo<T>>,
     pub(super) default: Option<fn() -> T>,
     pub(super) ignore_case: bool,
     shape: Option<Shape>,
@@ -164,6 +168,7 @@ impl<T> Codec<T> {
             store,
             load,
             index: None,
+            echo: None,
             default: None,
             ignore_case: false,
             shape: None,
@@ -222,7 +227,10 @@ pub const fn scalar<T: Scalar>() -> Codec<T> {
 
 /// A field that is stored as JSON.
 pub const fn json<T: Serialize + DeserializeOwned>() -> Codec<T> {
-    Codec::with(store_json, load_json)
+    Codec {
+        echo: Some(|value| serde_json::to_vec(value).ok()),
+        ..Codec::with(store_json, load_json)
+    }
 }
 
 fn store_json<T: Serialize + DeserializeOwned>(

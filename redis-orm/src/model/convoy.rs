@@ -79,7 +79,7 @@ impl Engine {
             .into_iter()
             .filter(|(_, reply)| !reply.is_closed())
             .unzip();
-        for (reply, outcome) in replies.into_iter().zip(self.write_each(&ops).await) {
+        for (reply, outcome) in replies.into_iter().zip(self.write_each(ops).await) {
             let _ = reply.send(outcome);
         }
     }

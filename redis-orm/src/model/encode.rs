@@ -55,6 +55,13 @@ impl Memo {
             .filter(|entry| !entry.is_empty())
     }
 
+    /// The index members that it stands for, but the primary index's.
+    pub(super) fn members(&self, id: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+        let mut entries = self.entries();
+        let rank = entries.next().and_then(|entry| entry.get(PRIMARY.len()..));
+        entries.map(move |entry| [entry, rank.unwrap_or_default(), &[SEPARATOR], id].concat())
+    }
+
     /// The first entry of an index.
     pub(super) fn entry(&self, label: &Label) -> Option<&[u8]> {
         self.entries().find(|entry| entry.starts_with(label))

@@ -5,15 +5,15 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use futures_util::future::{BoxFuture, try_join_all};
 
 use super::engine::Engine;
-use super::keys::Keys;
+use super::keys::{Keys, shard_script};
 use super::row::Row;
 use super::{Model, Record, Table, limits};
-use crate::conn::{Lifetime, Script, script};
+use crate::conn::{Lifetime, Script};
 use crate::value::{IdArg, to_key};
 use crate::{Error, Result};
 
-static DEADLINE: Script = script!(Writes, "lua/lib/table.lua", "lua/deadline.lua").deriving_keys();
-static SWEEP: Script = script!(Frees, "lua/lib/table.lua", "lua/sweep.lua").deriving_keys();
+static DEADLINE: Script = shard_script!(Writes, "lua/deadline.lua");
+static SWEEP: Script = shard_script!(Frees, "lua/sweep.lua");
 
 #[derive(Clone, Copy)]
 enum Deadline {
@@ -148,7 +148,6 @@ impl Engine {
         let keys = &self.keys;
         let call = keys
             .script(&DEADLINE, keys.shard_of(id))
-            .arg(&keys.layout)
             .arg(id)
             .arg(how)
             .arg(millis);
@@ -166,9 +165,7 @@ impl Keys {
     pub(super) async fn sweep_shard(&self, shard: usize) -> Result<usize> {
         let mut total = 0;
         loop {
-            let (count, more): (usize, bool) = self
-                .run(self.script(&SWEEP, shard).arg(&self.layout))
-                .await?;
+            let (count, more): (usize, bool) = self.run(self.script(&SWEEP, shard)).await?;
             total += count;
             if !more {
                 return Ok(total);

@@ -12,6 +12,22 @@ use crate::{Db, Error, Result};
 /// Ends the key of a shard's registry. Scripts find the shard's other keys from it.
 pub(super) const SCHEMA: &str = "schema";
 
+/// A script on one shard, which checks the layout before it runs `$file`s.
+macro_rules! shard_script {
+    ($access:ident, $($file:literal),+) => {
+        $crate::conn::Script::new(
+            $crate::conn::Access::$access,
+            concat!(
+                include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/model/lua/lib/table.lua")),
+                include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/model/lua/lib/shard.lua")),
+                $(include_str!($file)),+
+            ),
+        )
+        .deriving_keys()
+    };
+}
+pub(super) use shard_script;
+
 /// A table's keys and its layout, with no knowledge of its fields.
 #[derive(Debug, Clone)]
 pub(super) struct Keys {
@@ -87,8 +103,10 @@ impl Keys {
         self.stems[shard].split('}').next().unwrap_or_default()
     }
 
+    /// Starts a call to a [`shard_script`].
     pub(super) fn script(&self, script: &'static Script, shard: usize) -> ScriptCall<'_> {
-        self.db.redis().script(script, [self.key(shard, SCHEMA)])
+        let keys = [self.key(shard, SCHEMA)];
+        self.db.redis().script(script, keys).arg(&self.layout)
     }
 
     /// Runs a script that gives a list, or else the stored layout that it could not work with.
@@ -144,11 +162,30 @@ impl Keys {
             Some(after) => [b"(", after].concat(),
             None => [b"[", &low[..]].concat(),
         };
+        self.range(shard, &from, &[b"(", &high[..]].concat(), most)
+            .await
+    }
+
+    /// The same, from all that the index holds.
+    pub(super) async fn all_members(
+        &self,
+        shard: usize,
+        after: Option<&[u8]>,
+        most: usize,
+    ) -> Result<Vec<Vec<u8>>> {
+        let from = after.map_or(b"-".to_vec(), |after| [b"(", after].concat());
+        self.range(shard, &from, b"+", most).await
+    }
+
+    async fn range(
+        &self,
+        shard: usize,
+        from: &[u8],
+        to: &[u8],
+        most: usize,
+    ) -> Result<Vec<Vec<u8>>> {
         let mut range = redis::cmd("ZRANGE");
-        range
-            .arg(self.key(shard, "index"))
-            .arg(from)
-            .arg([b"(", &high[..]].concat());
+        range.arg(self.key(shard, "index")).arg(from).arg(to);
         range.arg("BYLEX").arg("LIMIT").arg(0).arg(most);
         self.db.redis().send(Request::read(range)).await
     }

@@ -3,13 +3,19 @@
 use serde::Serialize;
 
 use super::engine::Engine;
-use super::keys::id_of;
-use super::query::ranges::whole;
-use super::schema::{Index, Label, PRIMARY};
+use super::keys::{id_of, shard_script};
+use super::query::ranges::{past, whole};
+use super::registry::Unreadable;
+use super::schema::{Index, Label};
 use super::{Model, Table, limits};
+use crate::conn::{Lifetime, Script};
 use crate::value::END;
 use crate::{Error, Result};
 
+static BUILD: Script = shard_script!(Writes, "lua/lib/registry.lua", "lua/build.lua");
+
+/// How often a build is taken up again because the server has lost some of it.
+const ROUNDS: usize = 8;
 /// The most groups of duplicates that are reported, and the most ids of one group.
 const MOST_DUPLICATES: usize = 1000;
 
@@ -25,7 +31,8 @@ pub struct MigrationProgress {
 
 impl<M: Model> Table<M> {
     /// Builds the indexes and unique constraints that were added to the model after the table got
-    /// its records, and gives their names. With none to build it reads no record.
+    /// its records, and gives their names. With none to build it reads no record. From
+    /// then on the table keeps its indexes and constraints even while it is empty.
     ///
     /// The table stays in use meanwhile, also by programs that lack those indexes. An interrupted
     /// build goes on where it stopped. If records share a value that is to be unique, the other
@@ -47,7 +54,7 @@ impl<M: Model> Table<M> {
     /// Removes the stored indexes and constraints on `field` that this model does not declare, and says
     /// whether there were any. A composite constraint is named as in `"tenant, slug"`.
     ///
-    /// Call it once no running program declares them.
+    /// Call it once no running program declares them, and again if it is interrupted.
     pub async fn drop_index(&self, field: &str) -> Result<bool> {
         self.engine
             .traced("drop_index", self.engine.drop_index(field))
@@ -62,7 +69,7 @@ impl Engine {
     ) -> Result<Vec<String>> {
         let (shards, mut unbuilt) = (0..self.keys.shards(), Vec::new());
         for shard in shards.clone() {
-            let registry = self.register(shard, shard == 0 && shards.len() > 1).await?;
+            let registry = self.register(shard).await?;
             let indexes = self.schema.indexes[1..].iter();
             unbuilt.push(
                 indexes
@@ -86,7 +93,7 @@ impl Engine {
                 progress.done += records;
                 report(progress);
             };
-            for (shard, indexes) in unbuilt.iter().enumerate() {
+            for (shard, indexes) in unbuilt.into_iter().enumerate() {
                 self.build(shard, indexes, &mut advance).await?;
             }
         }
@@ -96,72 +103,54 @@ impl Engine {
     async fn build(
         &self,
         shard: usize,
-        indexes: &[&Index],
+        mut indexes: Vec<&Index>,
         advance: &mut (dyn FnMut(usize) + Send),
     ) -> Result<()> {
-        // Programs of both versions are about, and an empty table must not forget what the older ones lack.
-        let registry = self.register(shard, true).await?;
-        if indexes.is_empty() {
-            return Ok(());
-        }
-        let labels: Vec<Label> = indexes.iter().map(|index| index.label).collect();
-        let job = labels.concat();
-        let mut after = registry
-            .get("cursor")
-            .and_then(|cursor| cursor.strip_prefix(&job[..]))
-            .unwrap_or_default();
-        if !after.starts_with(&PRIMARY) {
-            after = b"";
-        }
-        let mut after = after.to_vec();
-        while let records @ 1.. = self
-            .reindex_page(shard, &whole(&PRIMARY), &mut after)
-            .await?
-        {
-            self.keys
-                .apply(
-                    self.keys
-                        .change(shard, "cursor")
-                        .arg([&job[..], &after].concat()),
-                )
-                .await?;
-            advance(records);
-        }
-
-        // From here a program that lacks a constraint cannot break it, so what the search finds stays true.
-        self.set_state(shard, "closing", &labels).await?;
-        self.mend(shard, &labels).await?;
         let mut failure = None;
-        for index in indexes {
-            let groups = self.duplicates(shard, index).await?;
-            self.set_state(
-                shard,
-                if groups.is_empty() {
-                    "ready"
-                } else {
-                    "building"
-                },
-                &[index.label],
-            )
-            .await?;
-            if !groups.is_empty() {
-                let (model, field) = (self.schema.name(), index.about.name.clone());
-                failure.get_or_insert(Error::Duplicates {
-                    model,
-                    field,
-                    groups,
-                });
+        for _ in 0..ROUNDS {
+            if indexes.is_empty() {
+                break;
             }
+            let labels: Vec<Label> = indexes.iter().map(|index| index.label).collect();
+            loop {
+                let marked = self.step(shard, "mark", &labels).await?;
+                self.mend(shard, &labels, Unreadable::Fail).await?;
+                match marked {
+                    0 => break,
+                    records => advance(records),
+                }
+            }
+            // By now a program that lacks a constraint cannot break it, so what the search finds stays true.
+            for index in std::mem::take(&mut indexes) {
+                let groups = self.duplicates(shard, index).await?;
+                if groups.is_empty() {
+                    self.step(shard, "ready", &[index.label]).await?;
+                    indexes.push(index);
+                } else {
+                    self.step(shard, "reopen", &[index.label]).await?;
+                    let (model, field) = (self.schema.name(), index.about.name.clone());
+                    failure.get_or_insert(Error::Duplicates {
+                        model,
+                        field,
+                        groups,
+                    });
+                }
+            }
+            let registry = self.register(shard).await?;
+            indexes.retain(|index| !registry.is_ready(&index.label));
         }
-        failure.map_or(Ok(()), Err)
+        let unbuilt = indexes
+            .first()
+            .map(|index| self.schema.not_ready(&index.label));
+        failure.or(unbuilt).map_or(Ok(()), Err)
     }
 
-    async fn set_state(&self, shard: usize, state: &str, labels: &[Label]) -> Result<()> {
-        let labels: Vec<&[u8]> = labels.iter().map(|label| &label[..]).collect();
-        self.keys
-            .apply(self.keys.change(shard, "state").arg(state).arg(labels))
-            .await
-            .map(drop)
+    /// Runs a step of `lua/build.lua`, and gives the number of records that it went through.
+    async fn step(&self, shard: usize, step: &str, labels: &[impl AsRef<[u8]>]) -> Result<usize> {
+        let labels: Vec<&[u8]> = labels.iter().map(AsRef::as_ref).collect();
+        let call = self.keys.script(&BUILD, shard).arg(step).arg(labels);
+        let (records,) = self.keys.run(call.durable(Lifetime::Unlimited)).await?;
+        Ok(records)
     }
 
     /// The ids of the records that share each value, if the index is unique.
@@ -172,8 +161,8 @@ impl Engine {
         }
         self.keys.sweep_shard(shard).await?;
         let present = ([&index.label[..], b"="].concat(), whole(&index.label).1);
-        let (mut after, mut value, mut ids) = (None::<Vec<u8>>, Vec::new(), Vec::new());
-        while groups.len() < MOST_DUPLICATES {
+        let (mut after, mut value, mut run) = (None::<Vec<u8>>, Vec::new(), 0);
+        loop {
             let mut members = self
                 .keys
                 .members(shard, &present, after.as_deref(), limits::PAGE * 4)
@@ -184,19 +173,29 @@ impl Engine {
                     .take(index.fields.len());
                 let entry = &member[..parts.map(<[u8]>::len).sum()];
                 if entry != value {
-                    groups.extend(Some(std::mem::take(&mut ids)).filter(|ids| ids.len() > 1));
-                    value = entry.to_vec();
+                    (value, run) = (entry.to_vec(), 0);
                 }
-                ids.extend((ids.len() < MOST_DUPLICATES).then(|| id_of(member)));
+                run += 1;
+                if run == 2 {
+                    // The value may have changed hands between two pages, so its holders are read in one.
+                    let range = (value.clone(), past(entry));
+                    let holders = self
+                        .keys
+                        .members(shard, &range, None, MOST_DUPLICATES)
+                        .await?;
+                    if holders.len() > 1 {
+                        groups.push(holders.iter().map(|member| id_of(member)).collect());
+                    }
+                    if groups.len() == MOST_DUPLICATES {
+                        return Ok(groups);
+                    }
+                }
             }
             after = members.pop();
             if after.is_none() {
-                break;
+                return Ok(groups);
             }
         }
-        groups.extend(Some(ids).filter(|ids| ids.len() > 1));
-        groups.truncate(MOST_DUPLICATES);
-        Ok(groups)
     }
 
     async fn drop_index(&self, field: &str) -> Result<bool> {
@@ -209,15 +208,13 @@ impl Engine {
                 .filter(|(label, about)| about.name == field && foreign(label));
             let labels: Vec<&[u8]> = unwanted.map(|(label, _)| label).collect();
             if !labels.is_empty() {
-                self.keys
-                    .apply(self.keys.change(shard, "drop").arg(labels))
-                    .await?;
-                let mut after = Vec::new();
-                while self
-                    .reindex_page(shard, &whole(&PRIMARY), &mut after)
-                    .await?
-                    > 0
-                {}
+                // A constraint that the unwanted one stood in for is about to be checked again.
+                let ours = self.schema.indexes[1..]
+                    .iter()
+                    .filter(|index| index.about.name == field);
+                let ours: Vec<Label> = ours.map(|index| index.label).collect();
+                self.mend(shard, &ours, Unreadable::Skip).await?;
+                while self.step(shard, "drop", &labels).await? > 0 {}
                 dropped = true;
             }
         }

@@ -3,9 +3,11 @@
 //! The typed handles (`Table`, `Record`, `Query`) encode and decode. Everything else is done by
 //! `Engine`, which knows a model only by its `Schema`, and by the scripts in `lua/`.
 
+mod audit;
 mod check;
 mod column;
 mod convoy;
+mod directory;
 mod encode;
 mod engine;
 mod expiry;

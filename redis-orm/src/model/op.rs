@@ -68,6 +68,11 @@ struct Parts<'a> {
     renews: bool,
 }
 
+/// Whether a field is indexed by its default. It is then stored too, since the default may change.
+fn pins_default(schema: &Schema, draft: &Draft, stored: &Row, at: usize) -> bool {
+    schema.fields[at].shape.is_some() && stored.get(at).is_none() && draft.row.get(at).is_some()
+}
+
 impl Op {
     fn new(schema: &Schema, kind: Kind, id: &str, parts: Parts<'_>) -> Self {
         let mut terms = Pack::default();
@@ -130,9 +135,15 @@ impl Op {
         ))
     }
 
-    /// Writes the fields in which `draft` differs from `before`, if the record still has `version`.
-    pub(super) fn save(schema: &Schema, draft: &Draft, before: &Row, version: &[u8]) -> Self {
-        let changed = |at: &usize| draft.row.get(*at) != before.get(*at);
+    /// Writes the fields in which `draft` differs both from the `stored` row and from what this program
+    /// `read` of it, if the record still has its version.
+    pub(super) fn save(schema: &Schema, draft: &Draft, stored: &Row, read: &Row) -> Self {
+        let changed = |at: &usize| {
+            [stored, read]
+                .iter()
+                .all(|row| draft.row.get(*at) != row.get(*at))
+        };
+        let version = stored.version();
         let (version, last) = (Some(version), schema.fields.len());
         if !(0..last).any(|at| changed(&at)) {
             // The memo tells a transaction that the record keeps its unique values.
@@ -148,7 +159,10 @@ impl Op {
             );
         }
         let (mut sets, mut removes) = (Pack::with_capacity(64), Vec::new());
-        for at in (0..last).filter(changed).chain([last]) {
+        for at in (0..last)
+            .filter(|at| changed(at) || pins_default(schema, draft, stored, *at))
+            .chain([last])
+        {
             match draft.row.get(at) {
                 Some(text) => _ = sets.text(schema.names[at]).text(text),
                 None => removes.push(schema.names[at]),
@@ -165,17 +179,25 @@ impl Op {
         Self::new(schema, Kind::Save, &draft.id, parts)
     }
 
-    pub(super) fn index(schema: &Schema, id: &str, memo: &[u8], version: &[u8]) -> Self {
-        Self::new(
-            schema,
-            Kind::Index,
-            id,
-            Parts {
-                version: Some(version),
-                memo,
-                ..Parts::default()
-            },
-        )
+    /// Writes the entries of `draft`, which was made from the `stored` row.
+    pub(super) fn index(schema: &Schema, draft: &Draft, stored: &Row) -> Self {
+        let mut sets = Pack::default();
+        for at in (0..schema.fields.len()).filter(|&at| pins_default(schema, draft, stored, at)) {
+            sets.text(schema.names[at])
+                .text(draft.row.get(at).unwrap_or_default());
+        }
+        let parts = Parts {
+            version: Some(stored.version()),
+            memo: &draft.memo.0,
+            sets: &sets.0,
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Index, &draft.id, parts)
+    }
+
+    /// Purges what a dead record left. No living one has this version.
+    pub(super) fn reclaim(schema: &Schema, id: &str) -> Self {
+        Self::delete(schema, id, Some(b"none"))
     }
 
     pub(super) fn delete(schema: &Schema, id: &str, version: Option<&[u8]>) -> Self {

@@ -84,8 +84,8 @@ impl<M: Model> Record<M> {
         let draft = Draft::valid(&self._value, &self._id)?;
         // The stored text may hold more than this program reads, so the comparison is with what it did read.
         let loaded = (schema.redraft)(&key, &self._stored);
-        let before = loaded.as_ref().map_or(&self._stored, |loaded| &loaded.row);
-        let op = Op::save(schema, &draft, before, self._stored.version());
+        let read = loaded.as_ref().map_or(&self._stored, |loaded| &loaded.row);
+        let op = Op::save(schema, &draft, &self._stored, read);
         let row = (op.kind == Kind::Save).then_some(draft.row);
         Ok((op, row))
     }

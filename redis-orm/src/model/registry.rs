@@ -3,22 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::engine::Engine;
-use super::keys::{Keys, SCHEMA, id_of};
+use super::keys::{Keys, SCHEMA, id_of, shard_script};
 use super::limits;
 use super::op::Op;
-use super::query::ranges::{Range, dirty};
+use super::query::ranges::dirty;
 use super::schema::{Description, Label};
 use super::write::found;
-use crate::conn::{Lifetime, Request, Script, ScriptCall, script};
+use crate::conn::{Lifetime, Request, Script};
 use crate::{Error, Result};
 
-static CHANGE: Script = script!(
-    Writes,
-    "lua/lib/table.lua",
-    "lua/lib/registry.lua",
-    "lua/schema.lua"
-)
-.deriving_keys();
+static KEEP: Script = shard_script!(Writes, "lua/lib/registry.lua", "lua/schema.lua");
 
 /// How often a record that keeps changing is read again. Whoever changes it indexes it or marks it.
 const ATTEMPTS: usize = 8;
@@ -62,53 +56,46 @@ impl Keys {
             _ => Ok(registry),
         }
     }
+}
 
-    /// Starts a call to `lua/schema.lua`.
-    pub(super) fn change(&self, shard: usize, action: &str) -> ScriptCall<'_> {
-        self.script(&CHANGE, shard)
-            .arg(&self.layout)
-            .arg(action)
-            .durable(Lifetime::Unlimited)
-    }
-
-    pub(super) async fn apply(&self, change: ScriptCall<'_>) -> Result<Registry> {
-        self.run(change).await.map(Registry)
-    }
+/// What indexing does with a record that does not decode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unreadable {
+    Fail,
+    /// It keeps its entries and its marks.
+    Skip,
 }
 
 impl Engine {
-    /// Registers this program's indexes. A registry that is kept outlives the shard's records.
-    pub(super) async fn register(&self, shard: usize, keep: bool) -> Result<Registry> {
-        let change = self.keys.change(shard, if keep { "keep" } else { "open" });
-        self.keys
-            .apply(
-                change
-                    .arg(&self.schema.signature)
-                    .arg(&self.schema.descriptions),
-            )
-            .await
+    /// Registers this program's indexes, and makes the registry outlive the shard's records.
+    pub(super) async fn register(&self, shard: usize) -> Result<Registry> {
+        let call = self.keys.script(&KEEP, shard).arg(&self.schema.signature);
+        let call = call
+            .arg(&self.schema.descriptions)
+            .durable(Lifetime::Unlimited);
+        let registry = Registry(self.keys.run(call).await?);
+        self.keys.list().await?;
+        Ok(registry)
     }
 
     /// Writes the index entries of these records from what their hashes hold.
-    pub(super) async fn reindex(&self, mut ids: Vec<String>) -> Result<()> {
+    pub(super) async fn reindex(&self, mut ids: Vec<String>, unreadable: Unreadable) -> Result<()> {
         for _ in 0..ATTEMPTS {
             let mut ops = Vec::with_capacity(ids.len());
             for (id, row) in ids.iter().zip(self.get_many(&ids).await?) {
                 ops.push(match row {
-                    Some(row) => Op::index(
-                        self.schema,
-                        id,
-                        &(self.schema.redraft)(id, &row)?.memo.0,
-                        row.version(),
-                    ),
-                    // No record has this version, and the script purges what a dead one left.
-                    None => Op::index(self.schema, id, b"", b"none"),
+                    Some(row) => match (self.schema.redraft)(id, &row) {
+                        Ok(draft) => Op::index(self.schema, &draft, &row),
+                        Err(_) if unreadable == Unreadable::Skip => continue,
+                        Err(error) => return Err(error),
+                    },
+                    None => Op::reclaim(self.schema, id),
                 });
             }
             ids.clear();
-            for (outcome, op) in self.write_each(&ops).await.into_iter().zip(ops) {
+            for outcome in self.write_each(ops).await {
                 match found(outcome) {
-                    Err(Error::Conflict { .. }) => ids.push(op.id),
+                    Err(Error::Conflict { id, .. }) => ids.push(id),
                     outcome => _ = outcome?,
                 }
             }
@@ -119,31 +106,29 @@ impl Engine {
         Ok(())
     }
 
-    /// Reindexes the next page of a range, moves `after` past it, and gives its size.
-    pub(super) async fn reindex_page(
+    /// Reindexes the records that are marked in any of these indexes.
+    pub(super) async fn mend(
         &self,
         shard: usize,
-        range: &Range,
-        after: &mut Vec<u8>,
-    ) -> Result<usize> {
-        let mut members = self
-            .keys
-            .members(shard, range, Some(after), limits::PAGE)
-            .await?;
-        let count = members.len();
-        self.reindex(members.iter().map(|member| id_of(member)).collect())
-            .await?;
-        if let Some(last) = members.pop() {
-            *after = last;
-        }
-        Ok(count)
-    }
-
-    /// Reindexes the records that were written by a program without one of these indexes.
-    pub(super) async fn mend(&self, shard: usize, labels: &[Label]) -> Result<()> {
+        labels: &[Label],
+        unreadable: Unreadable,
+    ) -> Result<()> {
         for label in labels {
-            let mut after = Vec::new();
-            while self.reindex_page(shard, &dirty(label), &mut after).await? == limits::PAGE {}
+            let (marks, mut after) = (dirty(label), None::<Vec<u8>>);
+            loop {
+                let mut page = self
+                    .keys
+                    .members(shard, &marks, after.as_deref(), limits::PAGE)
+                    .await?;
+                let mut ids: Vec<String> = page.iter().map(|member| id_of(member)).collect();
+                ids.sort();
+                ids.dedup();
+                self.reindex(ids, unreadable).await?;
+                if page.len() < limits::PAGE {
+                    break;
+                }
+                after = page.pop();
+            }
         }
         Ok(())
     }

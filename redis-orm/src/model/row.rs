@@ -1,5 +1,6 @@
 //! A record as it is stored: the text of each field, and its version.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use redis::Value;
@@ -74,12 +75,28 @@ impl Row {
     }
 
     pub(super) fn decode<M: Model>(&self, key: &str) -> Result<M> {
-        M::__read(&Reader(self)).map_err(|BadField(field, reason)| Error::Decode {
-            model: M::__schema().name(),
-            id: key.to_owned(),
-            field: Some(field.to_owned()),
-            source: Cause::new(reason),
-        })
+        Reader {
+            row: self,
+            echoes: None,
+        }
+        .read(key)
+    }
+
+    /// Decodes a value that may be saved later. Each JSON field's text becomes that of the value as it
+    /// was decoded, since two equal `HashMap`s or `HashSet`s are written in different orders.
+    pub(super) fn load<M: Model>(&mut self, key: &str) -> Result<M> {
+        let echoes = RefCell::default();
+        let value = Reader {
+            row: self,
+            echoes: Some(&echoes),
+        }
+        .read(key)?;
+        for (at, text) in echoes.into_inner() {
+            let start = self.bytes.len() as u32;
+            self.bytes.extend(text);
+            self.spans[at] = Some(start..self.bytes.len() as u32);
+        }
+        Ok(value)
     }
 }
 
@@ -89,15 +106,38 @@ pub struct BadField(pub(super) &'static str, pub(super) BadValue);
 
 /// Gives a model its fields.
 #[derive(Debug)]
-pub struct Reader<'a>(&'a Row);
+pub struct Reader<'a> {
+    row: &'a Row,
+    echoes: Option<&'a Echoes>,
+}
+
+/// New texts for the fields at these positions.
+type Echoes = RefCell<Vec<(usize, Vec<u8>)>>;
 
 impl Reader<'_> {
+    fn read<M: Model>(&self, key: &str) -> Result<M> {
+        M::__read(self).map_err(|BadField(field, reason)| Error::Decode {
+            model: M::__schema().name(),
+            id: key.to_owned(),
+            field: Some(field.to_owned()),
+            source: Cause::new(reason),
+        })
+    }
+
     /// The value of one field.
     #[inline]
     pub fn field<M, T, K>(&self, column: Column<M, T, K>) -> Result<T, BadField> {
-        match (self.0.get(column.at), column.codec.default) {
-            (None, Some(default)) => Ok(default()),
-            (text, _) => (column.codec.load)(text).map_err(|reason| BadField(column.name, reason)),
+        let text = self.row.get(column.at);
+        if let (None, Some(default)) = (text, column.codec.default) {
+            return Ok(default());
         }
+        let value = (column.codec.load)(text).map_err(|reason| BadField(column.name, reason))?;
+        if let (Some(echo), Some(echoes), Some(text)) = (column.codec.echo, self.echoes, text) {
+            let echo = echo(&value).filter(|echo| echo != text);
+            echoes
+                .borrow_mut()
+                .extend(echo.map(|echo| (column.at, echo)));
+        }
+        Ok(value)
     }
 }

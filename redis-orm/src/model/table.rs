@@ -122,30 +122,21 @@ impl<M: Model> Table<M> {
     ) -> impl Future<Output = Result<Vec<Result<Record<M>>>>> + Send + use<'_, M, I> {
         let values = batch(values.into_iter());
         self.engine.traced("create_many", async move {
-            let mut values = values?.into_iter();
+            let values = values?;
             let mut results = Vec::with_capacity(values.len());
-            while values.len() > 0 {
-                let (start, mut ops) = (results.len(), Vec::new());
-                for value in values.by_ref().take(limits::PAGE * 16) {
-                    results.push(self.prepare(Kind::Create, value).map(|(record, op)| {
-                        ops.push(op);
-                        record
-                    }));
-                }
-                let sent = results[start..].iter_mut().filter(|result| result.is_ok());
-                let mut unreachable = None;
-                for (result, outcome) in sent.zip(self.engine.write_each(&ops).await) {
-                    unreachable = outcome
-                        .as_ref()
-                        .err()
-                        .filter(|error| matches!(error, Error::Unavailable { .. }))
-                        .cloned();
-                    if let Err(error) = outcome {
-                        *result = Err(error);
-                    }
-                }
-                if let Some(error) = unreachable {
-                    results.extend(values.by_ref().map(|_| Err(error.clone())));
+            let ops = values.into_iter().filter_map(|value| {
+                let mut op = None;
+                results.push(self.prepare(Kind::Create, value).map(|prepared| {
+                    op = Some(prepared.1);
+                    prepared.0
+                }));
+                op
+            });
+            let outcomes = self.engine.write_each(ops).await;
+            let sent = results.iter_mut().filter(|result| result.is_ok());
+            for (result, outcome) in sent.zip(outcomes) {
+                if let Err(error) = outcome {
+                    *result = Err(error);
                 }
             }
             Ok(results)
@@ -222,8 +213,8 @@ impl<M: Model> Table<M> {
         self.record(id.clone(), &key, row)
     }
 
-    pub(super) fn record(&self, id: M::Id, key: &str, row: Row) -> Result<Record<M>> {
-        Ok(Record::new(self.clone(), id, row.decode(key)?, row))
+    pub(super) fn record(&self, id: M::Id, key: &str, mut row: Row) -> Result<Record<M>> {
+        Ok(Record::new(self.clone(), id, row.load(key)?, row))
     }
 
     /// Whether a record has this id.

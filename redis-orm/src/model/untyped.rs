@@ -1,6 +1,6 @@
 //! Looking at tables without their Rust types, as a console does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -8,15 +8,14 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use tracing::Instrument;
 
-use super::keys::{Keys, SCHEMA, id_of, parse_layout};
+use super::keys::{Keys, id_of, parse_layout, shard_script};
 use super::query::ranges::whole;
 use super::schema::{PRIMARY, VERSION};
-use super::{Cursor, Page};
+use super::{Cursor, Page, directory};
 use crate::conn::{Script, script};
-use crate::key::{glob, unescape_text};
 use crate::{Db, Error, Result};
 
-static CENSUS: Script = script!(Reads, "lua/lib/table.lua", "lua/census.lua").deriving_keys();
+static CENSUS: Script = shard_script!(Reads, "lua/census.lua");
 static SHOW: Script = script!(Reads, "lua/show.lua");
 
 const LARGEST_PAGE: usize = 1000;
@@ -68,45 +67,21 @@ pub struct RecordInfo {
 
 impl Db {
     /// Every table in this scope, by name.
-    ///
-    /// It scans the server's keys, so its time grows with all that the server holds.
-    /// [`stored_table`](Self::stored_table) and all its calls do not.
     pub async fn tables(&self) -> Result<Vec<TableInfo>> {
-        let mut tables = Vec::new();
-        for name in self
-            .table_names()
-            .instrument(tracing::debug_span!("tables"))
-            .await?
-        {
-            match self.stored_table(&name).await {
-                Err(Error::NotFound { .. }) => {}
-                table => tables.push(table?.info().await?),
+        let info = async |name: String| match self.stored_table(&name).await {
+            Err(Error::NotFound { .. }) => {
+                Keys::new(self, &name, "", 1).unlist().await.map(|()| None)
             }
-        }
-        Ok(tables)
+            table => table?.info().await.map(Some),
+        };
+        let tables =
+            async { try_join_all(directory::names(self).await?.into_iter().map(info)).await };
+        let tables = tables.instrument(tracing::debug_span!("tables")).await?;
+        Ok(tables.into_iter().flatten().collect())
     }
 
-    async fn table_names(&self) -> Result<BTreeSet<String>> {
-        let sample = self.namespace().colocated("m:\0") + ":" + SCHEMA;
-        let (head, tail) = sample.rsplit_once('\0').unwrap_or_default();
-        let (mut names, mut scan) = (
-            BTreeSet::new(),
-            self.redis().scan(format!("{}*{tail}", glob(head))),
-        );
-        while let Some(keys) = scan.next_page().await? {
-            let found = keys
-                .iter()
-                .filter_map(|key| key.strip_prefix(head)?.strip_suffix(tail));
-            names.extend(
-                found
-                    .filter(|name| !name.contains([':', '}']))
-                    .map(unescape_text),
-            );
-        }
-        Ok(names)
-    }
-
-    /// The table with this stored name in this scope, or [`Error::NotFound`]. A table exists while it has records.
+    /// The table with this stored name in this scope, or [`Error::NotFound`]. A table exists while it has
+    /// records, and for good once it has been migrated.
     pub async fn stored_table(&self, name: &str) -> Result<StoredTable> {
         let unknown = Keys::new(self, name, "", 1);
         let layout = self.redis().send::<Option<String>>(unknown.read_layout());
@@ -234,8 +209,7 @@ impl StoredTable {
 impl Keys {
     /// The number of living records, and of expired ones that await a sweep.
     pub(super) async fn census(&self) -> Result<(usize, usize)> {
-        let shards =
-            (0..self.shards()).map(|shard| self.run(self.script(&CENSUS, shard).arg(&self.layout)));
+        let shards = (0..self.shards()).map(|shard| self.run(self.script(&CENSUS, shard)));
         let counts: Vec<(usize, usize)> = try_join_all(shards).await?;
         Ok(counts
             .iter()

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::join_all;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
 
 use super::engine::Engine;
 use super::keys::SCHEMA;
@@ -30,6 +31,8 @@ static CHECK: Script = write_script!(Tidies);
 
 /// The scripts of a batch that are in flight at once.
 const WINDOW: usize = 16;
+/// The ops of a batch that are encoded, and shared out among scripts, at a time.
+const CHUNK: usize = 2048;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -48,6 +51,14 @@ pub(super) struct Section<'a> {
     pub(super) ops: Vec<&'a Op>,
 }
 
+/// The ops of one script, and where each is among all that were given.
+#[derive(Default)]
+struct Batch {
+    shard: usize,
+    positions: Vec<usize>,
+    ops: Vec<Op>,
+}
+
 /// What became of an op: the ids of the records that it replaced, or why it was refused.
 pub(super) type Outcome = Result<Vec<String>>;
 
@@ -62,23 +73,19 @@ impl Section<'_> {
 
 /// Runs one script, and gives each op's outcome in order. The sections share a cluster slot.
 pub(super) async fn run(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Outcome>> {
-    let mut describe = sections.iter().any(|section| !section.engine.is_verified());
+    // Only a call with descriptions can make a table.
+    let mut describe = sections.iter().any(|Section { engine, .. }| {
+        !engine.is_verified() && (engine.keys.shards() > 1 || !engine.keys.is_listed_by_client())
+    });
     let notes = loop {
-        for section in sections
-            .iter()
-            .filter(|section| describe && section.engine.keys.shards() > 1)
-        {
-            if section.stores() && mode != Mode::None {
-                Box::pin(section.engine.register(0, true)).await?;
-            } else {
-                Box::pin(section.engine.verify_shards()).await?;
-            }
+        if describe {
+            break Box::pin(send_described(mode, sections)).await?;
         }
-        let notes = send(mode, sections, describe).await?;
-        if describe || !matches!(&notes[..], [(0, ..)]) {
+        let notes = send(mode, sections, false).await?;
+        describe = matches!(&notes[..], [(0, ..)]);
+        if !describe {
             break notes;
         }
-        describe = true;
     };
 
     let ops = || {
@@ -104,6 +111,27 @@ pub(super) async fn run(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Outc
             .for_each(|section| section.engine.set_verified());
     }
     Ok(outcomes)
+}
+
+async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Note>> {
+    let mut unsharded = Vec::new();
+    for section in sections {
+        let engine = section.engine;
+        if !section.stores() || mode == Mode::None {
+            engine.verify_shards().await?;
+        } else if engine.keys.shards() > 1 {
+            engine.register(0).await?;
+        } else {
+            engine.keys.list().await?;
+            unsharded.push(&engine.keys);
+        }
+    }
+    let notes = send(mode, sections, true).await?;
+    for keys in unsharded {
+        // The write is done, whatever becomes of this.
+        _ = keys.list().await;
+    }
+    Ok(notes)
 }
 
 async fn send(mode: Mode, sections: &[Section<'_>], describe: bool) -> Result<Vec<Note>> {
@@ -193,48 +221,57 @@ impl Engine {
         run(mode, &[section]).await?.swap_remove(0)
     }
 
-    /// Applies each op by itself, many to a script.
-    pub(super) async fn write_each(&self, ops: &[Op]) -> Vec<Outcome> {
-        let mut outcomes: Vec<Outcome> = ops.iter().map(|_| Ok(Vec::new())).collect();
-        let mut unreachable: Option<Error> = None;
-        for window in self.batches(ops).chunks(WINDOW) {
-            let known = &unreachable;
-            let replies = join_all(window.iter().map(|(shard, positions)| async move {
-                let ops = positions.iter().map(|&at| &ops[at]).collect();
-                match known {
-                    Some(error) => Err(error.clone()),
-                    None => {
-                        run(
-                            Mode::Each,
-                            &[Section {
-                                engine: self,
-                                shard: *shard,
-                                ops,
-                            }],
-                        )
-                        .await
-                    }
-                }
-            }))
-            .await;
-            for ((_, positions), reply) in window.iter().zip(replies) {
-                // Waiting out the time-out for every window would take without bound.
-                if let Err(error @ Error::Unavailable { .. }) = &reply {
-                    unreachable = Some(error.clone());
-                }
-                let reply = reply.unwrap_or_else(|error| vec![Err(error); positions.len()]);
-                positions
-                    .iter()
-                    .zip(reply)
-                    .for_each(|(&at, outcome)| outcomes[at] = outcome);
+    /// Applies each op by itself, many to a script. Later ops are taken while earlier ones are on their way.
+    pub(super) async fn write_each(
+        &self,
+        ops: impl IntoIterator<Item = Op, IntoIter: Send>,
+    ) -> Vec<Outcome> {
+        let (mut ops, mut outcomes) = (ops.into_iter(), Vec::<Outcome>::new());
+        let (mut waiting, mut sent) = (Vec::new().into_iter(), FuturesOrdered::new());
+        // Once the server cannot be reached nothing more is sent, since each script would wait out the time-out.
+        let mut outage: Option<Error> = None;
+        loop {
+            if waiting.len() == 0 {
+                let (first, chunk) = (outcomes.len(), Vec::from_iter(ops.by_ref().take(CHUNK)));
+                outcomes.resize_with(first + chunk.len(), || Ok(Vec::new()));
+                waiting = self.batches(first, chunk).into_iter();
+            }
+            for batch in waiting.by_ref().take(WINDOW - sent.len()) {
+                sent.push_back(self.write_batch(batch, outage.clone()));
+            }
+            let Some((positions, reply)) = sent.next().await else {
+                return outcomes;
+            };
+            if let Err(error @ Error::Unavailable { .. }) = &reply {
+                outage = Some(error.clone());
+            }
+            let reply = reply.unwrap_or_else(|error| vec![Err(error); positions.len()]);
+            for (at, outcome) in positions.into_iter().zip(reply) {
+                outcomes[at] = outcome;
             }
         }
-        outcomes
     }
 
-    /// The shard, and the positions of the ops, of each script.
-    fn batches(&self, ops: &[Op]) -> Vec<(usize, Vec<usize>)> {
-        let mut batches: Vec<(usize, Vec<usize>)> = Vec::new();
+    async fn write_batch(
+        &self,
+        batch: Batch,
+        outage: Option<Error>,
+    ) -> (Vec<usize>, Result<Vec<Outcome>>) {
+        let section = Section {
+            engine: self,
+            shard: batch.shard,
+            ops: batch.ops.iter().collect(),
+        };
+        let reply = match outage {
+            Some(error) => Err(error),
+            None => run(Mode::Each, &[section]).await,
+        };
+        (batch.positions, reply)
+    }
+
+    /// Shares out ops, whose positions start at `first`.
+    fn batches(&self, first: usize, ops: Vec<Op>) -> Vec<Batch> {
+        let mut batches: Vec<Batch> = Vec::new();
         // A server may refuse a script for what it stores, so only ops that it treats alike share one.
         let mut open = BTreeMap::new();
         // How many entries a stored list has, for the script to remove, is not known here.
@@ -243,7 +280,7 @@ impl Engine {
         } else {
             0
         };
-        for (at, op) in ops.iter().enumerate() {
+        for (at, op) in (first..).zip(ops) {
             let shard = self.keys.shard_of(&op.id);
             let cost = op.work + if op.kind == Kind::Create { 0 } else { unknown };
             let (batch, work, bytes) = open
@@ -253,18 +290,18 @@ impl Engine {
                 && *bytes + op.bytes() <= limits::SCRIPT_BYTES;
             // A script checks every op before it applies any. It knows that an id cannot be created twice.
             let repeats = || {
-                op.kind != Kind::Create
-                    && batches[*batch]
-                        .1
-                        .iter()
-                        .any(|&other| ops[other].id == op.id)
+                op.kind != Kind::Create && batches[*batch].ops.iter().any(|other| other.id == op.id)
             };
             if !fits || repeats() {
                 (*batch, *work, *bytes) = (batches.len(), 0, 0);
-                batches.push((shard, Vec::new()));
+                batches.push(Batch {
+                    shard,
+                    ..Batch::default()
+                });
             }
-            batches[*batch].1.push(at);
             (*work, *bytes) = (*work + cost, *bytes + op.bytes());
+            batches[*batch].positions.push(at);
+            batches[*batch].ops.push(op);
         }
         batches
     }

@@ -187,12 +187,16 @@ impl<'a> Values<'a> {
     }
 }
 
-/// Folds each character by itself, so that a prefix folds to a prefix. The way through upper
-/// case joins `ß` with `ss`, and both lower-case sigmas.
+/// Joins the texts that Unicode's full case folding joins, each character by itself, so that a prefix
+/// folds to a prefix. The way through upper case joins `ß` with `ss`, and both lower-case sigmas.
 fn fold_case(text: &str) -> String {
-    text.chars()
-        .flat_map(char::to_lowercase)
-        .flat_map(char::to_uppercase)
-        .flat_map(char::to_lowercase)
-        .collect()
+    let mut folded = String::with_capacity(text.len());
+    for lower in text.chars().flat_map(char::to_lowercase) {
+        match lower {
+            // Its capital is `I`, yet it is another letter than `i`.
+            'ı' => folded.push(lower),
+            _ => folded.extend(lower.to_uppercase().flat_map(char::to_lowercase)),
+        }
+    }
+    folded
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use redis_orm::Error;
 use redis_orm::prelude::*;
-use testkit::{Bed, eventually};
+use testkit::Bed;
 
 use crate::fixtures::*;
 
@@ -34,7 +34,7 @@ async fn expired_records_are_absent_from_whichever_call_comes_first() {
         by_hand::<usize>(&bed.db, &["HLEN", &sibling(&users.key(0), "memos")]).await,
         1
     );
-    assert_eq!(bed.keys().len(), 4);
+    assert_eq!(bed.keys().len(), 5);
     for (_, users) in &tables {
         assert_clean(users).await;
     }
@@ -69,7 +69,7 @@ async fn a_table_whose_records_all_expire_leaves_nothing() {
     users.delete(0).await.unwrap();
     users.expire(1, MOMENT).await.unwrap();
     users.expire(2, MOMENT).await.unwrap();
-    eventually("every key goes", async || bed.keys().is_empty()).await;
+    nothing_is_left(&bed).await;
 }
 
 #[tokio::test]
@@ -140,4 +140,45 @@ async fn save_does_not_bring_back_an_expired_record() {
     ann.age += 1;
     refused!(ann.save().await, Error::NotFound { .. });
     assert!(!users.exists(1).await.unwrap());
+}
+
+/// Shifts a key's own deadline, as moving its slot does.
+async fn drift(db: &Db, key: &str, millis: i64) {
+    let deadline: i64 = by_hand(db, &["PEXPIRETIME", key]).await;
+    by_hand::<()>(db, &["PEXPIREAT", key, &(deadline + millis).to_string()]).await;
+}
+
+#[tokio::test]
+async fn a_deadline_that_drifts_a_little_is_no_fault() {
+    let (bed, users) = users(0).await;
+    fill(&users.with_ttl(HOUR), (0..3).map(user)).await;
+    for (id, millis) in [(0, 40), (1, -40), (2, 5000)] {
+        drift(&bed.db, &users.key(id), millis).await;
+    }
+    let problems = users.check().await.unwrap();
+    assert_eq!(
+        Vec::from_iter(problems.iter().map(|problem| &problem.id)),
+        ["2"]
+    );
+}
+
+#[tokio::test]
+async fn a_key_that_outlasts_the_rest_of_its_table_harms_no_later_record() {
+    let cases = ["index", "memos", "r:0"].map(async |late| {
+        let (bed, users) = users(0).await;
+        users.with_ttl(MOMENT * 20).create(user(0)).await.unwrap();
+        drift(&bed.db, &sibling(&users.key(0), late), 900).await;
+        gone(&bed.db, &sibling(&users.key(0), "deadlines")).await;
+        let id = u64::from(late != "r:0");
+        users.create(user(id)).await.unwrap();
+        assert_eq!(users.all().ids().await.unwrap(), [id], "{late}");
+        for name in ["index", "memos", "schema"] {
+            assert_eq!(
+                by_hand::<i64>(&bed.db, &["PTTL", &sibling(&users.key(0), name)]).await,
+                -1
+            );
+        }
+        assert_clean(&users).await;
+    });
+    futures_util::future::join_all(cases).await;
 }

@@ -91,7 +91,7 @@ async fn a_full_server_refuses_writes_whole_and_still_reads_deletes_and_sweeps()
     assert!(users.delete(0).await.unwrap());
     assert_eq!(users.find(User::CITY.eq("Oslo")).delete().await.unwrap(), 3);
     assert_eq!(users.all().ids().await.unwrap(), [2, 3, 5, 6]);
-    assert_eq!(db.scope("a").clear().await.unwrap(), 4);
+    assert_eq!(db.scope("a").clear().await.unwrap(), 5);
     assert_clean(&users).await;
 }
 

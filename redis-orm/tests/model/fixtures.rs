@@ -1,10 +1,13 @@
 //! The models that several files use.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use redis::FromRedisValue;
 use redis_orm::prelude::*;
-use testkit::{Bed, eventually};
+use testkit::{Bed, Proxy, eventually};
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const MOMENT: Duration = Duration::from_millis(30);
@@ -94,6 +97,33 @@ pub fn sibling(record_key: &str, name: &str) -> String {
 pub async fn gone(db: &Db, key: &str) {
     eventually("the key expires", async || {
         !by_hand::<bool>(db, &["EXISTS", key]).await
+    })
+    .await;
+}
+
+/// Runs `call` until it has made `trips` more round trips, and leaves it there.
+pub async fn run_for(proxy: &Proxy, trips: usize, mut call: Pin<&mut impl Future>) {
+    let goal = proxy.round_trips() + trips;
+    poll_fn(|context| {
+        if proxy.round_trips() >= goal {
+            return Poll::Ready(());
+        }
+        assert!(
+            call.as_mut().poll(context).is_pending(),
+            "the call ended early"
+        );
+        Poll::Pending
+    })
+    .await;
+}
+
+/// Waits until the bed holds nothing. At the root of a cluster, it is listing that removes a table's name.
+pub async fn nothing_is_left(bed: &Bed) {
+    eventually("every key goes", async || {
+        if bed.is_cluster() {
+            bed.db.tables().await.unwrap();
+        }
+        bed.keys().is_empty()
     })
     .await;
 }

@@ -144,3 +144,20 @@ async fn rank_is_the_place_in_the_listing() {
         }
     }
 }
+
+#[tokio::test]
+async fn among_indexes_that_are_all_large_the_smallest_is_walked() {
+    #[redis_orm::model]
+    struct Point {
+        x: u32,
+        y: u32,
+    }
+    let bed = testkit::Bed::new().await;
+    let points = bed.db.table::<Point>();
+    fill(&points, (0..20_100).map(|n| Point { x: n, y: n })).await;
+    for (x, y) in [(0, 50), (50, 0)] {
+        let query = points.find(Point::X.ge(x).and(Point::Y.ge(y)));
+        let query = query.order_by(Point::X.asc()).order_by(Point::Y.asc());
+        assert_eq!(query.explain().await.unwrap().candidates, 20_050);
+    }
+}

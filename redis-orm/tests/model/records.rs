@@ -32,7 +32,7 @@ async fn a_record_is_a_readable_hash_and_leaves_nothing_when_deleted() {
         users.update(1).add(User::AGE, 1).await,
         Error::NotFound { .. }
     );
-    assert_eq!(bed.keys(), [""; 0]);
+    nothing_is_left(&bed).await;
 }
 
 #[tokio::test]
@@ -279,7 +279,7 @@ async fn scopes_share_nothing_and_can_be_listed_and_cleared() {
     assert_eq!(bed.db.scopes().await.unwrap(), ["a", "a*", "a}:m:User"]);
     assert_eq!(scopes[0].scopes().await.unwrap(), ["b"]);
 
-    assert_eq!(scopes[0].clear().await.unwrap(), 8);
+    assert_eq!(scopes[0].clear().await.unwrap(), 10);
     assert_eq!(bed.db.scopes().await.unwrap(), ["a*", "a}:m:User"]);
     refused!(bed.db.clear().await, Error::Refused { .. });
     assert_eq!(root.count().await.unwrap(), 1);

@@ -1,6 +1,9 @@
 //! Edits by hand.
 
+use std::pin::pin;
+
 use redis_orm::Fault;
+use testkit::{Bed, Proxy, Server};
 
 use crate::fixtures::*;
 
@@ -84,4 +87,65 @@ async fn repair_rebuilds_a_table_from_its_hashes_alone() {
         100
     );
     assert_clean(&users).await;
+}
+
+#[tokio::test]
+async fn a_value_that_changes_hands_during_a_check_is_no_duplicate() {
+    let bed = Bed::new().await;
+    let (tasks, others) = (bed.db.table::<Task>(), bed.connect().await.table::<Task>());
+    tasks.create(task("a")).await.unwrap();
+    let replace = async {
+        for _ in 0..100_000 {
+            others.replace(task("a")).await.unwrap();
+        }
+    };
+    let check = async {
+        for _ in 0..20 {
+            assert_clean(&tasks).await;
+        }
+    };
+    tokio::select! {
+        () = replace => panic!("the checks never ended"),
+        () = check => {}
+    }
+}
+
+#[tokio::test]
+async fn a_check_that_outlives_its_server_process_misses_nothing() {
+    let mut server = Server::start();
+    let proxy = Proxy::to(&server);
+    let users = proxy.connect().await.table::<User>();
+    fill(&users, (0..2000).map(user)).await;
+    for id in (0..2000).step_by(10) {
+        server.run::<()>(&["DEL", &users.key(id)]);
+    }
+    server.run::<()>(&["SAVE"]);
+    let mut check = pin!(users.check());
+    run_for(&proxy, 20, check.as_mut()).await;
+    server.restart();
+    assert_eq!(check.await.unwrap().len(), 200);
+}
+
+#[tokio::test]
+async fn a_long_list_is_checked_without_reading_its_memo_for_each_element() {
+    #[redis_orm::model]
+    struct Post {
+        id: u8,
+        tags: Vec<u32>,
+    }
+    let server = Server::start();
+    let posts = server.connect().await.table::<Post>();
+    fill(
+        &posts,
+        (0..3).map(|id| Post {
+            id,
+            tags: (0..900).collect(),
+        }),
+    )
+    .await;
+    let index = sibling(&posts.key(0), "index");
+    server.run::<()>(&["ZADD", &index, "0", "junk\u{1}1"]);
+    server.run::<()>(&["CONFIG", "RESETSTAT"]);
+    assert_eq!(posts.check().await.unwrap().len(), 1);
+    assert!(server.info::<usize>("total_commands_processed").unwrap() < 200);
 }

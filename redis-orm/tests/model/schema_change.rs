@@ -1,8 +1,10 @@
 //! Two versions of a program on one table.
 
+use std::pin::pin;
+
 use redis_orm::Error;
 use redis_orm::prelude::*;
-use testkit::Bed;
+use testkit::{Bed, Proxy, Server};
 
 use crate::fixtures::*;
 
@@ -121,7 +123,7 @@ async fn an_interrupted_build_goes_on_where_it_stopped() {
     news.migrate_with(|progress| reports.push((progress.done, progress.total)))
         .await
         .unwrap();
-    assert_eq!(reports, [(188, 700)]);
+    assert_eq!(reports, [(60, 700)]);
     assert_eq!(news.find(New::TOWN.eq("Lyon")).count().await.unwrap(), 700);
 }
 
@@ -181,6 +183,10 @@ async fn a_new_constraint_reports_duplicates_and_then_binds_every_version() {
     assert!(olds.drop_index("code").await.unwrap());
     olds.create(old(20)).await.unwrap();
     assert_eq!(
+        olds.find(Old::RETIRED.eq("kept")).count().await.unwrap(),
+        11
+    );
+    assert_eq!(
         by_hand::<usize>(&bed.db, &["ZCARD", &sibling(&olds.key(0), "index")]).await,
         11 * 3
     );
@@ -235,4 +241,139 @@ async fn an_unknown_format_is_refused_by_every_call() {
     refused!(olds.delete(0).await, Error::Format { .. });
     refused!(olds.expire(0, HOUR).await, Error::Format { .. });
     refused!(bed.db.stored_table("person").await, Error::Format { .. });
+}
+
+#[tokio::test]
+async fn a_build_has_no_holes_when_the_server_loses_its_latest_writes() {
+    for (saved_at, lost_at) in [(1, 3), (2, 4)] {
+        let server = Server::with_args(&["--enable-debug-command", "yes"]);
+        let db = server.connect().await;
+        fill(&db.table(), (0..1000).map(old)).await;
+        let (strict, mut pages) = (db.table::<Strict>(), 0);
+        let build = strict.migrate_with(|_| {
+            pages += 1;
+            if pages == saved_at {
+                server.run::<()>(&["SAVE"]);
+            } else if pages == lost_at {
+                server.run::<()>(&["DEBUG", "RELOAD", "NOSAVE"]);
+            }
+        });
+        build.await.unwrap();
+        assert_eq!(strict.find(Strict::CODE.ge(0)).count().await.unwrap(), 1000);
+    }
+}
+
+#[tokio::test]
+async fn a_stricter_constraint_takes_over_and_can_be_taken_back() {
+    #[model(name = "login", unique = "name")]
+    struct Plain {
+        name: String,
+    }
+    #[model(name = "login", unique = "name")]
+    struct Folded {
+        #[field(ignore_case, default)]
+        name: String,
+    }
+    let bed = Bed::new().await;
+    let (plains, foldeds) = (bed.db.table::<Plain>(), bed.db.table::<Folded>());
+    let plain = async |name: &str| plains.create(Plain { name: name.into() }).await;
+    let folded = async |name: &str| foldeds.create(Folded { name: name.into() }).await;
+    plain("ann").await.unwrap();
+    foldeds.migrate().await.unwrap();
+    folded("bob").await.unwrap();
+    refused!(folded("ANN").await, Error::Unique { .. });
+    refused!(plain("BOB").await, Error::Mismatch { .. });
+
+    assert!(plains.drop_index("name").await.unwrap());
+    refused!(plain("bob").await, Error::Unique { .. });
+    plain("BOB").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_table_that_was_migrated_while_empty_keeps_its_constraints() {
+    let (bed, olds) = table_of(0).await;
+    let strict = bed.db.table::<Strict>();
+    strict.migrate().await.unwrap();
+    strict
+        .create(Strict {
+            id: 1,
+            age: 1,
+            code: 1,
+        })
+        .await
+        .unwrap();
+    strict.delete(1).await.unwrap();
+    refused!(olds.create(old(1)).await, Error::Mismatch { .. });
+}
+
+#[tokio::test]
+async fn a_default_that_was_indexed_outlasts_a_change_of_default() {
+    #[derive(Debug, Clone, Copy, PartialEq, Default, Field)]
+    enum Before {
+        #[default]
+        Free,
+        Paid,
+    }
+    #[derive(Debug, Clone, Copy, PartialEq, Default, Field)]
+    enum After {
+        Free,
+        #[default]
+        Paid,
+    }
+    #[model(name = "person")]
+    struct First {
+        id: u32,
+        age: u8,
+        #[field(default)]
+        plan: Before,
+    }
+    #[model(name = "person")]
+    struct Second {
+        id: u32,
+        #[field(default)]
+        plan: After,
+    }
+    let (bed, olds) = table_of(1).await;
+    let (firsts, seconds) = (bed.db.table::<First>(), bed.db.table::<Second>());
+    firsts.migrate().await.unwrap();
+    olds.create(old(1)).await.unwrap();
+    firsts.update(1).add(First::AGE, 1).await.unwrap();
+    for id in [0, 1] {
+        assert_eq!(seconds.get(id).await.unwrap().unwrap().plan, After::Free);
+    }
+    assert_eq!(
+        seconds
+            .find(Second::PLAN.eq(After::Free))
+            .count()
+            .await
+            .unwrap(),
+        2
+    );
+}
+
+#[tokio::test]
+async fn a_marked_record_that_does_not_decode_fails_no_other_query() {
+    let (bed, olds) = table_of(1).await;
+    let news = bed.db.table::<New>();
+    news.migrate().await.unwrap();
+    fill(&olds, [old(1), old(2)]).await;
+    by_hand::<()>(&bed.db, &["HSET", &olds.key(1), "age", "old"]).await;
+    assert_eq!(news.find(New::TOWN.eq("Lyon")).ids().await.unwrap(), [0, 2]);
+}
+
+#[tokio::test]
+async fn an_interrupted_drop_is_finished_by_the_next() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let db = proxy.connect().await;
+    fill(&db.table(), (0..2000).map(old)).await;
+    let news = db.table::<New>();
+    run_for(&proxy, 4, pin!(news.drop_index("retired"))).await;
+    assert!(news.drop_index("retired").await.unwrap());
+    assert!(!news.drop_index("retired").await.unwrap());
+    assert_eq!(
+        server.run::<usize>(&["ZCARD", &sibling(&news.key(0), "index")]),
+        2000 * 2
+    );
+    assert_clean(&news).await;
 }

@@ -3,6 +3,7 @@
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use serde_json::json;
+use testkit::{Bed, Server, eventually};
 
 use crate::fixtures::*;
 
@@ -93,4 +94,42 @@ async fn records_are_paged_read_and_swept_as_text() {
     users.expire(2, MOMENT).await.unwrap();
     gone(&bed.db, &users.key(2)).await;
     assert_eq!(raw.sweep().await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn listing_tables_reads_no_other_keys() {
+    let server = Server::with_args(&["--enable-debug-command", "yes"]);
+    let db = server.connect().await;
+    db.table().create(user(0)).await.unwrap();
+    server.run::<()>(&["DEBUG", "POPULATE", "50000"]);
+    server.run::<()>(&["CONFIG", "RESETSTAT"]);
+    assert_eq!(db.tables().await.unwrap().len(), 1);
+    assert!(server.info::<usize>("total_commands_processed").unwrap() < 20);
+}
+
+#[tokio::test]
+async fn a_table_is_listed_for_as_long_as_it_has_records() {
+    let bed = Bed::new().await;
+    for db in [bed.db.clone(), bed.db.scope("a")] {
+        let (users, tasks) = (db.table::<User>(), db.table::<Task>());
+        let names = async || {
+            Vec::from_iter(
+                db.tables()
+                    .await
+                    .unwrap()
+                    .into_iter()
+                    .map(|table| table.name),
+            )
+        };
+        users.with_ttl(MOMENT * 20).create(user(0)).await.unwrap();
+        users.create(user(1)).await.unwrap();
+        tasks.with_ttl(MOMENT * 20).create(task("a")).await.unwrap();
+        assert_eq!(names().await, ["Task", "User"]);
+        eventually("the tasks go", async || names().await == ["User"]).await;
+        users.delete_all().await.unwrap();
+        assert_eq!(names().await, [""; 0]);
+        users.with_ttl(MOMENT).create(user(2)).await.unwrap();
+        assert_eq!(names().await, ["User"]);
+    }
+    nothing_is_left(&bed).await;
 }

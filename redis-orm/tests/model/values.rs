@@ -194,3 +194,55 @@ async fn a_derived_key_is_text_and_an_argument() {
     assert_eq!(key.to_string().parse(), Ok(key));
     assert!("session:7:a:b".parse::<Session>().is_err());
 }
+
+#[tokio::test]
+async fn a_dotless_i_is_another_letter() {
+    #[model(unique = "email")]
+    struct Login {
+        #[field(ignore_case)]
+        email: String,
+    }
+    let bed = Bed::new().await;
+    let logins = bed.db.table::<Login>();
+    logins
+        .create(Login {
+            email: "admin@x".into(),
+        })
+        .await
+        .unwrap();
+    assert!(
+        logins
+            .get_by(Login::EMAIL, "ADMIN@x")
+            .await
+            .unwrap()
+            .is_some()
+    );
+    assert!(
+        logins
+            .get_by(Login::EMAIL, "admın@x")
+            .await
+            .unwrap()
+            .is_none()
+    );
+}
+
+#[tokio::test]
+async fn json_in_no_fixed_order_is_saved_only_when_it_changes() {
+    use std::collections::{HashMap, HashSet};
+    #[model]
+    struct Basket {
+        id: u8,
+        #[field(json)]
+        items: (HashMap<u8, u8>, HashSet<u8>),
+    }
+    let bed = Bed::new().await;
+    let baskets = bed.db.table::<Basket>();
+    let items = ((0..30).zip(0..30).collect(), (0..30).collect());
+    let mut made = baskets.create(Basket { id: 1, items }).await.unwrap();
+    let mut loaded = baskets.get(1).await.unwrap().unwrap();
+    made.save().await.unwrap();
+    loaded.save().await.unwrap();
+    made.items.1.insert(99);
+    made.save().await.unwrap();
+    assert!(baskets.get(1).await.unwrap().unwrap().items.1.contains(&99));
+}

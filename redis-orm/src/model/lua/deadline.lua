@@ -1,13 +1,12 @@
 -- Moves or removes one record's deadline.
 --
--- KEYS[1]  the schema key
--- ARGV     layout; id; `in`, `at` or `never`; milliseconds; then any fields to read
+-- ARGV  layout; id; `in`, `at` or `never`; milliseconds; then any fields to read
 --
--- Gives the stored layout if it differs; else {} for a missing record, or {the packed fields}.
--- luacheck: read globals call now open is_expired purge sweep set_deadline settle
+-- Gives {} for a missing record, or {the packed fields}.
+-- luacheck: globals t
+-- luacheck: read globals call now is_expired purge sweep set_deadline settle
 
-local t, id, how = open(KEYS[1]), ARGV[2], ARGV[3]
-if t.layout and t.layout ~= ARGV[1] then return t.layout end
+local id, how = ARGV[2], ARGV[3]
 sweep(t, 4)
 
 local key, reply = t.stem .. 'r:' .. id, {}

@@ -1,20 +1,18 @@
 -- Picks the cheapest way through the indexes, and goes a bounded distance along it.
 --
--- KEYS[1]  the schema key
--- ARGV[1]  packed: layout; the labels that the query uses; the filter's conjuncts; the fields to read
--- ARGV[2]  packed: what is wanted (`plan`, `count`, `members` or `rows`); whether to report ids in need of mending;
+-- ARGV[1]  layout
+-- ARGV[2]  packed: the labels that the query uses; the filter's conjuncts; the fields to read
+-- ARGV[3]  packed: what is wanted (`plan`, `count`, `members` or `rows`); whether to report ids in need of mending;
 --          whether to go backwards; matches to skip; matches to give; matches needed in all; members to look at;
 --          the most candidates that may be sorted; the paths, each {in order, conjunct it serves or 0, range ends}
 --
--- Gives the stored layout if it differs; else
---   {status, path, its candidates, path with the fewest, how few, left to skip, looked at, range, member, hits}
+-- Gives {status, path, its candidates, path with the fewest, how few, left to skip, looked at, range, member, hits}
 -- The walk stopped in that range at that member; range 0 means that it is over. `hits` has two items for each
 -- match: its member, and then its packed fields, or its memo on a path that is not in order, or nothing.
--- luacheck: read globals call open id_of sweep settle matches
+-- luacheck: read globals t call id_of is_marked sweep settle matches
 
-local t = open(KEYS[1])
-local layout, labels, conjuncts, fields = cmsgpack.unpack(ARGV[1])
-local want, wary, backwards, skip, left, needed, budget, sortable, paths = cmsgpack.unpack(ARGV[2])
+local labels, conjuncts, fields = cmsgpack.unpack(ARGV[2])
+local want, wary, backwards, skip, left, needed, budget, sortable, paths = cmsgpack.unpack(ARGV[3])
 local hits, looked_at, bytes = {}, 0, 0
 
 local function interrupt(status, label)
@@ -30,12 +28,13 @@ end
 -- A path in order stops once it has enough; any other is read whole. Conjuncts are taken to be independent.
 local function choose()
   local total, counts = math.max(call('HLEN', t.memos), 1), {}
-  local expected, best, chosen, least = total, 1, 1, math.huge
+  local expected, best = total, 1
   for at, path in ipairs(paths) do
     counts[at] = candidates(path)
     expected = expected * math.min(counts[at] / total, 1)
     if counts[at] < counts[best] then best = at end
   end
+  local chosen, least = best, math.huge
   for at, count in ipairs(counts) do
     local cost = count <= sortable and count * 1.5 or math.huge
     if paths[at][1] then cost = count * math.min(needed / math.max(expected, 1), 1) end
@@ -102,7 +101,6 @@ local function walk(low, high, in_order, residue)
   until not from
 end
 
-if t.layout and t.layout ~= layout then return t.layout end
 local _, more = sweep(t, 200)
 if t.unsettled then settle(t) end
 if more then return interrupt('expired') end
@@ -113,9 +111,7 @@ if #labels > 0 then
   for at, state in ipairs(call('HMGET', t.schema, unpack(names))) do
     local label = labels[at]
     if state ~= 'ready' and call('EXISTS', t.memos) == 1 then return interrupt('unready', label) end
-    if wary and t.mixed and call('ZLEXCOUNT', t.index, '[' .. label .. '?', '(' .. label .. '@') > 0 then
-      return interrupt('dirty')
-    end
+    if wary and t.mixed and is_marked(t, label, '?') then return interrupt('dirty') end
   end
 end
 

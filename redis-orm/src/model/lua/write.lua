@@ -9,7 +9,7 @@
 --          kind; id; memo; unique claims; the packed names and values of the fields to set; packed terms, or nothing
 --
 -- Gives notes {op number, code, detail, detail}. An op with no note was applied.
--- luacheck: read globals call sub now open members call_with purge set_deadline settle
+-- luacheck: read globals call now open members call_with purge set_deadline settle
 -- luacheck: read globals survey register with_foreign SETS notes note terms look_up refuse
 
 -- The client cannot know how many index entries a transaction's records have already.
@@ -50,12 +50,12 @@ local function apply(t, op, adds, drops, memos)
     memos[size + 1], memos[size + 2] = id, memo
   end
 
+  if ARGV[op.at + SETS] ~= '' then call('HSET', op.key, cmsgpack.unpack(ARGV[op.at + SETS])) end
   if kind == 'index' then
     local deadline = call('PEXPIRETIME', op.key)
     if deadline > 0 then set_deadline(t, id, deadline) else call('ZREM', t.stem .. 'deadlines', id) end
     return
   end
-  call('HSET', op.key, cmsgpack.unpack(ARGV[op.at + SETS]))
   local _, lifetime, renews, removes = terms(op)
   if removes and op.exists then call('HDEL', op.key, unpack(removes)) end
   if lifetime > 0 and (renews or not op.exists) then set_deadline(t, id, now() + lifetime) end
@@ -63,15 +63,12 @@ end
 
 local at, number = 2, 0
 for position = 1, #KEYS do
-  local t, ops = open(KEYS[position]), {}
   local layout, signature, stores, count = cmsgpack.unpack(ARGV[at])
-  if t.fits ~= signature then
-    if t.layout and t.layout ~= layout then return { { number + 1, 'layout', t.layout, '' } } end
-    if stores then
-      t.found = survey(t, sub(signature, #layout + 2))
-      t.found.layout, t.found.signature, t.found.about = layout, signature, ARGV[at + 1]
-      if (#t.found.new > 0 or not t.layout) and ARGV[at + 1] == '' then return { { 0, 'describe', '', '' } } end
-    end
+  local ops, t, differs = {}, open(KEYS[position], layout)
+  if differs then return { { number + 1, 'layout', t.layout, '' } } end
+  if stores and t.fits ~= signature then
+    t.found = survey(t, layout, signature, ARGV[at + 1])
+    if (#t.found.new > 0 or not t.layout) and ARGV[at + 1] == '' then return { { 0, 'describe', '', '' } } end
   end
   at = at + 2
   for n = 1, count do
@@ -105,7 +102,7 @@ for position = 1, #tables do
   local writes = go_ahead and #ops > 0
   if writes then
     local adds, drops, memos, found = {}, {}, {}, t.found
-    if found then register(t, found, found.layout, found.signature, found.about) end
+    if found then register(t, found) end
     for n = 1, #ops do apply(t, ops[n], adds, drops, memos) end
     call_with('ZREM', t.index, drops)
     call_with('ZADD', t.index, adds)

@@ -305,7 +305,7 @@ impl<M: Model> Table<M> {
                 .iter()
                 .map(|hit| Op::delete(engine.schema, &hit.id(), None))
                 .collect();
-            for outcome in engine.write_each(&ops).await {
+            for outcome in engine.write_each(ops).await {
                 deleted += usize::from(found(outcome)?);
             }
         }
@@ -315,7 +315,7 @@ impl<M: Model> Table<M> {
             for attempt in 1..=DELETE_ATTEMPTS {
                 let ops: Vec<Op> = records.iter().map(Record::deletion).collect();
                 let mut changed = Vec::new();
-                for (outcome, record) in engine.write_each(&ops).await.into_iter().zip(&records) {
+                for (outcome, record) in engine.write_each(ops).await.into_iter().zip(&records) {
                     match found(outcome) {
                         Err(Error::Conflict { .. }) if attempt < DELETE_ATTEMPTS => {
                             changed.push(record.id().clone())

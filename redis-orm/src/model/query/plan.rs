@@ -29,7 +29,7 @@ pub(super) struct Plan {
     pub(super) paths: Vec<Path>,
     /// The indexes that must be ready.
     pub(super) labels: Vec<Label>,
-    /// The query script's first argument.
+    /// The query script's argument that every step shares.
     pub(super) packed: Vec<u8>,
     /// The members that one script may look at.
     pub(super) budget: usize,
@@ -80,10 +80,7 @@ impl Plan {
             .for_each(|path| path.arrange(&order));
 
         let mut packed = Pack::with_capacity(256);
-        packed
-            .text(&schema.layout)
-            .texts(&labels)
-            .list(conjuncts.len());
+        packed.texts(&labels).list(conjuncts.len());
         conjuncts
             .iter()
             .for_each(|conjunct| conjunct.pack(&mut packed));

@@ -22,7 +22,7 @@ pub(in crate::model) fn dirty(label: &Label) -> Range {
 }
 
 /// The first bytes after every member with this entry.
-pub(super) fn past(entry: &[u8]) -> Vec<u8> {
+pub(in crate::model) fn past(entry: &[u8]) -> Vec<u8> {
     [&entry[..entry.len() - 1], &[SEPARATOR]].concat()
 }
 

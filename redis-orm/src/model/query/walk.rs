@@ -6,20 +6,15 @@ use super::order::Position;
 use super::plan::{Plan, successor};
 use super::ranges::Range;
 use crate::Result;
-use crate::conn::{Script, script};
+use crate::conn::Script;
 use crate::model::encode::Memo;
 use crate::model::engine::Engine;
-use crate::model::keys::id_of;
+use crate::model::keys::{id_of, shard_script};
 use crate::model::pack::Pack;
+use crate::model::registry::Unreadable;
 use crate::model::row::Row;
 
-static QUERY: Script = script!(
-    Tidies,
-    "../lua/lib/table.lua",
-    "../lua/lib/filter.lua",
-    "../lua/query.lua"
-)
-.deriving_keys();
+static QUERY: Script = shard_script!(Tidies, "../lua/lib/filter.lua", "../lua/query.lua");
 
 /// A record that matches according to the indexes.
 #[derive(Debug)]
@@ -225,7 +220,7 @@ impl Walk {
                 "expired" => _ = Box::pin(keys.sweep_shard(self.shard)).await?,
                 "unready" => return Err(engine.schema.not_ready(&member)),
                 "dirty" => {
-                    Box::pin(engine.mend(self.shard, &plan.labels)).await?;
+                    Box::pin(engine.mend(self.shard, &plan.labels, Unreadable::Skip)).await?;
                     self.mended = true;
                 }
                 _ => {

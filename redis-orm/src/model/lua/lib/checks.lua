@@ -1,5 +1,5 @@
 -- Whether a write may go ahead. Nothing here changes a living record.
--- luacheck: read globals call find sub LABEL id_of is_expired purge sweep endangered
+-- luacheck: read globals call find sub LABEL DRIFT id_of is_expired purge sweep endangered
 
 -- An op has few fields, since tables are most of a write's cost. Its other arguments are at these offsets from `op.at`.
 local CLAIMS, SETS, TERMS, notes = 3, 4, 5, {}
@@ -24,7 +24,13 @@ local function look_up(t, ops)
   for at = 1, #ops do
     local op = ops[at]
     op.old, op.exists = memos[at], found == #ops or (found > 0 and call('EXISTS', op.key) == 1)
-    if op.old and (not op.exists or is_expired(t, op.id)) then
+    local dead = op.old and (not op.exists or is_expired(t, op.id))
+    if op.exists and not op.old then
+      -- A hash whose deadline has drifted may outlast the table's own keys.
+      local left = call('PTTL', op.key)
+      dead = left >= 0 and left <= DRIFT
+    end
+    if dead then
       purge(t, op.id)
       op.old, op.exists = false, false
     end

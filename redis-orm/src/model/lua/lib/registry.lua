@@ -1,22 +1,56 @@
 -- The registry of a table's indexes, for a writer that may not know exactly those.
--- luacheck: read globals call find sub LABEL living
+-- luacheck: read globals call find sub LABEL living list_table
 
--- Compares the registry with the writer's `labels`, and changes nothing. The result has
+-- The entries that ask for a record to be indexed: while the index is being built, and afterwards.
+local UNBUILT, STALE = '??', '?'
+
+local function with_mark(memo, mark)
+  return find(memo, '\1' .. mark .. '\1', 1, true) and memo or memo .. mark .. '\1'
+end
+
+-- Whether values that are unique under the constraint `ours` are so under `theirs` too.
+local function implies(ours, theirs)
+  local holds = ours.name == theirs.name and (ours.defaulted or not theirs.defaulted)
+  for at, encoding in ipairs(theirs.encodings) do
+    holds = holds and (ours.encodings[at] == encoding or ours.encodings[at] == encoding .. ' folded')
+  end
+  return holds
+end
+
+-- The constraints in force that the writer lacks, and that none of its own stands in for.
+local function guards_of(found)
+  local ours, guards = {}, {}
+  for label, state in pairs(found.states) do
+    local index = state ~= 'building' and found.about[label] and cjson.decode(found.about[label])
+    if index and index.unique and (state == 'ready' or not found.own[label]) then
+      table.insert(found.own[label] and ours or guards, index)
+    end
+  end
+  for _, index in ipairs(ours) do
+    for at = #guards, 1, -1 do
+      if implies(index, guards[at]) then table.remove(guards, at) end
+    end
+  end
+  return guards
+end
+
+-- Compares the registry with the writer's `signature`, and changes nothing. `descriptions` is a JSON object with
+-- one for each of the writer's labels, or nothing. The result has
 --   states    the state of each index, as it will be once `register` has run
 --   new       the writer's labels that are not registered
 --   foreign   the registered labels that the writer lacks
---   guards    the descriptions of the unique constraints in force among those
-local function survey(t, labels)
-  local stored, about = call('HGETALL', t.schema), {}
-  local found = { states = {}, new = {}, foreign = {}, guards = {}, own = {} }
+--   guards    the descriptions of the unique constraints that it could break
+local function survey(t, layout, signature, descriptions)
+  local stored, about = call('HGETALL', t.schema), descriptions == '' and {} or cjson.decode(descriptions)
+  local found = { layout = layout, signature = signature, about = about, states = {}, new = {}, foreign = {}, own = {} }
   for at = 1, #stored, 2 do
     local kind, label = string.match(stored[at], '^(%a+):(.+)$')
     if kind == 'state' then found.states[label] = stored[at + 1] end
     if kind == 'index' then about[label] = stored[at + 1] end
   end
   local fresh_state = living(t) <= 0 and 'ready' or 'building'
-  for at = 1, #labels, LABEL do
-    local label = sub(labels, at, at + LABEL - 1)
+  for at = #layout + 2, #signature, LABEL do
+    local label = sub(signature, at, at + LABEL - 1)
     found.own[label] = true
     if not found.states[label] then
       found.states[label] = fresh_state
@@ -25,29 +59,26 @@ local function survey(t, labels)
   end
   for label, state in pairs(found.states) do
     found.unready = found.unready or state ~= 'ready'
-    if not found.own[label] then
-      table.insert(found.foreign, label)
-      local index = state ~= 'building' and cjson.decode(about[label])
-      if index and index.unique then table.insert(found.guards, index) end
-    end
+    if not found.own[label] then table.insert(found.foreign, label) end
   end
+  found.guards = #found.foreign > 0 and guards_of(found) or {}
   return found
 end
 
--- Stores what `survey` found. `about` is a JSON object with the description of each of the writer's labels.
-local function register(t, found, layout, signature, about)
-  if not t.layout then call('HSET', t.schema, 'layout', layout) end
-  if #found.new > 0 then
-    about = cjson.decode(about)
-    for _, label in ipairs(found.new) do
-      call('HSET', t.schema, 'index:' .. label, about[label], 'state:' .. label, found.states[label])
-    end
-    call('HDEL', t.schema, 'fits', 'cursor')
+-- Stores what `survey` found.
+local function register(t, found)
+  if not t.layout then
+    call('HSET', t.schema, 'layout', found.layout)
+    list_table(t, 'inf')
+  end
+  for _, label in ipairs(found.new) do
+    call('HSET', t.schema, 'index:' .. label, found.about[label], 'state:' .. label, found.states[label])
+    call('HDEL', t.schema, 'fits')
   end
   if #found.foreign > 0 then
     if not t.mixed then call('HSET', t.schema, 'mixed', 1) end
   elseif not found.unready then
-    call('HSET', t.schema, 'fits', signature)
+    call('HSET', t.schema, 'fits', found.signature)
   end
 end
 
@@ -66,7 +97,7 @@ local function endangered(found, op, packed_sets, removes)
 end
 
 -- The memo of `op` with the old entries of the indexes that the writer lacks. If the record may have
--- changed, each of those gets the entry `?` as well, which asks whoever has that index to mend it.
+-- changed, each of those gets a mark as well, which asks whoever has that index to mend it.
 local function with_foreign(found, op)
   local memo = op.memo
   for entry in string.gmatch(op.old or '', '[^\1]+') do
@@ -75,7 +106,7 @@ local function with_foreign(found, op)
   end
   if op.kind ~= 'index' or not op.old then
     for _, label in ipairs(found.foreign) do
-      if not find(memo, '\1' .. label .. '?\1', 1, true) then memo = memo .. label .. '?\1' end
+      memo = with_mark(memo, label .. (found.states[label] == 'building' and UNBUILT or STALE))
     end
   end
   return memo
