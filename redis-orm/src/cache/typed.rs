@@ -24,6 +24,10 @@ impl Engine {
     where
         F: Future<Output = Result<Content, BoxError>> + Send,
     {
+        let span = debug_span!("cache.get", cache = self.name());
+        if let Some(content) = self.recall(&slot) {
+            return Ok(content);
+        }
         let read = async {
             let look = match self.look(&slot).await {
                 Look::Hit(content) => return Ok(content),
@@ -38,8 +42,8 @@ impl Engine {
                 Box::pin(self.resolve(std::slice::from_ref(&slot), vec![look], load)).await?;
             Ok(found.swap_remove(0))
         };
-        read.instrument(debug_span!("cache.get", cache = self.name()))
-            .await
+        // Boxed, so that a hit in memory does not pay for moving it.
+        Box::pin(read.instrument(span)).await
     }
 
     /// The values that exist. `load` is called again only to take over from a reader that failed.

@@ -28,11 +28,8 @@ pub(crate) struct Unusable {
 }
 
 impl Engine {
-    /// What memory or Redis has in one slot.
+    /// What Redis has in one slot.
     pub(crate) async fn look(&self, slot: &Slot) -> Look {
-        if let Some(hit) = self.recall(slot) {
-            return hit;
-        }
         let stamp = self.stamp(slot);
         let look = if slot.is_list() {
             Box::pin(self.look_at_list(slot)).await
@@ -42,7 +39,7 @@ impl Engine {
         self.record(slot, stamp, look)
     }
 
-    /// [`look`](Self::look) for many slots, none a whole list, in one round trip to each server.
+    /// What memory or Redis has in many slots, none a whole list, in one round trip to each server.
     pub(crate) async fn look_at_all(&self, slots: &[Slot]) -> Vec<Look> {
         let recalled: Vec<_> = slots.iter().map(|slot| self.recall(slot)).collect();
         let unknown = slots.iter().zip(&recalled).filter(|(_, hit)| hit.is_none());
@@ -56,7 +53,11 @@ impl Engine {
             .map(|((slot, stamp), reply)| self.record(slot, stamp, self.judge(slot, reply)));
         recalled
             .into_iter()
-            .map(|hit| hit.or_else(|| looks.next()).unwrap_or(Look::Down))
+            .map(|hit| {
+                hit.map(Look::Hit)
+                    .or_else(|| looks.next())
+                    .unwrap_or(Look::Down)
+            })
             .collect()
     }
 
@@ -186,10 +187,11 @@ impl Engine {
             .map_or(self.db.redis(), |near| near.redis())
     }
 
-    fn recall(&self, slot: &Slot) -> Option<Look> {
+    /// What memory has in one slot.
+    pub(crate) fn recall(&self, slot: &Slot) -> Option<Content> {
         let content = self.near.as_ref()?.get(slot)?;
         self.counters.hits.add();
-        Some(Look::Hit(content))
+        Some(content)
     }
 
     fn stamp(&self, slot: &Slot) -> Option<Stamp> {

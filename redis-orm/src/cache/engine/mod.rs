@@ -1,4 +1,4 @@
-//! The one protocol behind single entries, batches and lists. `lua/entry.lua` states its rule.
+//! The one protocol behind single entries, batches and lists. `lua/lib/entry.lua` states its rule.
 
 mod call;
 mod codec;

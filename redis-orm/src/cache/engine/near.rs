@@ -4,11 +4,12 @@
 //! hashes to, and a copy is good only while that counter stands where it stood before the read.
 //! So an invalidation that overtakes the reply is not lost.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
+use foldhash::fast::RandomState;
 use redis::{Cmd, PushInfo, PushKind, Value};
 
 use super::{Content, Slot};
@@ -26,7 +27,7 @@ const TRUST: Duration = Duration::from_secs(1);
 
 pub(super) struct Near {
     tracker: Arc<Tracker>,
-    copies: moka::sync::Cache<Box<str>, Kept>,
+    copies: moka::sync::Cache<Box<str>, Kept, RandomState>,
 }
 
 #[derive(Clone)]
@@ -58,7 +59,7 @@ impl Near {
                         .unwrap_or(u32::MAX)
                         .max(1)
                 })
-                .build(),
+                .build_with_hasher(RandomState::default()),
         })
     }
 
@@ -125,7 +126,7 @@ impl Tracker {
         let changes = Arc::new(Changes {
             by_key: (0..COUNTERS).map(|_| AtomicU32::new(0)).collect(),
             to_all: AtomicU32::new(0),
-            hasher: RandomState::new(),
+            hasher: RandomState::default(),
         });
         Arc::new(Self {
             redis: redis.observed(changes.clone()),

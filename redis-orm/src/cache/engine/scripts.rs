@@ -12,35 +12,35 @@ use crate::{Error, Result};
 
 static CLAIM: Script = script!(
     Writes,
-    "../lua/digits.lua",
-    "../lua/entry.lua",
+    "../lua/lib/digits.lua",
+    "../lua/lib/entry.lua",
     "../lua/claim.lua"
 );
 static EXTEND: Script = script!(
     Frees,
-    "../lua/digits.lua",
-    "../lua/entry.lua",
+    "../lua/lib/digits.lua",
+    "../lua/lib/entry.lua",
     "../lua/extend.lua"
 );
 static INTEND: Script = script!(
     Frees,
-    "../lua/digits.lua",
-    "../lua/entry.lua",
+    "../lua/lib/digits.lua",
+    "../lua/lib/entry.lua",
     "../lua/intend.lua"
 );
 static STORE: Script = script!(
     Writes,
-    "../lua/digits.lua",
-    "../lua/entry.lua",
+    "../lua/lib/digits.lua",
+    "../lua/lib/entry.lua",
     "../lua/settle.lua"
 );
 static RELEASE: Script = script!(
     Frees,
-    "../lua/digits.lua",
-    "../lua/entry.lua",
+    "../lua/lib/digits.lua",
+    "../lua/lib/entry.lua",
     "../lua/settle.lua"
 );
-static NEXT_ID: Script = script!(Writes, "../lua/digits.lua", "../lua/next_id.lua");
+static NEXT_ID: Script = script!(Writes, "../lua/lib/digits.lua", "../lua/next_id.lua");
 static ANNOUNCE: Script = script!(Writes, "../lua/announce.lua");
 
 /// The most elements of a list, and about the most bytes, that one script stores.

@@ -127,7 +127,7 @@ impl Slot {
         self.field().filter(|field| *field != LIST)
     }
 
-    /// The `KEYS` of `lua/entry.lua`.
+    /// The `KEYS` of `lua/lib/entry.lua`.
     pub(super) fn script_keys(&self) -> Vec<String> {
         let (key, intents) = (self.key().to_owned(), [self.key(), ":w"].concat());
         match self.element() {

@@ -3,6 +3,8 @@
 -- ARGV[4], ARGV[5]: the field and the content that the reader could not use, if it met any.
 -- Returns 1 with the lease taken; 0 while a write is under way; {token} of another reader's lease;
 -- or the content, if something new has been stored.
+-- luacheck: read globals read field LEASE token HOLE is_being_written now is_list key
+-- luacheck: read globals take_lease
 
 local content = read(field)
 local holder, deadline = string.match(content or '', '^' .. LEASE .. '(' .. string.rep('%w', #token) .. ')(%d+)$')

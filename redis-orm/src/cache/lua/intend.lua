@@ -2,6 +2,8 @@
 --
 -- ARGV[4]: '1' the first time, if it will have a value to publish. It gets the lease only when no
 -- other writer is at work, since the order in which two of them commit is unknown here.
+-- luacheck: read globals now lease_ms token field holds_lease take_lease drop is_being_written intents
+-- luacheck: read globals is_element list_intents
 
 local function add_intent(set)
   local lapsed = redis.call('ZCOUNT', set, '-inf', now - 1)

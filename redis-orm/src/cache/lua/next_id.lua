@@ -3,6 +3,7 @@
 -- KEYS: the list; its counter.
 -- ARGV: the highest id in the list, if the caller has read it.
 -- Returns the id as text; '' when ids have run out; or false if the caller must read the list.
+-- luacheck: read globals is_above
 
 local list, counter, highest = KEYS[1], KEYS[2], ARGV[1]
 local LARGEST = '9223372036854775807'

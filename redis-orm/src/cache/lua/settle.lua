@@ -4,6 +4,8 @@
 -- ARGV[7..]: fields and contents of a list's elements. A long list takes several calls, of which
 -- all but the last have '' for the content.
 -- Returns 1 if the caller held the lease.
+-- luacheck: read globals is_element is COMPLETE read LIST key field drop raise_top
+-- luacheck: read globals take_lease intents token list_intents holds_lease in_hash
 
 local from_writer, content, ttl = ARGV[4] == '1', ARGV[5], ARGV[6]
 local ABSENT = '1a'

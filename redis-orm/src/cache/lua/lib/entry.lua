@@ -6,6 +6,7 @@
 --
 -- Only the holder of an entry's lease stores a value, and whatever may change the origin's row
 -- removes the lease. Intents, which writers leave, keep readers from taking a new one.
+-- luacheck: read globals is_above
 
 local key, intents, list_intents = KEYS[1], KEYS[2], KEYS[3]
 local token, field, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
