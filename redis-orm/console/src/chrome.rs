@@ -7,7 +7,8 @@ use redis_orm::Error;
 
 pub(crate) type Page = Result<Markup, Problem>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Section {
     Overview,
     Runs,
@@ -15,16 +16,18 @@ pub(crate) enum Section {
     Caches,
 }
 
-const NAVIGATION: [(Section, &str, &str); 4] = [
-    (Section::Overview, "overview", "Overview"),
-    (Section::Runs, "runs", "Runs"),
-    (Section::Tables, "tables", "Tables"),
-    (Section::Caches, "caches", "Caches"),
-];
+impl Section {
+    const ALL: [Self; 4] = [Self::Overview, Self::Runs, Self::Tables, Self::Caches];
+
+    pub(crate) fn path(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
 
 /// Every page is at the same depth and every link is relative, so the dashboard works under any path.
-pub(crate) fn page(section: impl Into<Option<Section>>, title: &str, body: Markup) -> Markup {
-    let section = section.into();
+/// `place` is its section, and the scope that it is in.
+pub(crate) fn page(place: Option<(Section, Option<&str>)>, title: &str, body: Markup) -> Markup {
+    let section = place.map(|(section, _)| section);
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -41,8 +44,14 @@ pub(crate) fn page(section: impl Into<Option<Section>>, title: &str, body: Marku
                 header.top {
                     span.brand { img src="icon.svg" alt="" width="22" height="22"; "redis-orm" }
                     nav aria-label="Sections" {
-                        @for (item, href, label) in NAVIGATION {
-                            a href=(href) aria-current=[(Some(item) == section).then_some("page")] { (label) }
+                        @for item in Section::ALL {
+                            a href=(item.path()) aria-current=[(Some(item) == section).then_some("page")] { (format!("{item:?}")) }
+                        }
+                    }
+                    @if let Some((section, scope)) = place {
+                        form.scope action="scope" {
+                            input type="hidden" name="section" value=(section.path());
+                            label { "Scope" input #scope name="name" value=[scope] placeholder="none"; }
                         }
                     }
                 }

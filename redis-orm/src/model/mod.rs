@@ -41,7 +41,7 @@ pub use untyped::{IndexInfo, RecordInfo, StoredTable, TableInfo};
 pub use update::Update;
 
 pub(crate) mod prelude {
-    pub use super::{Filter, Model, Record, Ref, Table};
+    pub use super::{Filter, Model, Page, Record, Ref, Table};
 }
 
 /// What the output of `#[model]` calls.

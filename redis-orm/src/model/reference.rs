@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::table::batch;
 use super::{Model, Record, Table};
+use crate::Id;
 use crate::value::{
     Arg, BadValue, Element, Field, FromKeyPart, IdArg, Identifier, KeyPart, Ordered, Values,
     parse_key, to_key,
@@ -64,6 +65,12 @@ impl<M: Model> Ref<M> {
 
     fn rank(&self) -> Vec<u8> {
         Values::collect(false, |out| self.0.write_rank(out))
+    }
+}
+
+impl<M: Model<Id = Id<M>>> From<Id<M>> for Ref<M> {
+    fn from(id: Id<M>) -> Self {
+        Self(id)
     }
 }
 

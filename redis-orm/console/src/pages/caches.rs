@@ -8,7 +8,7 @@ use redis_orm::{EntryInfo, Error};
 use serde::Deserialize;
 
 use super::State;
-use crate::chrome::{self, Page, Problem, Section};
+use crate::chrome::{Page, Problem, Section};
 use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, pager, table, url};
 
 #[derive(Deserialize)]
@@ -30,7 +30,7 @@ pub(super) async fn all(state: State) -> Page {
         h1 { "Caches" }
         (table(&["Cache"], state.db.cache_names().await?.into_iter().map(row), "No cache has entries here."))
     };
-    Ok(chrome::page(Section::Caches, "Caches", body))
+    state.page(Section::Caches, "Caches", body)
 }
 
 pub(super) async fn entries(
@@ -65,7 +65,7 @@ pub(super) async fn entries(
         (table(&["Key", "Holds", "Expires", ">Action"], page.entries.iter().map(row), empty))
         (pager(after.map(|_| ("First", url("cache", &[("name", &name)]))), page.next.as_ref().map(|next| url("cache", &[("name", &name), ("after", next)]))))
     };
-    Ok(chrome::page(Section::Caches, &name, body))
+    state.page(Section::Caches, &name, body)
 }
 
 pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) -> Page {
@@ -85,11 +85,7 @@ pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) ->
         }
         @if let Some(value) = &entry.value { pre.card { (clipped(&format!("{value:#}"), BLOCK)) } }
     };
-    Ok(chrome::page(
-        Section::Caches,
-        &format!("{name} {}", entry.key),
-        body,
-    ))
+    state.page(Section::Caches, &format!("{name} {}", entry.key), body)
 }
 
 fn drop_button(name: &str, key: &str) -> Markup {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use redis_orm::{QueueDepth, RunCounts, RunStatus, WorkerInfo, WorkflowInfo};
 
 use super::State;
-use crate::chrome::{self, Page, Section};
+use crate::chrome::{Page, Section};
 use crate::widgets::{number, table, url};
 
 type Count = fn(&RunCounts) -> u64;
@@ -40,7 +40,7 @@ pub(super) async fn page(state: State) -> Page {
             (table(&["Host", ">Process", "Busy", "Workflows", "Queues"], workers.iter().map(worker), "No worker is running."))
         }
     };
-    Ok(chrome::page(Section::Overview, "Overview", body))
+    state.page(Section::Overview, "Overview", body)
 }
 
 fn workflow(workflow: &WorkflowInfo) -> Markup {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::job::{self, Offsets};
 use super::{State, runs};
-use crate::chrome::{self, Page, Problem, Section};
+use crate::chrome::{Page, Problem, Section};
 use crate::widgets::{BLOCK, CELL, badge, clipped, progress, table, time, took, url};
 
 #[derive(Deserialize)]
@@ -51,11 +51,7 @@ pub(super) async fn page(
         h2 { "Inputs" }
         pre.card { (clipped(inputs.get(), BLOCK)) }
     };
-    Ok(chrome::page(
-        Section::Runs,
-        &format!("{} {id}", monitor.workflow),
-        body,
-    ))
+    state.page(Section::Runs, &format!("{} {id}", monitor.workflow), body)
 }
 
 /// The job to show when none is chosen: one that failed, or else one that runs.

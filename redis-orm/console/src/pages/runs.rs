@@ -6,7 +6,7 @@ use redis_orm::{Error, RunLink, RunStatus, RunSummary};
 use serde::Deserialize;
 
 use super::{ROWS, State};
-use crate::chrome::{self, Page, Section};
+use crate::chrome::{Page, Section};
 use crate::widgets::{CELL, badge, clipped, number, pager, table, time, took, url};
 
 /// A form sends an empty value for a filter that is not set.
@@ -92,7 +92,7 @@ pub(super) async fn page(state: State, Query(filters): Query<Filters>) -> Page {
             (pager((!filters.after.is_empty()).then(|| ("Newest", at(""))), page.next.map(|id| at(&id.to_string()))))
         }
     };
-    Ok(chrome::page(Section::Runs, "Runs", body))
+    state.page(Section::Runs, "Runs", body)
 }
 
 fn row(run: &RunSummary) -> Markup {

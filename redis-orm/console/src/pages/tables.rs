@@ -8,7 +8,7 @@ use redis_orm::{Error, IndexInfo, RecordInfo, TableInfo};
 use serde::Deserialize;
 
 use super::{ROWS, State};
-use crate::chrome::{self, Page, Section};
+use crate::chrome::{Page, Section};
 use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
 
 /// The most fields that a listing shows.
@@ -39,7 +39,7 @@ pub(super) async fn all(state: State) -> Page {
         h1 { "Tables" }
         (table(&["Table", ">Records", ">Shards", "Indexes"], state.db.tables().await?.into_iter().map(row), "No table has records here."))
     };
-    Ok(chrome::page(Section::Tables, "Tables", body))
+    state.page(Section::Tables, "Tables", body)
 }
 
 fn indexes(indexes: &[IndexInfo]) -> Markup {
@@ -82,7 +82,7 @@ pub(super) async fn records(state: State, Query(Listing { name, after }): Query<
         (table(&[&["Record"], &fields[..], &["Expires"]].concat(), page.rows.iter().map(row), "There are no more records."))
         (pager(after.map(|_| ("First", url("table", &[("name", &name)]))), page.next.as_ref().map(|next| url("table", &[("name", &name), ("after", next)]))))
     };
-    Ok(chrome::page(Section::Tables, &name, body))
+    state.page(Section::Tables, &name, body)
 }
 
 pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) -> Page {
@@ -97,9 +97,5 @@ pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) ->
         dl.facts { div { dt { "Expires" } dd { (lifetime(record.ttl_ms)) } } }
         (table(&["Field", "Value"], record.fields.iter().map(row), "It has no fields."))
     };
-    Ok(chrome::page(
-        Section::Tables,
-        &format!("{name} {}", record.id),
-        body,
-    ))
+    state.page(Section::Tables, &format!("{name} {}", record.id), body)
 }

@@ -112,6 +112,26 @@ async fn a_mount_with_a_last_slash_leads_to_the_overview() {
 }
 
 #[tokio::test]
+async fn a_scope_is_entered_and_left_by_its_name() {
+    let db = Bed::new().await.db;
+    crate::shop::stock(&db.scope("../a b")).await.unwrap();
+    let app = Router::new().nest_service("/{tenant}", Dashboard::new(db).router());
+    let inside = get(&app, "/x/scope?section=tables&name=..%2Fa+b").await.1;
+    assert_eq!(inside, "in/@%2E%2E%2Fa%20b/tables");
+    assert!(
+        get(&app, &format!("/x/{inside}"))
+            .await
+            .1
+            .contains("Customer")
+    );
+    assert!(get(&app, "/x/tables").await.1.contains("No table"));
+    assert_eq!(
+        get(&app, "/x/in/@a/scope?section=runs&name=").await.1,
+        "../../runs"
+    );
+}
+
+#[tokio::test]
 async fn an_action_must_be_a_post_from_the_same_origin() {
     let (bed, run) = failed_run("north").await;
     let (app, form) = (
