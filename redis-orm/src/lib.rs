@@ -22,6 +22,7 @@ mod cache;
 mod conn;
 mod db;
 mod error;
+mod fidelity;
 mod key;
 mod model;
 mod scope;

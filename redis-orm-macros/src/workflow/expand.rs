@@ -157,20 +157,20 @@ fn description(graph: &Graph) -> TokenStream {
         let input = named
             .map(|name| name.unraw().to_string())
             .filter(|name| inputs.contains(name));
-        let input = optional(input.map(|name| quote!(#name.into())));
-        quote!(__orm::GraphLink { label: #label.into(), input: #input })
+        let input = optional(input);
+        quote!(__flow::graph_link(#label, #input))
     }));
     let jobs = graph.nodes.iter().map(job_description);
-    quote! {
-        __orm::WorkflowGraph {
-            name: #name.into(),
-            version: #version,
-            ttl_ms: #ttl,
-            inputs: ::std::vec![#(#inputs.into()),*],
-            link: #link,
-            jobs: ::std::vec![#(#jobs),*],
-        }
-    }
+    let graph = hidden("graph");
+    quote!({
+        let mut #graph = __flow::blank_graph(#name);
+        #graph.version = #version;
+        #graph.ttl_ms = #ttl;
+        #graph.inputs = ::std::vec![#(#inputs.into()),*];
+        #graph.link = #link;
+        #graph.jobs = ::std::vec![#(#jobs),*];
+        #graph
+    })
 }
 
 fn job_description(node: &Node) -> TokenStream {
@@ -204,23 +204,27 @@ fn job_description(node: &Node) -> TokenStream {
     let (first, fixed) = (backoff.first, backoff.fixed);
     let timeout = optional(options.timeout.map(|timeout| timeout.0));
     let allow_failure = options.allow_failure.unwrap_or(false);
-    quote! {
-        __orm::GraphJob {
-            name: #name.into(),
-            phase: __orm::JobPhase::#phase,
-            kind: __orm::JobKind::#kind,
-            after: ::std::vec![#(#after),*],
-            uses: ::std::vec![#(#uses),*],
-            uses_inputs: #uses_inputs,
-            queue: #queue.into(),
-            delay_ms: #delay,
-            retries: #retries,
-            backoff_ms: #first,
-            fixed_backoff: #fixed,
-            timeout_ms: #timeout,
-            allow_failure: #allow_failure,
-        }
-    }
+    let job = hidden("job");
+    let items = matches!(statement.clause, Some(Clause::For(..))).then(|| {
+        let (outputs, inputs) = (&parameters.outputs, !parameters.inputs.is_empty());
+        quote!(#job.items_use = ::std::vec![#(#outputs),*]; #job.items_use_inputs = #inputs;)
+    });
+    quote!({
+        let mut #job = __flow::blank_job(#name, #queue);
+        #job.phase = __orm::JobPhase::#phase;
+        #job.kind = __orm::JobKind::#kind;
+        #job.after = ::std::vec![#(#after),*];
+        #job.uses = ::std::vec![#(#uses),*];
+        #job.uses_inputs = #uses_inputs;
+        #items
+        #job.delay_ms = #delay;
+        #job.retries = #retries;
+        #job.backoff_ms = #first;
+        #job.fixed_backoff = #fixed;
+        #job.timeout_ms = #timeout;
+        #job.allow_failure = #allow_failure;
+        #job
+    })
 }
 
 /// `__write` and `__read`.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use redis::{Msg, PushInfo, Value};
 use tokio::sync::broadcast;
+use tokio::time::Instant;
 
 use super::{Observer, Redis, Request};
 use crate::Result;
@@ -17,7 +18,11 @@ const BACKLOG: usize = 64;
 
 const RESUBSCRIBE_PAUSE: Duration = Duration::from_millis(200);
 
-/// How often the connection is checked, since a dead one is as quiet as an idle one.
+/// Where the pause stops doubling, while the server refuses a subscription.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// How often the connection is checked, since a dead one is as quiet as an idle one. Channels that
+/// nobody listens to are given up then, so that one listener after another subscribes once.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,7 +46,8 @@ struct Channels {
 
 struct Channel {
     name: String,
-    events: broadcast::Sender<Event>,
+    /// By the one message that their listeners want, or under no bytes for those that want all.
+    topics: Mutex<HashMap<Vec<u8>, broadcast::Sender<Event>>>,
     /// The epoch of its subscription. The lock keeps `SUBSCRIBE` and `UNSUBSCRIBE` in order.
     subscribed: tokio::sync::Mutex<Option<u64>>,
 }
@@ -51,16 +57,20 @@ impl Observer for Channels {
         if let Some(message) = Msg::from_push_info(push)
             && let Some(channel) = self.by_name.lock().get(message.get_channel_name())
         {
-            let _ = channel
-                .events
-                .send(Event::Message(message.get_payload_bytes().to_vec()));
+            let (message, topics) = (message.get_payload_bytes(), channel.topics.lock());
+            let exact = topics.get(message).filter(|_| !message.is_empty());
+            for events in exact.into_iter().chain(topics.get(&[][..])) {
+                let _ = events.send(Event::Message(message.to_vec()));
+            }
         }
     }
 
     fn disconnected(&self) {
         self.epoch.fetch_add(1, Ordering::SeqCst);
         for channel in self.by_name.lock().values() {
-            let _ = channel.events.send(Event::Gap);
+            for events in channel.topics.lock().values() {
+                let _ = events.send(Event::Gap);
+            }
         }
     }
 }
@@ -69,25 +79,41 @@ impl Redis {
     /// Subscribes to `channel`. Whatever is published after this returns arrives, or a gap does.
     /// While Redis is down it returns all the same, and the gap comes when Redis is back.
     pub(crate) async fn listen(&self, channel: &str) -> Listener {
+        self.listen_for(channel, "").await
+    }
+
+    /// [`listen`](Self::listen), for this message alone unless it is empty.
+    pub(crate) async fn listen_for(&self, channel: &str, message: &str) -> Listener {
+        let topic = message.as_bytes().to_vec();
         let hub = self.0.hub.get_or_init(|| Hub::start(self)).clone();
         let (channel, events) = {
             let mut by_name = hub.channels.by_name.lock();
             let channel = by_name.entry(channel.to_owned()).or_insert_with(|| {
-                let events = broadcast::Sender::new(BACKLOG);
                 Arc::new(Channel {
                     name: channel.to_owned(),
-                    events,
+                    topics: Mutex::default(),
                     subscribed: None.into(),
                 })
             });
-            (channel.clone(), channel.events.subscribe())
+            let backlog = if topic.is_empty() { BACKLOG } else { 1 };
+            let mut topics = channel.topics.lock();
+            let events = topics
+                .entry(topic.clone())
+                .or_insert_with(|| broadcast::Sender::new(backlog));
+            (channel.clone(), events.subscribe())
         };
         let mut listener = Listener {
             events,
             in_gap: false,
-            subscription: Subscription { hub, channel },
+            retry_at: Instant::now(),
+            pause: RESUBSCRIBE_PAUSE,
+            subscription: Subscription {
+                hub,
+                channel,
+                topic,
+            },
         };
-        listener.in_gap = listener.subscription.renew().await.is_err();
+        listener.in_gap = !listener.subscribe().await;
         listener
     }
 }
@@ -105,9 +131,27 @@ impl Hub {
                 tokio::time::sleep(HEARTBEAT).await;
                 let Some(hub) = weak.upgrade() else { break };
                 hub.redis.ping().await;
+                hub.give_up_unheard().await;
             }
         });
         hub
+    }
+
+    async fn give_up_unheard(&self) {
+        let channels: Vec<_> = self.channels.by_name.lock().values().cloned().collect();
+        let unheard = |channel: &Channel| channel.topics.lock().is_empty();
+        for channel in channels.iter().filter(|channel| unheard(channel)) {
+            let mut subscribed = channel.subscribed.lock().await;
+            if !unheard(channel) {
+                continue;
+            }
+            *subscribed = None;
+            let _ = self.tell("UNSUBSCRIBE", channel).await;
+            let mut by_name = self.channels.by_name.lock();
+            if unheard(channel) {
+                by_name.remove(&channel.name);
+            }
+        }
     }
 
     async fn tell(&self, command: &str, channel: &Channel) -> Result<Value> {
@@ -120,9 +164,12 @@ impl Hub {
 }
 
 pub(crate) struct Listener {
-    // Dropped before the subscription, which ends if this was the last receiver.
+    // Dropped before the subscription, whose topic goes if this was the last receiver.
     events: broadcast::Receiver<Event>,
     in_gap: bool,
+    /// Kept here, since `next` may be cancelled and called again at any rate.
+    retry_at: Instant,
+    pause: Duration,
     subscription: Subscription,
 }
 
@@ -135,17 +182,33 @@ impl Listener {
                 _ => self.in_gap = true,
             }
         }
-        while self.subscription.renew().await.is_err() {
-            tokio::time::sleep(RESUBSCRIBE_PAUSE).await;
+        loop {
+            tokio::time::sleep_until(self.retry_at).await;
+            if self.subscribe().await {
+                self.in_gap = false;
+                return Event::Gap;
+            }
         }
-        self.in_gap = false;
-        Event::Gap
+    }
+
+    /// Gives whether it is subscribed.
+    async fn subscribe(&mut self) -> bool {
+        self.retry_at = Instant::now() + RESUBSCRIBE_PAUSE;
+        let renewed = self.subscription.renew().await;
+        self.pause = match &renewed {
+            Ok(()) => Duration::ZERO,
+            Err(error) if error.is_outage() => RESUBSCRIBE_PAUSE,
+            Err(_) => (self.pause * 2).clamp(RESUBSCRIBE_PAUSE, LONGEST_PAUSE),
+        };
+        self.retry_at = Instant::now() + self.pause;
+        renewed.is_ok()
     }
 }
 
 struct Subscription {
     hub: Arc<Hub>,
     channel: Arc<Channel>,
+    topic: Vec<u8>,
 }
 
 impl Subscription {
@@ -162,30 +225,12 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let (hub, channel) = (self.hub.clone(), self.channel.clone());
-        let unheard = |channel: &Channel| channel.events.receiver_count() == 0;
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
-            return;
-        };
-        if !unheard(&channel) {
-            return;
+        let mut topics = self.channel.topics.lock();
+        if topics
+            .get(&self.topic)
+            .is_some_and(|events| events.receiver_count() == 0)
+        {
+            topics.remove(&self.topic);
         }
-        runtime.spawn(async move {
-            let mut subscribed = channel.subscribed.lock().await;
-            let current = |by_name: &HashMap<_, _>| {
-                by_name
-                    .get(&channel.name)
-                    .is_some_and(|filed| Arc::ptr_eq(filed, &channel))
-            };
-            if !unheard(&channel) || !current(&hub.channels.by_name.lock()) {
-                return;
-            }
-            *subscribed = None;
-            let _ = hub.tell("UNSUBSCRIBE", &channel).await;
-            let mut by_name = hub.channels.by_name.lock();
-            if unheard(&channel) {
-                by_name.remove(&channel.name);
-            }
-        });
     }
 }

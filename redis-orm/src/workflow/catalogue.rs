@@ -108,7 +108,8 @@ impl Workflows {
     /// The workflow with this stored name.
     pub async fn get(&self, name: &str) -> Result<WorkflowInfo> {
         async {
-            let graph = Store::open(&self.db).await?.latest(name).await?;
+            let latest = Store::open(&self.db).await?.latest(name).await?;
+            let graph = latest.graph.clone();
             let [prepared, running, finished, failed, stopped] =
                 self.runs().workflow(name).counts().await?;
             let runs = RunCounts {
@@ -150,7 +151,7 @@ impl Workflows {
                 format!("the JSON of the inputs of {name}")
             })?;
             let store = Store::open(&self.db).await?;
-            let definition = Definition::new(store.latest(name).await?);
+            let definition = store.latest(name).await?;
             let run = write_inputs(&definition.graph, inputs, link)?.finish()?;
             let (id, definition) = store.create_one(&definition, run, &Begin::Now).await?;
             Ok(Run::new(store, id, definition))
@@ -265,7 +266,7 @@ impl Store {
         Ok(workers.into_values().collect())
     }
 
-    /// The worker that some of the `due` jobs need, if no live one will take them.
+    /// The worker that some of these jobs need, if no live one serves them.
     pub(super) async fn missing_worker(
         &self,
         definition: &Definition,

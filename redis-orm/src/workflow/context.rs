@@ -215,8 +215,8 @@ impl JobContext {
     /// Waits until the last `total_steps` is stored.
     pub(super) async fn flush(&self) {
         let announcing = self.tracking.lock().announcing.take();
-        if let Some(announcing) = announcing {
-            let _ = announcing.await;
+        if let Some((announcing, claim)) = announcing.zip(self.claim()) {
+            let _ = claim.excusing(announcing).await;
         }
     }
 
@@ -264,8 +264,14 @@ impl JobContext {
             )
         });
         let occurrence = occurrence.as_ref().map(serde_json::to_vec).transpose()?;
-        self.store(("step", step, from, to, occurrence.unwrap_or_default()))
-            .await?;
+        let (occurrence, total) = (occurrence.unwrap_or_default(), self.progress().total);
+        // The checkpoint is further back than `from` if a fail-over has lost earlier steps.
+        let mut stored = from.to_vec();
+        while self.claim().is_some() && stored != to {
+            stored = self
+                .store(("step", step, stored, to, &occurrence, total))
+                .await?;
+        }
         let progress = &mut self.tracking.lock().progress;
         let (successes, failures) = (progress.successes + 1 - failed, progress.failures + failed);
         *progress = Progress::new(progress.total, successes, failures);
@@ -275,7 +281,7 @@ impl JobContext {
     async fn store(&self, action: impl ToRedisArgs) -> JobResult<Vec<u8>> {
         self.flush().await;
         match self.claim() {
-            Some(claim) => claim.store_progress(action).await,
+            Some(claim) => claim.excusing(claim.store_progress(action)).await,
             None => Ok(Vec::new()),
         }
     }

@@ -8,15 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::key::escape;
+use crate::{Error, Result};
 
 /// The length of a fingerprint.
 pub(super) const FINGERPRINT_LEN: usize = 12;
 
-/// The most outputs that come with a claim. A job that uses more fetches them.
-const INLINED_OUTPUTS: usize = 4;
-
 /// The jobs of a workflow and how they are wired. A run keeps the graph that it started with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct WorkflowGraph {
     /// The stored name.
     pub name: String,
@@ -34,6 +33,7 @@ pub struct WorkflowGraph {
 
 /// A workflow's `link` statement.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct GraphLink {
     /// The kind of entity, such as `User`.
     pub label: String,
@@ -43,6 +43,7 @@ pub struct GraphLink {
 
 /// One job of a [`WorkflowGraph`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct GraphJob {
     /// Its `as` name, or else its type's.
     pub name: String,
@@ -56,6 +57,10 @@ pub struct GraphJob {
     pub uses: Vec<usize>,
     /// Whether it uses any input.
     pub uses_inputs: bool,
+    /// Of a fan-out, the positions of the outputs that its items use, and not only its `for`.
+    pub items_use: Vec<usize>,
+    /// Of a fan-out, whether its items use any input.
+    pub items_use_inputs: bool,
     /// Its queue.
     pub queue: String,
     /// How long it waits once it is ready.
@@ -141,27 +146,53 @@ impl WorkflowGraph {
     }
 
     /// Whether every position in it names a job. Stored text may not be what this library wrote.
-    pub(super) fn is_sound(&self) -> bool {
+    fn is_sound(&self) -> bool {
         let mut positions = self
             .jobs
             .iter()
-            .flat_map(|job| job.after.iter().chain(&job.uses));
+            .flat_map(|job| job.after.iter().chain(&job.uses).chain(&job.items_use));
         positions.all(|&position| position < self.jobs.len())
     }
 }
 
-impl GraphJob {
-    /// Whether the inputs come with its claim.
-    pub(super) fn inlines_inputs(&self) -> bool {
-        self.uses_inputs && self.kind != JobKind::FanOut
+/// A graph with no inputs, link or jobs, for `workflow!` to fill in.
+pub fn blank_graph(name: &str) -> WorkflowGraph {
+    WorkflowGraph {
+        name: name.to_owned(),
+        version: 1,
+        ttl_ms: None,
+        inputs: Vec::new(),
+        link: None,
+        jobs: Vec::new(),
     }
+}
 
-    /// The positions of the outputs that come with its claim.
-    pub(super) fn inlined(&self) -> &[usize] {
-        if self.kind == JobKind::FanOut || self.uses.len() > INLINED_OUTPUTS {
-            return &[];
-        }
-        &self.uses
+/// A job that uses nothing and is tried once, for `workflow!` to fill in.
+pub fn blank_job(name: &str, queue: &str) -> GraphJob {
+    GraphJob {
+        name: name.to_owned(),
+        phase: JobPhase::Main,
+        kind: JobKind::Single,
+        after: Vec::new(),
+        uses: Vec::new(),
+        uses_inputs: false,
+        items_use: Vec::new(),
+        items_use_inputs: false,
+        queue: queue.to_owned(),
+        delay_ms: 0,
+        retries: 0,
+        backoff_ms: 0,
+        fixed_backoff: false,
+        timeout_ms: None,
+        allow_failure: false,
+    }
+}
+
+/// A `link` statement, for `workflow!`.
+pub fn graph_link(label: &str, input: Option<&str>) -> GraphLink {
+    GraphLink {
+        label: label.to_owned(),
+        input: input.map(str::to_owned),
     }
 }
 
@@ -183,6 +214,19 @@ impl Definition {
     /// Derives the rest from `graph`.
     pub fn new(graph: WorkflowGraph) -> Arc<Self> {
         let json = serde_json::to_string(&graph).expect("a graph is plain data");
+        Self::derive(graph, json)
+    }
+
+    /// Keeps the text, and so the fingerprint, which another release may have written otherwise.
+    pub(super) fn stored(json: String) -> Result<Arc<Self>> {
+        let graph = serde_json::from_str(&json)
+            .ok()
+            .filter(WorkflowGraph::is_sound);
+        let graph = graph.ok_or_else(|| Error::server("a stored workflow graph is damaged"))?;
+        Ok(Self::derive(graph, json))
+    }
+
+    fn derive(graph: WorkflowGraph, json: String) -> Arc<Self> {
         let mut fingerprint = sha1_smol::Sha1::from(&json).digest().to_string();
         fingerprint.truncate(FINGERPRINT_LEN);
         let mut next = vec![Vec::new(); graph.jobs.len()];
@@ -212,22 +256,14 @@ impl Definition {
     pub(super) fn plan(&self) -> String {
         let graph = &self.graph;
         let phases = [JobPhase::Main, JobPhase::OnFailure, JobPhase::Finally];
-        let (mut jobs, mut reads) = (BTreeMap::new(), BTreeMap::new());
-        for (position, job) in graph.jobs.iter().enumerate() {
-            jobs.insert(position, self.planned(position, job));
-            let input = job.inlines_inputs().then(|| "i".to_owned());
-            let outputs = job.inlined().iter().map(|used| format!("o{used}"));
-            let fields: Vec<_> = input.into_iter().chain(outputs).collect();
-            if !fields.is_empty() {
-                reads.insert(position, fields);
-            }
-        }
+        let jobs: BTreeMap<_, _> = (graph.jobs.iter().enumerate())
+            .map(|(position, job)| (position, self.planned(position, job)))
+            .collect();
         json!({
             "name": escape(&graph.name) + ":",
             "size": graph.jobs.len(),
             "phases": phases.map(|phase| slots(first_jobs(graph, phase))),
             "jobs": jobs,
-            "reads": reads,
         })
         .to_string()
     }

@@ -6,7 +6,6 @@
 mod catalogue;
 mod context;
 mod declare;
-mod exact;
 mod graph;
 mod id;
 mod items;
@@ -47,6 +46,6 @@ pub(crate) mod prelude {
 
 pub(crate) mod private {
     pub use super::declare::{Arguments, Input, InputWriter, Runnable, Step, Values};
-    pub use super::graph::Definition;
+    pub use super::graph::{Definition, blank_graph, blank_job, graph_link};
     pub use super::output::{Each, Fallible, Maybe};
 }

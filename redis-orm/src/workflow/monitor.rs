@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::graph::Definition;
-use super::record::{self, Field, Header, Record, Stage};
-use super::store::Store;
+use super::record::{self, Field, Header, Record, Snapshot, Stage};
+use super::store::{Store, WATCH};
 use super::{JobPhase, RunId};
 use crate::key::{escape, unescape_text};
 use crate::{Error, Result};
@@ -195,31 +195,25 @@ impl RunSummary {
     }
 }
 
-/// A run and its jobs, at one instant.
+/// A run and its jobs, at one instant. It derefs to its [`RunSummary`].
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Monitor {
-    /// The run's id.
-    pub id: RunId,
-    /// Its workflow's stored name.
-    pub workflow: String,
-    /// Where it stands.
-    pub status: RunStatus,
-    /// The entity that it is tied to.
-    pub link: Option<RunLink>,
-    /// When it was started.
-    #[serde(serialize_with = "rfc3339")]
-    pub started_at: Option<SystemTime>,
-    /// When it ended.
-    #[serde(serialize_with = "rfc3339")]
-    pub ended_at: Option<SystemTime>,
-    /// When it will be gone.
-    #[serde(serialize_with = "rfc3339")]
-    pub expires_at: Option<SystemTime>,
+    /// The run's id, workflow, status, link and times.
+    #[serde(flatten)]
+    pub summary: RunSummary,
     /// What holds it up: a worker that can take it, or a delay.
     pub waiting_for: Option<String>,
     /// Its jobs, in the order of its graph.
     pub jobs: Vec<JobMonitor>,
+}
+
+impl Deref for Monitor {
+    type Target = RunSummary;
+
+    fn deref(&self) -> &RunSummary {
+        &self.summary
+    }
 }
 
 impl Monitor {
@@ -280,7 +274,7 @@ pub struct JobMonitor {
     /// When it ended.
     #[serde(serialize_with = "rfc3339")]
     pub ended_at: Option<SystemTime>,
-    /// Its last five errors, oldest first.
+    /// Its last five errors, oldest first. A fan-out that fails has that of its first failed item.
     pub errors: Vec<AttemptError>,
     /// Its tracked steps, or for a fan-out its items.
     #[serde(flatten)]
@@ -374,14 +368,41 @@ pub(super) fn rfc3339<S: Serializer>(
     text.serialize(serializer)
 }
 
+/// The fields of a run that its monitor is made from.
+fn fields(definition: &Definition) -> Vec<String> {
+    let mut fields = vec!["l".to_owned()];
+    for position in 0..definition.graph.jobs.len() {
+        fields.extend(["", "e", "p", "f"].map(|kind| format!("{kind}{position}")));
+    }
+    fields
+}
+
 impl Store {
     pub(super) async fn monitor(&self, id: RunId, definition: &Definition) -> Result<Monitor> {
-        let graph = &definition.graph;
-        let mut fields = vec!["l".to_owned()];
-        for position in 0..graph.jobs.len() {
-            fields.extend(["", "e", "p", "f"].map(|kind| format!("{kind}{position}")));
+        let snapshot = self.snapshot(id, &fields(definition)).await?;
+        self.describe(id, definition, snapshot).await
+    }
+
+    /// The monitor if the run has ended. Otherwise its end will be published.
+    pub(super) async fn watch(
+        &self,
+        id: RunId,
+        definition: &Definition,
+    ) -> Result<Option<Monitor>> {
+        let snapshot = self.snapshot_by(&WATCH, id, &fields(definition)).await?;
+        if !snapshot.header.status.has_ended() {
+            return Ok(None);
         }
-        let snapshot = self.snapshot(id, &fields).await?;
+        self.describe(id, definition, snapshot).await.map(Some)
+    }
+
+    async fn describe(
+        &self,
+        id: RunId,
+        definition: &Definition,
+        snapshot: Snapshot,
+    ) -> Result<Monitor> {
+        let graph = &definition.graph;
         let (link, rest) = snapshot.fields.split_first().ok_or_else(record::damaged)?;
         let summary = RunSummary::new(id, &graph.name, &snapshot.header, link);
 
@@ -395,7 +416,7 @@ impl Store {
             if let Some(fan) = fan {
                 monitor.progress = record::fan(fan)?;
             }
-            if monitor.state == JobState::Running && fan.is_some()
+            if monitor.state == JobState::Running
                 || monitor.due_at.is_some_and(|due| due <= snapshot.now)
             {
                 due.push(job);
@@ -409,13 +430,7 @@ impl Store {
             _ => None,
         };
         Ok(Monitor {
-            id,
-            workflow: summary.workflow,
-            status: summary.status,
-            link: summary.link,
-            started_at: summary.started_at,
-            ended_at: summary.ended_at,
-            expires_at: summary.expires_at,
+            summary,
             waiting_for,
             jobs,
         })

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{RunId, exact, limits};
+use super::{RunId, limits};
 use crate::error::{BoxError, Cause};
-use crate::{Error, Result};
+use crate::{Error, Result, fidelity};
 
 /// A value that a run stores: an input, an output or a fan-out item. Every serde type is one.
 #[diagnostic::on_unimplemented(
@@ -24,8 +24,11 @@ pub(super) fn write<T: Serialize>(out: &mut Vec<u8>, value: &T) -> serde_json::R
     serde_json::to_writer(&mut *out, value)?;
     // Whatever JSON cannot hold, it writes as `null`.
     let json = &out[start..];
-    if json.contains(&b'n') && json.windows(4).any(|word| word == b"null") {
-        exact::check(value)?;
+    if json.contains(&b'n')
+        && json.windows(4).any(|word| word == b"null")
+        && let Some(loss) = fidelity::lost_to_null(value)
+    {
+        return Err(serde::ser::Error::custom(loss));
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::graph::FINGERPRINT_LEN;
 use super::store::{FIELDS, Store, not_found};
 use super::{AttemptError, Progress, RunId, RunStatus};
+use crate::conn::Script;
 use crate::{Error, Result};
 
 /// Little-endian values, one after another.
@@ -155,8 +156,17 @@ pub(super) struct Snapshot {
 
 impl Store {
     pub(super) async fn snapshot(&self, id: RunId, fields: &[String]) -> Result<Snapshot> {
+        self.snapshot_by(&FIELDS, id, fields).await
+    }
+
+    pub(super) async fn snapshot_by(
+        &self,
+        script: &'static Script,
+        id: RunId,
+        fields: &[String],
+    ) -> Result<Snapshot> {
         let reply: Option<(u64, Vec<u8>, Vec<Field>)> =
-            self.read(self.on_run(&FIELDS, id).arg(fields)).await?;
+            self.read(self.on_run(script, id).arg(fields)).await?;
         let (now, header, fields) = reply.ok_or_else(|| not_found("run", id))?;
         Ok(Snapshot {
             now: time(now),

@@ -19,7 +19,6 @@ use super::store::{CONTROL, RESUME, Store, not_found};
 use super::{
     ItemMonitor, JobOutput, Monitor, Occurrence, RunId, RunStatus, Workflow, WorkflowGraph, limits,
 };
-use crate::conn::Event;
 use crate::{Error, Result};
 
 /// How often `wait` looks for itself, in case a fail-over lost its request to be told.
@@ -124,29 +123,24 @@ impl<W> Run<W> {
     /// Waits until it is finished, failed or stopped. It sits out an outage of up to a minute.
     pub async fn wait(&self) -> Result<Monitor> {
         let waiting = async {
-            let channel = self.store.run_channel(self.id);
-            let mut listener = self.store.redis().listen(&channel).await;
-            let (mut told, mut answered) = (false, Instant::now());
+            let channel = self.store.end_channel();
+            let mut listener = self
+                .store
+                .redis()
+                .listen_for(&channel, &self.id.to_string())
+                .await;
+            let mut answered = Instant::now();
             loop {
-                match self.ended(told).await {
+                match self.store.watch(self.id, &self.definition).await {
                     Ok(Some(monitor)) => return Ok(monitor),
                     Ok(None) => answered = Instant::now(),
                     Err(error) if error.is_outage() && answered.elapsed() < WAIT_OUTAGE => {}
                     Err(error) => return Err(error),
                 }
-                let event = tokio::time::timeout(WAIT_POLL, listener.next()).await;
-                told = matches!(event, Ok(Event::Message(_)));
+                let _ = tokio::time::timeout(WAIT_POLL, listener.next()).await;
             }
         };
         waiting.instrument(self.span("wait")).await
-    }
-
-    /// The monitor if the run has ended. Unless `told` that it has, this asks to be told.
-    async fn ended(&self, told: bool) -> Result<Option<Monitor>> {
-        if !told && !self.control("watch", None::<u64>).await?.has_ended() {
-            return Ok(None);
-        }
-        Ok(Some(self.monitor().await?).filter(|monitor| monitor.status.has_ended()))
     }
 
     /// Its inputs, as a JSON object.

@@ -11,8 +11,8 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use redis::{FromRedisValue, ServerError};
 
+use super::RunId;
 use super::graph::Definition;
-use super::{RunId, WorkflowGraph};
 use crate::conn::{Lifetime, Redis, Request, Script, ScriptCall};
 use crate::{Db, Error, Result};
 
@@ -46,6 +46,8 @@ scripts! {
     SWEEP: Tidies, ["run", "lanes", "flow", "settle", "purge"], "sweep";
     RENEW: Tidies, ["run", "lanes"], "renew";
     PROGRESS: Frees, ["run", "lanes", "flow"], "progress";
+    STOCK: Writes, ["run", "lanes", "flow"], "stock";
+    WATCH: Tidies, ["run"], "watch";
     PRESENCE: Tidies, [], "presence";
     FIELDS: Reads, ["run"], "fields";
     ITEMS: Reads, ["run"], "items";
@@ -148,9 +150,9 @@ impl Store {
         format!("{}:wake", self.0.catalogue)
     }
 
-    /// Where scripts tell of a watched run's end.
-    pub(super) fn run_channel(&self, id: RunId) -> String {
-        format!("{}:run:{id}", self.stem(id.partition()))
+    /// Where scripts give the id of each watched run that ends.
+    pub(super) fn end_channel(&self) -> String {
+        format!("{}:ended", self.0.catalogue)
     }
 
     pub(super) fn on_catalogue(&self, script: &'static Script) -> ScriptCall<'_> {
@@ -222,16 +224,16 @@ impl Store {
         let field = format!("graph:{fingerprint}");
         let json = read_field(&self.0.redis, &self.stem(partition), &field).await?;
         let json = json.ok_or_else(|| not_found("graph", fingerprint))?;
-        let definition = Definition::new(parse_graph(&json)?);
+        let definition = Definition::stored(json)?;
         remember(known, fingerprint, definition.clone());
         Ok(definition)
     }
 
     /// The graph that was last registered under this name.
-    pub(super) async fn latest(&self, name: &str) -> Result<WorkflowGraph> {
+    pub(super) async fn latest(&self, name: &str) -> Result<Arc<Definition>> {
         let field = format!("workflow:{name}");
         let json = read_field(&self.0.redis, &self.0.catalogue, &field).await?;
-        parse_graph(&json.ok_or_else(|| not_found("workflow", name))?)
+        Definition::stored(json.ok_or_else(|| not_found("workflow", name))?)
     }
 
     /// The names of the stored workflows, sorted.
@@ -250,13 +252,6 @@ impl Store {
 async fn read_field(redis: &Redis, key: &str, field: &str) -> Result<Option<String>> {
     let command = redis::cmd("HGET").arg(key).arg(field).take();
     redis.send(Request::read(command)).await
-}
-
-fn parse_graph(json: &str) -> Result<WorkflowGraph> {
-    let graph = serde_json::from_str(json).ok();
-    graph
-        .filter(WorkflowGraph::is_sound)
-        .ok_or_else(|| Error::server("a stored workflow graph is damaged"))
 }
 
 /// The number of partitions in a stored layout, if this program can use it.

@@ -66,7 +66,7 @@ async fn values_come_back_exactly() {
     assert_eq!(run.output(Carry::AGAIN).await.unwrap(), Some(vec![exact()]));
     let monitor = finished(&run).await;
     assert!(!monitor.to_string().contains('\u{1b}'));
-    assert_eq!(monitor.link.unwrap().id, exact().4);
+    assert_eq!(monitor.summary.link.unwrap().id, exact().4);
     assert_eq!(
         bed.db
             .runs::<Carry>()

@@ -156,7 +156,7 @@ async fn start_once_is_safe_to_repeat_after_a_lost_reply() {
 async fn a_full_server_refuses_starts_but_finishes_and_deletes_runs() {
     let server = Server::start();
     let (db, stage) = (server.connect().await, Stage::default());
-    let run = db.start(Fan { width: 20 }).await.unwrap();
+    let run = db.start(Diamond { n: 1 }).await.unwrap();
     let used: u64 = server.info("used_memory").unwrap();
     server.run::<()>(&[
         "CONFIG",
@@ -185,7 +185,7 @@ async fn a_full_server_refuses_starts_but_finishes_and_deletes_runs() {
         Err(Error::Full { .. })
     ));
     assert_eq!(server.keys("*"), keys);
-    stage.drain::<Fan>(&db).await;
+    stage.drain::<Diamond>(&db).await;
     finished(&run).await;
     run.delete().await.unwrap();
 }

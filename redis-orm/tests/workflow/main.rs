@@ -1,11 +1,13 @@
 //! Workflows on a real server.
 
 mod bad_input;
+mod costs;
 mod crashes;
 mod deploys;
 mod failures;
 mod faults;
 mod graphs;
+mod losses;
 mod random;
 mod runs;
 mod support;

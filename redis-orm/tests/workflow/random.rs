@@ -9,7 +9,7 @@ use std::time::Duration;
 use redis_orm::__private::workflow::{Arguments, Definition, InputWriter, Runnable, Step, Values};
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
-use redis_orm::{GraphJob, JobKind, Result, StateOf, WorkflowGraph};
+use redis_orm::{GraphJob, JobKind, Result, StateOf};
 use testkit::{Bed, Child, eventually};
 
 use crate::crashes::LEASE;
@@ -23,31 +23,28 @@ struct Random<const JOBS: usize>;
 
 fn random_graph(jobs: usize) -> Arc<Definition> {
     let mut rng = fastrand::Rng::with_seed(jobs as u64);
-    let job = |position: usize| GraphJob {
-        name: format!("j{position}"),
-        kind: [
+    let job = |position: usize| {
+        let mut job = One::graph().jobs[0].clone();
+        job.name = format!("j{position}");
+        job.kind = [
             JobKind::Single,
             JobKind::Single,
             JobKind::Conditional,
             JobKind::FanOut,
-        ][rng.usize(..4)],
-        after: (0..position)
+        ][rng.usize(..4)];
+        job.after = (0..position)
             .filter(|_| rng.usize(..position + 2) < 2)
-            .collect(),
-        queue: format!("q{}", rng.u8(..2)),
-        delay_ms: rng.u64(..10).saturating_sub(7),
-        retries: 1,
-        backoff_ms: 1,
-        allow_failure: rng.u8(..5) == 0,
-        uses_inputs: false,
-        ..One::graph().jobs[0].clone()
+            .collect();
+        job.queue = format!("q{}", rng.u8(..2));
+        job.delay_ms = rng.u64(..10).saturating_sub(7);
+        (job.retries, job.backoff_ms) = (1, 1);
+        (job.allow_failure, job.uses_inputs) = (rng.u8(..5) == 0, false);
+        job
     };
-    Definition::new(WorkflowGraph {
-        name: format!("Random{jobs}"),
-        inputs: Vec::new(),
-        jobs: (0..jobs).map(job).collect(),
-        ..One::graph().clone()
-    })
+    let mut graph = One::graph().clone();
+    (graph.name, graph.inputs) = (format!("Random{jobs}"), Vec::new());
+    graph.jobs = (0..jobs).map(job).collect();
+    Definition::new(graph)
 }
 
 impl<const JOBS: usize> Workflow for Random<JOBS> {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::fidelity::digest;
 use super::{Engine, Slot};
 use crate::error::{BoxError, Cause};
+use crate::fidelity::digest;
 use crate::{Error, Result};
 
 const FORMAT: u8 = b'1';

@@ -2,7 +2,6 @@
 
 mod call;
 mod codec;
-mod fidelity;
 mod gates;
 mod load;
 mod look;

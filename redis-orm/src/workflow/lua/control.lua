@@ -1,5 +1,5 @@
 -- Acts on one run.
--- ARGV: layout, id, then `watch`, `stop`, `delete`, or `expire` and a number of milliseconds.
+-- ARGV: layout, id, then `stop`, `delete`, or `expire` and a number of milliseconds.
 -- Gives the status that the run had, or nil if it is absent.
 -- luacheck: read globals now find plan_of tell_workers commit save close cancel_delays purge trim
 -- luacheck: globals run
@@ -16,9 +16,6 @@ if action == 'delete' then
 elseif action == 'expire' then
   run.ttl = tonumber(ARGV[4])
   run.expires = ended and now + run.ttl or 0
-  save()
-elseif action == 'watch' and not ended and run.watched == 0 then
-  run.watched = 1
   save()
 elseif action == 'stop' and not ended then
   cancel_delays()

@@ -1,12 +1,11 @@
 -- What a running task stores before it ends. Each call is safe to repeat.
 -- ARGV: layout, task, token, then one of
 --   total N
---   checkpoint STEP                   gives the step's checkpoint
---   step STEP FROM TO OCCURRENCE      moves it, counting a success, or a failure if OCCURRENCE is not ''
---   items FIELD VALUE ...             stores items of a fan-out
+--   checkpoint STEP                      gives the step's checkpoint
+--   step STEP FROM TO OCCURRENCE [N]     moves it if it is at FROM, counting a success, or a failure if
+--                                        OCCURRENCE is not ''. N is the total, in case that was lost.
 -- Gives nil if the token no longer holds the task; else 1 if the run is still going, and the checkpoint.
--- luacheck: read globals call pack_bytes unpack_bytes RECORD task annex held save
--- luacheck: globals run
+-- luacheck: read globals call pack_bytes unpack_bytes RECORD run task annex held sprawl
 
 local PROGRESS = '<ddd'
 local KEPT_OCCURRENCES = 100000
@@ -24,14 +23,8 @@ local function count(new_total, successes, failures)
   if stored then
     total, succeeded, failed = unpack_bytes(PROGRESS, stored)
   end
-  call('HSET', task.key, field, pack_bytes(PROGRESS, new_total or total, succeeded + successes, failed + failures))
-end
-
-local function sprawl()
-  if run.sprawls == 0 then
-    run.sprawls = 1
-    save()
-  end
+  total = new_total or total < 0 and tonumber(ARGV[9]) or total
+  call('HSET', task.key, field, pack_bytes(PROGRESS, total, succeeded + successes, failed + failures))
 end
 
 local function step(key, field, to, occurrence)
@@ -56,14 +49,12 @@ end
 local checkpoint = ''
 if action == 'total' then
   count(tonumber(ARGV[5]), 0, 0)
-elseif action == 'items' then
-  sprawl()
-  call('HSET', annex('items', task.job.slot), unpack(ARGV, 5))
 else
   local key, field = annex('steps', task.job.slot), (task.item or '') .. ':' .. ARGV[5]
   checkpoint = call('HGET', key, field) or ''
   if action == 'step' and checkpoint == ARGV[6] then
     step(key, field, ARGV[7], ARGV[8])
+    checkpoint = ARGV[7]
   end
 end
 return { run.status == 'r' and 1 or 0, checkpoint }

@@ -1,19 +1,14 @@
 -- One bounded round of upkeep: takes over ended leases, reclaims expired runs, and trims lanes.
 -- ARGV: layout, 1 to take over leases, then leases that the caller may hold but never heard of.
 -- Gives 1 if there is more to do, and the directory.
--- luacheck: read globals call sub now find plan_of directory claims peek remove_timed end_lease commit survey
--- luacheck: read globals settle purge trim
+-- luacheck: read globals call sub now find plan_of directory peek remove_timed commit survey
+-- luacheck: read globals revoke purge trim
 -- luacheck: globals run touched
 
 local effort = 400
 
-local function revoke(lease, verdict)
-  for name in string.gmatch(call('HGET', claims, lease) or '', '%S+') do
-    settle(name, sub(lease, 1, 12), verdict, '')
-    effort = effort - 3
-  end
-  end_lease(lease)
-  effort = effort - 1
+local function free(lease, verdict)
+  effort = effort - 3 * revoke(lease, verdict) - 1
 end
 
 local function reclaim(id)
@@ -36,7 +31,7 @@ local function each_due(lane, action)
 end
 
 for i = 3, #ARGV do
-  revoke(ARGV[i], 'L0')
+  free(ARGV[i], 'L0')
 end
 
 for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
@@ -50,7 +45,7 @@ for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
   elseif kind ~= 'h' then
     effort = effort - trim(lane, effort)
   elseif ARGV[2] == '1' then
-    each_due(lane, revoke)
+    each_due(lane, free)
   end
 end
 

@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
-use redis::ToRedisArgs;
+use redis::{FromRedisValue, ToRedisArgs};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::repertoire::Served;
+use super::repertoire::{Needs, Served};
+use super::stopwatch::Stopwatch;
+use crate::conn::Script;
 use crate::workflow::declare::{Arguments, Step, Values};
 use crate::workflow::items::StoredJob;
 use crate::workflow::job::Signal;
 use crate::workflow::output::Outcome;
 use crate::workflow::record::{Field, damaged};
-use crate::workflow::store::{PROGRESS, Store};
+use crate::workflow::store::{PROGRESS, STOCK, Store};
 use crate::workflow::{
     GraphJob, JobContext, JobError, JobResult, RunId, WorkflowGraph, fatal, limits,
 };
@@ -42,11 +44,13 @@ pub(in crate::workflow) struct Claim {
     pub(super) lease: Arc<str>,
     pub(super) served: Arc<Served>,
     pub(super) position: usize,
+    /// Started only if the job has a time-out.
+    pub(super) stopwatch: Stopwatch,
 }
 
 /// What came with a claim.
 pub(super) enum Supplies {
-    /// The inputs, and the outputs that the stored graph says the job uses.
+    /// The inputs, and the outputs, that the worker asked for with it.
     Job(Field, Vec<Field>),
     /// The item, and the values that all items of its fan-out share.
     Item(Vec<u8>, Arc<OnceCell<Values>>),
@@ -65,6 +69,12 @@ pub(super) enum Verdict {
 
 impl Verdict {
     pub(super) const HAND_BACK: Self = Self::Later(0, String::new());
+
+    /// For a fault that is Redis's and not the job's.
+    fn put_off(error: &JobError) -> Self {
+        let message = limits::clipped(format!("{error:#}"));
+        Self::Later(limits::millis(OUTAGE_PAUSE * 4), message)
+    }
 }
 
 impl Claim {
@@ -76,16 +86,33 @@ impl Claim {
         &self.graph().jobs[self.position]
     }
 
-    /// Calls the progress script until Redis answers, and gives the checkpoint.
+    /// Waits for Redis, without the wait counting towards the job's time-out.
+    pub(in crate::workflow) fn excusing<T>(
+        &self,
+        wait: impl Future<Output = T>,
+    ) -> impl Future<Output = T> {
+        self.stopwatch.excusing(wait)
+    }
+
+    /// Gives the checkpoint, as the action leaves it.
     pub(in crate::workflow) async fn store_progress(
         &self,
         action: impl ToRedisArgs,
     ) -> JobResult<Vec<u8>> {
+        self.insist(&PROGRESS, action).await
+    }
+
+    /// Calls a script for this task until Redis answers.
+    async fn insist<T: FromRedisValue>(
+        &self,
+        script: &'static Script,
+        action: impl ToRedisArgs,
+    ) -> JobResult<T> {
         let action = action.to_redis_args();
         loop {
-            let call = self.store.on_partition(&PROGRESS, self.run.partition());
+            let call = self.store.on_partition(script, self.run.partition());
             let call = call.arg((&self.task, &self.lease[..token::LEN], &action));
-            match self.store.write::<Option<(bool, Vec<u8>)>>(call).await {
+            match self.store.write::<Option<(bool, T)>>(call).await {
                 Ok(reply) => {
                     if !matches!(reply, Some((true, _))) {
                         self.cancel.cancel();
@@ -120,14 +147,16 @@ impl Claim {
         began: impl FnOnce(),
     ) -> JobResult<Verdict> {
         let (own, shared, item);
+        let job = &self.served.jobs[self.position];
         let values = match supplies {
             Supplies::Job(input, outputs) => {
-                (own, item) = (self.values(input, outputs).await?, None);
+                (own, item) = (self.values(&job.needs, input, outputs).await?, None);
                 &own
             }
             Supplies::Item(json, values) => {
                 (shared, item) = (values, Some(json));
-                Box::pin(shared.get_or_try_init(|| self.values(None, Vec::new()))).await?
+                Box::pin(shared.get_or_try_init(|| self.values(&job.item_needs, None, Vec::new())))
+                    .await?
             }
         };
         let arguments = Arguments {
@@ -137,31 +166,29 @@ impl Claim {
             cx,
         };
         began();
-        let served = &self.served;
-        let step = (served.program.build)(served.jobs[self.position].code, &arguments)?;
+        let step = (self.served.program.build)(job.code, &arguments)?;
         match step {
             Step::Perform(job) => job.await.map(Verdict::Succeeded),
-            Step::FanOut(items) => Box::pin(self.store_items(&items)).await,
+            Step::FanOut(items) => Box::pin(self.excusing(self.store_items(&items))).await,
             Step::Skip => Ok(Verdict::Skipped),
         }
     }
 
     /// Gathers what the job's expressions use, fetching whatever did not come with the claim.
-    async fn values(&self, mut input: Field, mut outputs: Vec<Field>) -> JobResult<Values> {
-        let job = &self.served.jobs[self.position];
-        if job.uses_inputs && input.is_none() {
+    async fn values(
+        &self,
+        needs: &Needs,
+        mut input: Field,
+        outputs: Vec<Field>,
+    ) -> JobResult<Values> {
+        if needs.inputs && input.is_none() {
             input = Some(Box::pin(self.store.input(self.run)).await?);
         }
         let definition = self.served.definition.clone();
         let mut values = Values::new(definition, self.run, input.as_deref()).map_err(fatal)?;
-        let mut missing = Vec::new();
-        for &used in &job.uses {
-            let at = self
-                .job()
-                .inlined()
-                .iter()
-                .position(|&inlined| inlined == used);
-            match at.and_then(|at| outputs.get_mut(at)?.take()) {
+        let (mut inlined, mut missing) = (outputs.into_iter(), Vec::new());
+        for &used in &needs.outputs {
+            match inlined.next().flatten() {
                 Some(json) => values.outputs.push((used, Outcome::Value(json))),
                 None => missing.push(self.fetch(used)),
             }
@@ -189,8 +216,12 @@ impl Claim {
             let chunk = &rest[..limits::fitting(rest.iter().map(|item| (1, item.len())))];
             let fields = (stored..).map(|position| format!("v{position}"));
             let fields: Vec<_> = fields.zip(chunk).collect();
-            self.store_progress(("items", fields)).await?;
-            stored += chunk.len();
+            stored = match self.insist(&STOCK, (stored, fields)).await {
+                Err(error) if matches!(error.downcast_ref(), Some(Error::Full { .. })) => {
+                    return Ok(Verdict::put_off(&error));
+                }
+                stored => stored?,
+            };
         }
         Ok(Verdict::FannedOut(stored))
     }
@@ -204,9 +235,7 @@ impl Claim {
             Some(Signal::Fatal(_)) => Verdict::Failed(message()),
             Some(Signal::Later(delay)) => Verdict::Later(limits::millis(*delay), String::new()),
             _ if self.cancel.is_cancelled() => Verdict::HAND_BACK,
-            _ if causes.any(Error::is_outage) => {
-                Verdict::Later(limits::millis(OUTAGE_PAUSE * 4), message())
-            }
+            _ if causes.any(Error::is_outage) => Verdict::put_off(error),
             _ => self.failure(message()),
         }
     }

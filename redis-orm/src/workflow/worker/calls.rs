@@ -16,7 +16,7 @@ use crate::workflow::store::{RENEW, SWEEP, Store, TURN};
 pub(super) struct Report {
     pub(super) claim: Arc<Claim>,
     pub(super) verdict: Verdict,
-    /// No other task of its lease is left to report.
+    /// No other task of its lease is left to report, so any that Redis still holds is handed back.
     pub(super) ends_lease: bool,
 }
 
@@ -80,7 +80,11 @@ impl Caller {
                 let mut call = store.on_partition(&TURN, partition);
                 call.push((token, lease, room, self.settings.skip_delays, lanes.len()));
                 for lane in lanes {
-                    call.push(&**lane);
+                    let served = self.repertoire.served(lane);
+                    call.push((
+                        &**lane,
+                        served.as_ref().map_or("{}", |served| &served.reads),
+                    ));
                 }
                 for group in reports.chunk_by(|a, b| a.claim.lease == b.claim.lease) {
                     let ends = group.iter().any(|report| report.ends_lease);

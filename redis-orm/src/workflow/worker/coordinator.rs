@@ -52,8 +52,6 @@ pub(super) struct Coordinator {
     reserved: usize,
     /// A task that must run alone is being claimed or run.
     alone: bool,
-    /// After an outage, live workers get until then to renew their leases.
-    take_over_from: Instant,
     /// When the grace period ends.
     closing: Option<Instant>,
     /// Every partition has been swept, or is due to be, since the worker last had anything to do.
@@ -83,7 +81,6 @@ impl Coordinator {
             calls: FuturesUnordered::new(),
             reserved: 0,
             alone: false,
-            take_over_from: now,
             closing: None,
             idle_checked: true,
             last_error: None,
@@ -258,9 +255,9 @@ impl Coordinator {
     }
 
     /// When a partition next needs a sweep.
-    fn sweep_due(&self, partition: &Partition) -> Instant {
+    fn sweep_due(partition: &Partition) -> Instant {
         let lanes = partition.lanes.iter().filter_map(|lane| match lane.kind {
-            LaneKind::Leases => Some(lane.due.max(self.take_over_from)),
+            LaneKind::Leases => Some(lane.due.max(partition.take_over_from)),
             LaneKind::Expiry => Some(lane.due),
             _ => None,
         });
@@ -271,7 +268,7 @@ impl Coordinator {
     fn next_moment(&self, now: Instant, latest: Instant) -> Instant {
         let partitions = self.partitions.iter().flat_map(|partition| {
             let lanes = partition.lanes.iter().filter(|lane| lane.rank.is_some());
-            let upkeep = [partition.renew_at, self.sweep_due(partition)];
+            let upkeep = [partition.renew_at, Self::sweep_due(partition)];
             lanes
                 .map(|lane| lane.due)
                 .chain(upkeep)
@@ -339,14 +336,14 @@ impl Coordinator {
 
     fn sweep(&mut self, number: usize, now: Instant) {
         let partition = &self.partitions[number];
-        let due = || self.closing.is_none() && self.sweep_due(partition) <= now;
+        let due = || self.closing.is_none() && Self::sweep_due(partition) <= now;
         if !partition.is_free(now) || partition.abandoned.is_empty() && !due() {
             return;
         }
         let partition = &mut self.partitions[number];
         partition.sweep_at = now + POLL.min(self.caller.settings.lease);
         let sweep = Call::Sweep {
-            take_over: self.take_over_from <= now,
+            take_over: partition.take_over_from <= now,
             abandoned: partition.abandoned.pop(),
         };
         self.send(number, sweep, now);
@@ -384,7 +381,7 @@ impl Coordinator {
             }
         };
         if partition.retry_at.take().is_some() {
-            self.take_over_from = now + self.caller.settings.lease;
+            partition.take_over_from = now + self.caller.settings.lease;
         }
         if answer.unfinished {
             partition.sweep_at = now;
@@ -415,7 +412,7 @@ impl Coordinator {
             tracing::warn!(%error, partition = number, "worker's call failed; retrying");
         }
         (partition.renew_at, partition.sweep_at) = (now, now);
-        self.take_over_from = now + RETRY_PAUSE + self.caller.settings.lease;
+        partition.take_over_from = now + RETRY_PAUSE + self.caller.settings.lease;
         match call {
             Call::Turn {
                 token,

@@ -12,6 +12,7 @@ mod planner;
 mod presence;
 mod repertoire;
 mod running;
+mod stopwatch;
 
 use std::fmt;
 use std::pin::pin;

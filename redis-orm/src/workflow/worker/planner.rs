@@ -35,6 +35,8 @@ pub(super) struct Partition {
     pub(super) announced: Vec<Lane>,
     /// After a failed call, when to try again.
     pub(super) retry_at: Option<Instant>,
+    /// After an outage, live workers get until then to renew their leases.
+    pub(super) take_over_from: Instant,
     pub(super) renew_at: Instant,
     pub(super) sweep_at: Instant,
     /// The last call was a sweep, so a turn goes before the next.
@@ -56,6 +58,7 @@ impl Partition {
             calling_since: None,
             announced: Vec::new(),
             retry_at: None,
+            take_over_from: now,
             renew_at: now,
             sweep_at: now,
             swept_last: false,

@@ -15,6 +15,9 @@ use crate::workflow::graph::Definition;
 use crate::workflow::store::Store;
 use crate::workflow::{JobResult, WorkflowGraph};
 
+/// The most outputs that come with a claim. A job that uses more fetches them.
+const INLINED_OUTPUTS: usize = 4;
+
 type Build = dyn for<'a> Fn(usize, &Arguments<'a>) -> JobResult<Step<'a>> + Send + Sync;
 
 /// A registered workflow: its graph, and the code that builds each job from its position.
@@ -29,6 +32,8 @@ pub(super) struct Served {
     pub(super) program: Arc<Program>,
     /// For each stored job.
     pub(super) jobs: Vec<ServedJob>,
+    /// The fields that come with each job's claim, as the turn script takes them.
+    pub(super) reads: String,
     /// The escaped names of the queues that the worker serves, with their ranks.
     queues: BTreeMap<String, usize>,
 }
@@ -36,9 +41,37 @@ pub(super) struct Served {
 pub(super) struct ServedJob {
     /// Its position in the program's graph.
     pub(super) code: usize,
-    pub(super) uses_inputs: bool,
-    /// The stored positions of the outputs that the program's code for it uses.
-    pub(super) uses: Vec<usize>,
+    /// What the program's code for it uses. That of a fan-out lists the items.
+    pub(super) needs: Needs,
+    pub(super) item_needs: Needs,
+}
+
+pub(super) struct Needs {
+    pub(super) inputs: bool,
+    /// By their stored positions.
+    pub(super) outputs: Vec<usize>,
+}
+
+impl Needs {
+    /// The outputs that come with a claim, after the inputs.
+    pub(super) fn inlined(&self) -> &[usize] {
+        if self.outputs.len() > INLINED_OUTPUTS {
+            return &[];
+        }
+        &self.outputs
+    }
+}
+
+fn reads(jobs: &[ServedJob]) -> String {
+    let fields = |needs: &Needs| -> Vec<_> {
+        let outputs = needs.inlined().iter().map(|used| format!("o{used}"));
+        let input = needs.inputs.then(|| "i".to_owned());
+        input.into_iter().chain(outputs).collect()
+    };
+    let reads: BTreeMap<_, _> = (jobs.iter().map(|job| fields(&job.needs)).enumerate())
+        .filter(|(_, fields)| !fields.is_empty())
+        .collect();
+    serde_json::json!(reads).to_string()
 }
 
 impl Served {
@@ -77,17 +110,21 @@ fn match_jobs(stored: &WorkflowGraph, code: &WorkflowGraph) -> Result<Vec<Served
                 "the worker's `{name}` differs in `if`, `for`, `allow_failure`, `on failure` or `finally`"
             ));
         }
-        let uses = now.uses.iter().map(|&used| {
+        let stored_position = |&used: &usize| {
             let used = &code.jobs[used].name;
             let earlier = stored.position(used);
             earlier.filter(|&earlier| stored.comes_after(position, earlier)).ok_or_else(|| {
                 format!("the worker's `{name}` uses `{used}`, which does not come before it in the run")
             })
-        });
+        };
+        let needs = |inputs, outputs: &[usize]| {
+            let outputs = outputs.iter().map(stored_position).collect::<Result<_, _>>();
+            outputs.map(|outputs| Needs { inputs, outputs })
+        };
         Ok(ServedJob {
             code: at,
-            uses_inputs: now.uses_inputs,
-            uses: uses.collect::<Result<_, _>>()?,
+            needs: needs(now.uses_inputs, &now.uses)?,
+            item_needs: needs(now.items_use_inputs, &now.items_use)?,
         })
     });
     jobs.collect()
@@ -132,6 +169,7 @@ impl Repertoire {
                     Ok(jobs) => Standing::Served(Arc::new(Served {
                         definition: definition.clone(),
                         program: program.clone(),
+                        reads: reads(&jobs),
                         jobs,
                         queues: (graph.jobs.iter())
                             .filter_map(|job| Some((escape(&job.queue), self.rank(&job.queue)?)))

@@ -18,6 +18,7 @@ use super::attempt::{Claim, Supplies, Verdict};
 use super::calls::Report;
 use super::coordinator::Message;
 use super::repertoire::Served;
+use super::stopwatch::Stopwatch;
 use crate::Result;
 use crate::conn::parse;
 use crate::workflow::RunId;
@@ -27,6 +28,23 @@ use crate::workflow::store::Store;
 
 /// The fan-outs whose shared values are kept between items.
 const SHARED_FAN_OUTS: usize = 32;
+
+/// How often a deadline is looked at, at most, while its stopwatch is paused.
+const SHORTEST_EXTENSION: Duration = Duration::from_millis(10);
+
+/// What the items of one fan-out share.
+#[derive(Default)]
+struct Shared {
+    values: Arc<OnceCell<Values>>,
+    /// The number of its latest task.
+    used: u64,
+}
+
+impl Shared {
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.values) == 1
+    }
+}
 
 struct Task {
     claim: Arc<Claim>,
@@ -75,7 +93,9 @@ pub(super) struct Running {
     tasks: HashMap<u64, Task>,
     launched: u64,
     deadlines: BTreeSet<(Instant, u64)>,
-    shared: HashMap<(RunId, usize), Arc<OnceCell<Values>>>,
+    shared: HashMap<(RunId, usize), Shared>,
+    /// `launched`, as the last `forget_shared` found it.
+    aged: u64,
 }
 
 impl Running {
@@ -88,6 +108,7 @@ impl Running {
             launched: 0,
             deadlines: BTreeSet::new(),
             shared: HashMap::new(),
+            aged: 0,
         }
     }
 
@@ -117,12 +138,12 @@ impl Running {
                 Some(Value::BulkString(bytes)) => Some(bytes),
                 _ => None,
             };
-            let job = &served.definition.graph.jobs[position];
+            let needs = &served.jobs[position].needs;
             let supplies = match item {
                 Some(_) => Supplies::Item(field().unwrap_or_default(), self.shared(run, position)),
                 None => Supplies::Job(
-                    job.inlines_inputs().then(&mut field).flatten(),
-                    job.inlined().iter().map(|_| field()).collect(),
+                    needs.inputs.then(&mut field).flatten(),
+                    needs.inlined().iter().map(|_| field()).collect(),
                 ),
             };
             let claim = Claim {
@@ -135,6 +156,7 @@ impl Running {
                 lease: lease.clone(),
                 served: served.clone(),
                 position,
+                stopwatch: Stopwatch::default(),
             };
             self.spawn(Arc::new(claim), supplies, unreported.clone());
         }
@@ -154,6 +176,7 @@ impl Running {
             let mut farewell = farewell;
             let began = || {
                 if own.job().timeout_ms.is_some() {
+                    own.stopwatch.start();
                     let _ = farewell.outbox.send(Message::Began(farewell.number));
                 }
             };
@@ -170,15 +193,21 @@ impl Running {
 
     fn shared(&mut self, run: RunId, position: usize) -> Arc<OnceCell<Values>> {
         if self.shared.len() >= SHARED_FAN_OUTS && !self.shared.contains_key(&(run, position)) {
-            self.forget_shared();
+            let idle = self.shared.iter().filter(|(_, shared)| shared.is_idle());
+            if let Some((&oldest, _)) = idle.min_by_key(|(_, shared)| shared.used) {
+                self.shared.remove(&oldest);
+            }
         }
-        self.shared.entry((run, position)).or_default().clone()
+        let shared = self.shared.entry((run, position)).or_default();
+        shared.used = self.launched + 1;
+        shared.values.clone()
     }
 
-    /// Drops the values of fan-outs that have no item running.
+    /// Drops the values of fan-outs that have had no item running since the last call.
     pub(super) fn forget_shared(&mut self) {
+        let aged = std::mem::replace(&mut self.aged, self.launched);
         self.shared
-            .retain(|_, values| Arc::strong_count(values) > 1);
+            .retain(|_, shared| shared.used > aged || !shared.is_idle());
     }
 
     pub(super) fn began(&mut self, number: u64, now: Instant) {
@@ -210,6 +239,12 @@ impl Running {
             && let Some(task) = self.tasks.get_mut(&number)
         {
             let limit = Duration::from_millis(task.claim.job().timeout_ms.unwrap_or_default());
+            let left = limit.saturating_sub(task.claim.stopwatch.spent(now));
+            if !left.is_zero() {
+                let deadline = task.deadline.insert(now + left.max(SHORTEST_EXTENSION));
+                self.deadlines.insert((*deadline, number));
+                continue;
+            }
             let message = format!("timed out after {}", humantime::format_duration(limit));
             reports.extend(task.abort(task.claim.failure(message)));
         }

@@ -1,5 +1,5 @@
 -- Moving the current run forward. Writes to its hash gather until `save`.
--- luacheck: read globals call pack_bytes stem now HEADER RECORD batch push add_timed remove_timed
+-- luacheck: read globals call pack_bytes stem now RECORD header batch push add_timed remove_timed publish
 -- luacheck: globals run
 
 -- A job whose worker has died this often runs alone, so that the next death is known to be its doing.
@@ -36,14 +36,12 @@ end
 
 local function tell_watchers()
   if run.watched == 1 then
-    redis.pcall('PUBLISH', run.key, '')
+    publish('ended', run.id)
   end
 end
 
 local function save()
-  local header = pack_bytes(HEADER, run.status, run.graph, run.open, run.failed, run.phase, run.watched,
-    run.linked, run.sprawls, run.started, run.ended, run.ttl, run.expires)
-  call('HSET', run.key, 'h', header, unpack(writes, 1, written))
+  call('HSET', run.key, 'h', header(), unpack(writes, 1, written))
   written = 0
   if run.status ~= run.filed_status then
     local link = run.linked == 1 and call('HGET', run.key, 'l')
@@ -61,6 +59,14 @@ local function save()
   end
 end
 
+-- Notes that the current run has keys beside its hash.
+local function sprawl()
+  if run.sprawls == 0 then
+    run.sprawls = 1
+    save()
+  end
+end
+
 -- Queues a task, at once or for the time `due`, and gives its record.
 local function schedule(job, name, attempts, deaths, started, due)
   if due and deaths < SUSPECT then
@@ -73,19 +79,20 @@ end
 
 local QUEUED = pack_bytes(RECORD, 'P', 0, 0, 0, now)
 
--- Queues a job that has become ready, and gives its record. A turn replaces this, to take some itself.
-local function offer(job, name)
-  push('r' .. job.queue, name)
-  return QUEUED
-end
+-- A turn may ask for the next job that is released into `queue`. That job gets `record` in place of
+-- a place in the queue, and its `slot` is left here.
+local handover = {}
 
 local function release(job, at)
-  local name = run.id .. job.slot
   run.open = run.open + 1
   if at or job.delay then
-    put(job.slot, schedule(job, name, 0, 0, 0, (at or now) + (job.delay or 0)))
+    put(job.slot, schedule(job, run.id .. job.slot, 0, 0, 0, (at or now) + (job.delay or 0)))
+  elseif job.queue == handover.queue and run.status == 'r' then
+    handover.queue, handover.slot = nil, job.slot
+    put(job.slot, handover.record)
   else
-    put(job.slot, offer(job, name))
+    push('r' .. job.queue, run.id .. job.slot)
+    put(job.slot, QUEUED)
   end
 end
 

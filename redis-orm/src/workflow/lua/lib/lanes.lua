@@ -16,9 +16,12 @@ local function is_list(lane)
 end
 
 -- An ACL may forbid publishing. Listeners also poll, so that only slows them.
+local function publish(channel, message)
+  redis.pcall('PUBLISH', string.match(stem, '^(.*):') .. '}:' .. channel, message)
+end
+
 local function tell_workers(message)
-  local catalogue, number = string.match(stem, '^(.*):(%d+)}$')
-  redis.pcall('PUBLISH', catalogue .. '}:wake', number .. ' ' .. message)
+  publish('wake', string.match(stem, '(%d+)}$') .. ' ' .. message)
 end
 
 -- The arguments of a command that `flush` will send once for all who add to them.
@@ -85,7 +88,7 @@ end
 
 local function end_lease(lease)
   remove_timed(lease_lane(lease), lease)
-  call('HDEL', claims, lease)
+  call('HDEL', claims, lease, '#' .. lease)
 end
 
 local function wait_until(time)

@@ -1,6 +1,6 @@
 -- Recording how an attempt ended.
 -- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN run task annex held push
--- luacheck: read globals SUSPECT put save schedule conclude
+-- luacheck: read globals SUSPECT put save schedule conclude claims end_lease
 
 local FATAL_DEATHS = SUSPECT + 2
 local KEPT_ERRORS = 5
@@ -13,14 +13,27 @@ local function set(field, value)
   end
 end
 
-local function note_error(attempt, message)
-  local field = 'e' .. task.field
-  local errors = cjson.decode(call('HGET', task.key, field) or '[]')
+-- The errors in a field, with one more.
+local function with_error(key, field, attempt, message)
+  local errors = cjson.decode(call('HGET', key, field) or '[]')
   errors[#errors + 1] = { attempt, math.floor(now), message }
   if #errors > KEPT_ERRORS then
     table.remove(errors, 1)
   end
-  set(field, cjson.encode(errors))
+  return cjson.encode(errors)
+end
+
+local function note_error(attempt, message)
+  set('e' .. task.field, with_error(task.key, 'e' .. task.field, attempt, message))
+end
+
+local function blame_first_item(slot, attempt)
+  local item = call('ZRANGE', annex('failed', slot), '0', '0')[1]
+  local errors = item and call('HGET', task.key, 'e' .. item)
+  if errors then
+    put('e' .. slot, with_error(run.key, 'e' .. slot, attempt,
+      'item ' .. item .. ': ' .. table.remove(cjson.decode(errors))[3]))
+  end
 end
 
 local function count_item(job, succeeded)
@@ -37,6 +50,9 @@ local function count_item(job, succeeded)
     local passed = failures == 0 or job.lenient
     local _, attempts, _, started = unpack_bytes(RECORD, stored[2])
     put(job.slot, pack_bytes(RECORD, passed and 'S' or 'F', attempts, 0, started, now))
+    if not passed then
+      blame_first_item(job.slot, attempts)
+    end
     conclude(job, passed)
   end
 end
@@ -51,7 +67,11 @@ local function finish(state, attempts, started)
   end
 end
 
-local function seal(total, attempts, started)
+local function seal(total, token, attempts, started)
+  if total > 0 and call('HGET', annex('items', task.slot), 'n') ~= token .. total then
+    -- A fail-over has lost some of the items.
+    return put(task.field, schedule(task.job, task.name, attempts - 1, 0, started))
+  end
   put('f' .. task.field, pack_bytes(FAN, total, 0, 0, 0))
   if total == 0 then
     finish('S', attempts, started)
@@ -71,13 +91,13 @@ local function take_over(attempts, deaths, started)
   end
 end
 
--- Does nothing unless `token` still holds the task, so a result that is late or sent twice is ignored.
+-- Gives whether `token` still held the task. If not it does nothing, so a late or repeated result is ignored.
 -- Verdicts: S succeeded, K skipped, X fanned out, F failed, T taken over, and, followed by a delay,
 -- R retry and L later with no attempt spent. `detail` is the output, the item count or the error.
 local function settle(name, token, verdict, detail)
   local record = held(name, token)
   if not record then
-    return
+    return false
   end
   local _, attempts, deaths, started = unpack_bytes(RECORD, record)
   if verdict == 'S' then
@@ -86,7 +106,7 @@ local function settle(name, token, verdict, detail)
   elseif verdict == 'K' then
     finish('K', attempts - 1, started)
   elseif verdict == 'X' then
-    seal(tonumber(detail), attempts, started)
+    seal(tonumber(detail), token, attempts, started)
   elseif verdict == 'T' then
     take_over(attempts, deaths + 1, started)
   elseif verdict == 'F' then
@@ -100,4 +120,16 @@ local function settle(name, token, verdict, detail)
     set(task.field, schedule(task.job, task.name, spent, 0, started, now + sub(verdict, 2)))
   end
   save()
+  return true
+end
+
+-- Ends a lease, with this verdict on the tasks that it still holds. Gives how many it had claimed.
+local function revoke(lease, verdict)
+  local count = 0
+  for name in string.gmatch(call('HGET', claims, lease) or '', '%S+') do
+    settle(name, sub(lease, 1, 12), verdict, '')
+    count = count + 1
+  end
+  end_lease(lease)
+  return count
 end

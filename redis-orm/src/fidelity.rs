@@ -1,4 +1,4 @@
-//! Telling whether a value survived its encoding, for types that are not `PartialEq`.
+//! Telling whether a value survives its encoding, for types that are not `PartialEq`.
 //!
 //! MessagePack, like JSON, writes `Some(None)` as it writes `None`, and an untagged enum may come
 //! back as another variant. Both show in the calls that the value makes to a serializer.
@@ -9,18 +9,68 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::{Serialize, Serializer, ser};
 
 /// A sum over those calls. It ignores their order, which a `HashSet` does not keep.
-pub(super) fn digest(value: &impl Serialize) -> Option<u64> {
-    let mut digest = Digest(0);
-    value.serialize(&mut digest).ok().map(|()| digest.0)
+pub(crate) fn digest(value: &impl Serialize) -> Option<u64> {
+    witness(value, Digest(0)).map(|digest| digest.0)
+}
+
+/// What in the value JSON silently turns into `null`: NaN, an infinity, or `Some` of an empty value.
+pub(crate) fn lost_to_null(value: &impl Serialize) -> Option<String> {
+    witness(value, Nulls::default())?.loss
+}
+
+fn witness<W: Witness>(value: &impl Serialize, witness: W) -> Option<W> {
+    let mut calls = Calls(witness);
+    value.serialize(&mut calls).ok().map(|()| calls.0)
+}
+
+trait Witness {
+    fn see(&mut self, call: &str, detail: impl Hash);
+
+    fn see_float(&mut self, _: f64) {}
 }
 
 struct Digest(u64);
 
-impl Digest {
-    fn add(&mut self, call: &str, detail: impl Hash) -> &mut Self {
+impl Witness for Digest {
+    fn see(&mut self, call: &str, detail: impl Hash) {
         let mut hasher = DefaultHasher::new();
         (call, detail).hash(&mut hasher);
         self.0 = self.0.wrapping_add(hasher.finish());
+    }
+}
+
+#[derive(Default)]
+struct Nulls {
+    in_some: bool,
+    loss: Option<String>,
+}
+
+impl Witness for Nulls {
+    fn see(&mut self, call: &str, _: impl Hash) {
+        match call {
+            "serialize_newtype_struct" => {}
+            "serialize_none" | "serialize_unit" | "serialize_unit_struct" if self.in_some => {
+                let loss = "JSON cannot tell `Some` of an empty value from `None`";
+                self.loss.get_or_insert_with(|| loss.to_owned());
+            }
+            _ => self.in_some = call == "serialize_some",
+        }
+    }
+
+    fn see_float(&mut self, number: f64) {
+        if !number.is_finite() {
+            self.loss
+                .get_or_insert_with(|| format!("JSON cannot hold {number}"));
+        }
+    }
+}
+
+/// A serializer that writes nothing, and shows each call to a witness.
+struct Calls<W>(W);
+
+impl<W: Witness> Calls<W> {
+    fn add(&mut self, call: &str, detail: impl Hash) -> &mut Self {
+        self.0.see(call, detail);
         self
     }
 }
@@ -54,7 +104,7 @@ macro_rules! containers {
 
 type Name = &'static str;
 
-impl Serializer for &mut Digest {
+impl<W: Witness> Serializer for &mut Calls<W> {
     type Ok = ();
     type Error = Error;
 
@@ -70,8 +120,6 @@ impl Serializer for &mut Digest {
         serialize_u32(v: u32) => v;
         serialize_u64(v: u64) => v;
         serialize_u128(v: u128) => v;
-        serialize_f32(v: f32) => v.to_bits();
-        serialize_f64(v: f64) => v.to_bits();
         serialize_char(v: char) => v;
         serialize_str(v: &str) => v;
         serialize_bytes(v: &[u8]) => v;
@@ -79,6 +127,16 @@ impl Serializer for &mut Digest {
         serialize_unit() => ();
         serialize_unit_struct(name: Name) => name;
         serialize_unit_variant(name: Name, index: u32, variant: Name) => (name, index, variant);
+    }
+
+    fn serialize_f32(self, v: f32) -> fmt::Result {
+        self.add("serialize_f32", v.to_bits()).0.see_float(v.into());
+        Ok(())
+    }
+
+    fn serialize_f64(self, v: f64) -> fmt::Result {
+        self.add("serialize_f64", v.to_bits()).0.see_float(v);
+        Ok(())
     }
 
     wrappers! {
@@ -100,7 +158,7 @@ impl Serializer for &mut Digest {
 
 macro_rules! members {
     ($($state:ident: $($call:ident($($name:ty)?))*;)*) => {$(
-        impl ser::$state for &mut Digest {
+        impl<W: Witness> ser::$state for &mut Calls<W> {
             type Ok = ();
             type Error = Error;
 

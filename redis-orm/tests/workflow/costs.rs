@@ -1,0 +1,94 @@
+//! What calls and workers ask of the server, by counting.
+
+use std::time::Duration;
+
+use redis_orm::prelude::*;
+use testkit::{Proxy, Server, eventually};
+
+use crate::support::*;
+
+/// How often the server has been sent a command, whether or not it ran it.
+fn sent(server: &Server, command: &str) -> usize {
+    let stats: Option<String> = server.info(&format!("cmdstat_{command}"));
+    let stats = stats.unwrap_or_default();
+    let counts = stats.split(',').filter_map(|stat| stat.split_once('='));
+    counts
+        .filter(|(name, _)| ["calls", "rejected_calls"].contains(name))
+        .map(|(_, count)| count.parse::<usize>().unwrap())
+        .sum()
+}
+
+#[tokio::test]
+async fn waiting_takes_one_round_trip_and_another_if_the_run_has_not_ended() {
+    let server = Server::start();
+    let (proxy, stage) = (Proxy::to(&server), Stage::default());
+    let (db, direct) = (proxy.connect().await, server.connect().await);
+    let run = db.start(One { n: 0 }).await.unwrap();
+    stage.drain::<One>(&direct).await;
+    finished(&run).await;
+    let before = proxy.round_trips();
+    finished(&run).await;
+    assert_eq!(proxy.round_trips() - before, 1);
+
+    let run = db.start(One { n: 1 }).await.unwrap();
+    let elsewhere = direct.run::<One>(run.id()).await.unwrap();
+    let (before, writes) = (proxy.round_trips(), sent(&server, "hset"));
+    let started = std::time::Instant::now();
+    tokio::join!(end(&run), async {
+        eventually("it is watched", async || sent(&server, "hset") > writes).await;
+        elsewhere.stop().await.unwrap();
+    });
+    // It also looks every two seconds.
+    let polls = started.elapsed().as_secs() as usize / 2;
+    assert!(proxy.round_trips() - before <= 2 + polls);
+}
+
+#[tokio::test]
+async fn a_listing_takes_one_call_for_each_partition_and_each_run_shown() {
+    let server = Server::start();
+    let db = server.builder().run_partitions(4).connect().await.unwrap();
+    db.start_many((0..500).map(|n| One { n })).await.unwrap();
+    let runs = db.runs::<One>().limit(7);
+    runs.page().await.unwrap();
+    let before = sent(&server, "evalsha");
+    assert_eq!(runs.count().await.unwrap(), 500);
+    assert_eq!(sent(&server, "evalsha") - before, 4);
+    assert_eq!(runs.page().await.unwrap().runs.len(), 7);
+    assert_eq!(sent(&server, "evalsha") - before, 4 + 4 + 7);
+}
+
+#[tokio::test]
+async fn a_busy_worker_that_may_not_subscribe_seldom_asks_again() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let rules = ["on", ">secret", "~orm:*", "+@all", "resetchannels"];
+    server.run::<()>(&[&["ACL", "SETUSER", "mute"][..], &rules].concat());
+    let db = server.builder().login("mute", "secret");
+    let db = db.connect().await.unwrap();
+    db.start_many((0..300).map(|n| One { n })).await.unwrap();
+    drain(stage.worker::<One>(&db).concurrency(1)).await;
+    let asked = sent(&server, "subscribe");
+    assert!((1..20).contains(&asked), "{asked}");
+}
+
+workflow! {
+    Relay with s: Stage;
+    run Act(s.clone(), "first", n) as first for n in 0..3;
+    run Act(s.clone(), "base", 10) as base;
+    run Act(s.clone(), "second", base + n) as second after [first, base] for n in first;
+}
+
+#[tokio::test]
+async fn items_do_not_fetch_an_output_that_only_their_for_uses() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let (db, _gate) = (server.connect().await, stage.gate("second"));
+    let run = db.start(Relay).await.unwrap();
+    let worker = serve(stage.worker::<Relay>(&db).grace(Duration::ZERO));
+    stage.began("second", 1).await;
+    worker.shut_down().await;
+    server.run::<()>(&["DEL", &server.keys("*:items:0")[0]]);
+    stage.mend("second");
+    stage.drain::<Relay>(&db).await;
+    finished(&run).await;
+    let second = run.output(Relay::SECOND).await.unwrap();
+    assert_eq!(second, Some(vec![10, 11, 12]));
+}
