@@ -13,7 +13,7 @@ use super::engine::{Content, Engine, Slot};
 use super::typed::OTHER_KEY;
 use super::{CacheStats, Cached, Origin};
 use crate::value::to_key;
-use crate::{Db, KeyPart, Result};
+use crate::{Arg, Db, KeyPart, Result};
 
 /// The error of a cached type's origin.
 pub(super) type OriginError<T> = <<T as Cached>::Origin as Origin<T>>::Error;
@@ -80,14 +80,16 @@ impl<T: Cached> Cache<T> {
     /// The rows that exist. The hits take one round trip to each server, and the misses one `load_many`.
     pub fn get_many(
         &self,
-        keys: impl IntoIterator<Item = T::Key>,
+        keys: impl IntoIterator<Item: Arg<T::Key>>,
     ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send
     where
         T::Key: Eq + Hash,
     {
         let origin = &self.origin;
         self.get_many_with(
-            keys.into_iter().collect::<Vec<_>>(),
+            keys.into_iter()
+                .map(Arg::into_value)
+                .collect::<Vec<T::Key>>(),
             move |keys| async move { origin.load_many(&keys).await },
         )
     }
@@ -96,7 +98,7 @@ impl<T: Cached> Cache<T> {
     /// is called again only to take over from another reader that failed.
     pub fn get_many_with<F>(
         &self,
-        keys: impl IntoIterator<Item = T::Key>,
+        keys: impl IntoIterator<Item: Arg<T::Key>>,
         mut load: impl FnMut(Vec<T::Key>) -> F + Send,
     ) -> impl Future<Output = Result<HashMap<T::Key, Arc<T>>>> + Send
     where
@@ -111,7 +113,7 @@ impl<T: Cached> Cache<T> {
                 .collect())
         };
         self.engine.get_many(
-            keys.into_iter().collect(),
+            keys.into_iter().map(Arg::into_value).collect(),
             |key: &T::Key| self.slot::<T::Key>(key),
             move |keys| load(keys).map(keyed),
         )
@@ -132,7 +134,7 @@ impl<T: Cached> Cache<T> {
     /// Drops several entries.
     pub fn invalidate_many(
         &self,
-        keys: impl IntoIterator<Item = T::Key>,
+        keys: impl IntoIterator<Item: Arg<T::Key>>,
     ) -> impl Future<Output = Result<()>> + Send {
         let slots = self.slots(keys);
         async move { self.engine.invalidate(&slots?).await }
@@ -171,8 +173,10 @@ impl<T: Cached> Cache<T> {
         }
     }
 
-    pub(super) fn slots(&self, keys: impl IntoIterator<Item = T::Key>) -> Result<Vec<Slot>> {
-        keys.into_iter().map(|key| self.slot(&key)).collect()
+    pub(super) fn slots(&self, keys: impl IntoIterator<Item: Arg<T::Key>>) -> Result<Vec<Slot>> {
+        keys.into_iter()
+            .map(|key| self.slot::<T::Key>(&key.into_value()))
+            .collect()
     }
 }
 

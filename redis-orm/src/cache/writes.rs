@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::engine::{Content, Slot, Writing};
 use super::handle::OriginError;
 use super::{Cache, Cached, WriteOrigin};
-use crate::{KeyPart, Result};
+use crate::{Arg, KeyPart, Result};
 
 // A call with a bound on the origin gives a boxed future: rustc would report an opaque one's unmet
 // bound three times.
@@ -118,12 +118,15 @@ impl<T: Cached> Cache<T> {
     }
 
     /// Removes rows with one `delete_many`.
-    pub fn delete_many(&self, keys: impl IntoIterator<Item = T::Key>) -> BoxFuture<'_, Result<()>>
+    pub fn delete_many(
+        &self,
+        keys: impl IntoIterator<Item: Arg<T::Key>>,
+    ) -> BoxFuture<'_, Result<()>>
     where
         T::Origin: WriteOrigin<T>,
     {
-        let keys: Vec<_> = keys.into_iter().collect();
-        Box::pin(self.remove(self.slots(keys.clone()), async move {
+        let keys: Vec<T::Key> = keys.into_iter().map(Arg::into_value).collect();
+        Box::pin(self.remove(self.slots(&keys), async move {
             self.origin.delete_many(&keys).await
         }))
     }

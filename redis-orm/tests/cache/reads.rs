@@ -75,7 +75,7 @@ async fn a_batch_loads_exactly_its_misses_and_shares_entries_with_get() {
     price(&cache, 1).await;
     let batch = tokio::spawn({
         let cache = cache.clone();
-        async move { cache.get_many([1, 2, 2, 9, 3].iter().copied()).await }
+        async move { cache.get_many([1, 2, 2, 9, 3].iter()).await }
     });
     let expected = (1..=3).map(|id| (id, Arc::new(product(id, id * 10))));
     assert_eq!(
@@ -86,7 +86,7 @@ async fn a_batch_loads_exactly_its_misses_and_shares_entries_with_get() {
         (price(&cache, 3).await, price(&cache, 9).await),
         (Some(30), None)
     );
-    assert!(cache.get_many([]).await.unwrap().is_empty());
+    assert!(cache.get_many(0..0).await.unwrap().is_empty());
     assert_eq!(origin.loads(), [vec![1], vec![2, 9, 3]]);
 }
 
