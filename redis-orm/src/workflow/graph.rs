@@ -273,6 +273,7 @@ impl Definition {
         let fields = [
             ("slot", true, json!(position.to_string())),
             ("queue", true, json!(self.queue(&job.queue))),
+            ("ready", true, json!(format!("r{}", self.queue(&job.queue)))),
             ("next", !next.is_empty(), slots(next.iter().copied())),
             ("parents", job.after.len() > 1, json!(job.after.len())),
             ("delay", job.delay_ms > 0, json!(job.delay_ms)),

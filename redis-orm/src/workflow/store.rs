@@ -39,18 +39,18 @@ macro_rules! scripts {
 
 scripts! {
     REGISTER: Tidies, [], "register";
-    START: Writes, ["run", "lanes", "flow"], "start";
-    RESUME: Writes, ["run", "lanes", "flow", "purge"], "resume";
-    CONTROL: Frees, ["run", "lanes", "flow", "purge"], "control";
-    TURN: Frees, ["run", "lanes", "flow", "settle"], "turn";
-    SWEEP: Tidies, ["run", "lanes", "flow", "settle", "purge"], "sweep";
-    RENEW: Tidies, ["run", "lanes"], "renew";
-    PROGRESS: Frees, ["run", "lanes", "flow"], "progress";
-    STOCK: Writes, ["run", "lanes", "flow"], "stock";
-    WATCH: Tidies, ["run"], "watch";
+    START: Writes, ["run", "lanes", "entry"], "start";
+    RESUME: Writes, ["run", "task", "lanes", "heads", "entry", "flow", "purge"], "resume";
+    CONTROL: Frees, ["run", "task", "lanes", "heads", "entry", "flow", "purge"], "control";
+    TURN: Frees, ["run", "task", "lanes", "heads", "entry", "flow", "settle"], "turn";
+    SWEEP: Tidies, ["run", "task", "lanes", "heads", "entry", "flow", "settle", "purge"], "sweep";
+    RENEW: Tidies, ["run", "task", "lanes", "heads"], "renew";
+    PROGRESS: Frees, ["run", "task", "sprawl"], "progress";
+    STOCK: Writes, ["run", "task", "sprawl"], "stock";
+    WATCH: Tidies, ["run", "snapshot"], "watch";
     PRESENCE: Tidies, [], "presence";
-    FIELDS: Reads, ["run"], "fields";
-    ITEMS: Reads, ["run"], "items";
+    FIELDS: Reads, ["run", "snapshot"], "fields";
+    ITEMS: Reads, ["run", "task"], "items";
     LIST: Reads, [], "list";
     DEPTHS: Reads, ["lanes"], "depths";
     WORKERS: Reads, [], "workers";

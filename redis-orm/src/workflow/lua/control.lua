@@ -29,7 +29,7 @@ if before == 'r' and (action == 'stop' or action == 'delete') then
   for _, job in pairs(plan.jobs) do
     if not seen[job.queue] then
       seen[job.queue] = true
-      effort = effort - trim('r' .. job.queue, effort)
+      effort = effort - trim(job.ready, effort)
     end
   end
 end

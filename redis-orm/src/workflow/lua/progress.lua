@@ -5,14 +5,14 @@
 --   step STEP FROM TO OCCURRENCE [N]     moves it if it is at FROM, counting a success, or a failure if
 --                                        OCCURRENCE is not ''. N is the total, in case that was lost.
 -- Gives nil if the token no longer holds the task; else 1 if the run is still going, and the checkpoint.
--- luacheck: read globals call pack_bytes unpack_bytes RECORD run task annex held sprawl
+-- luacheck: read globals call pack_bytes unpack_bytes HELD run task annex held sprawl
 
 local PROGRESS = '<ddd'
 local KEPT_OCCURRENCES = 100000
 
 local token, action = ARGV[3], ARGV[4]
-local record = held(ARGV[2], token)
-if not record then
+local attempts, deaths, started = held(ARGV[2], token)
+if not attempts then
   return false
 end
 
@@ -40,9 +40,8 @@ local function step(key, field, to, occurrence)
     end
   end
   -- A task that gets further is not what killed its earlier workers.
-  local state, attempts, deaths, started = unpack_bytes(RECORD, record)
   if deaths > 0 then
-    call('HSET', task.key, task.field, pack_bytes(RECORD, state, attempts, 0, started, 0) .. token)
+    call('HSET', task.key, task.field, pack_bytes(HELD, 'R', attempts, 0, started, 0, token))
   end
 end
 

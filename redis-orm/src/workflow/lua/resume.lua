@@ -19,7 +19,7 @@ local function redeal(job, fan, attempts, started)
   put('f' .. job.slot, pack_bytes(FAN, total, 0, successes, 0))
   put(job.slot, pack_bytes(RECORD, 'X', attempts, 0, started, now))
   call('UNLINK', annex('failed', job.slot))
-  push('r' .. job.queue, run.id .. job.slot)
+  push(job.ready, run.id .. job.slot)
 end
 
 -- Workers drop the queue entries of a stopped run, so every open job is queued again.

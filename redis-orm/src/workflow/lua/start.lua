@@ -1,8 +1,8 @@
 -- Creates runs of one graph.
 -- ARGV: layout, graph, status (p prepared, r running), ttl or -1, start time or '', `start_once` key or '',
---   then for each run its id, its input, and its link or ''.
+--   then for each run its id, its input, and its link, or '' if the graph has none.
 -- Gives the id and graph of the run that already has the key, or nil.
--- luacheck: read globals call stem now run_prefix plan_of find put save release_phase commit
+-- luacheck: read globals call stem now run_prefix plan_of find header readied enqueue file commit
 -- luacheck: globals run
 
 local graph, status, ttl, at, once = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
@@ -12,30 +12,43 @@ if not plan then
   return redis.error_reply('NOGRAPH the graph is not stored')
 end
 
+-- What every run of the call begins with.
+local common = { 'h', false }
+
 if once ~= '' then
   local holder = call('HGET', stem .. ':once', once)
   if holder and find(holder) then
     return { holder, run.graph }
   end
   call('HSET', stem .. ':once', once, ARGV[7])
-  put('k', once)
+  common[3], common[4] = 'k', once
+end
+
+local roots, dues, linked = {}, {}, ARGV[9] ~= ''
+for i, slot in ipairs(status == 'r' and plan.phases[1] or {}) do
+  roots[i] = plan.jobs[slot]
+  common[#common + 1] = slot
+  common[#common + 1], dues[i] = readied(roots[i], at)
 end
 
 run.plan, run.graph, run.status, run.ttl, run.started = plan, graph, status, ttl, status == 'r' and now or 0
-run.failed, run.phase, run.watched, run.sprawls, run.ended, run.expires = 0, 1, 0, 0, 0, 0
-run.filed_status, run.filed_expires = nil, 0
+run.open, run.failed, run.phase, run.ended, run.expires = #roots, 0, 1, 0, 0
+run.watched, run.linked, run.sprawls = 0, linked and 1 or 0, 0
+common[2] = header()
 
-for i = 7, #ARGV, 3 do
-  run.id, run.key, run.open, run.linked = ARGV[i], run_prefix .. ARGV[i], 0, 0
-  put('i', ARGV[i + 1])
-  if ARGV[i + 2] ~= '' then
-    run.linked = 1
-    put('l', ARGV[i + 2])
+local arguments = ARGV
+for i = 7, #arguments, 3 do
+  local id, link = arguments[i], linked and arguments[i + 2]
+  if link then
+    call('HSET', run_prefix .. id, 'i', arguments[i + 1], 'l', link, unpack(common))
+  else
+    call('HSET', run_prefix .. id, 'i', arguments[i + 1], unpack(common))
   end
-  if status == 'r' then
-    release_phase(at)
+  for root = 1, #roots do
+    enqueue(roots[root], id .. roots[root].slot, dues[root])
   end
-  save()
+  run.id = id
+  file(status, link)
 end
 commit()
 return false

@@ -2,13 +2,13 @@
 -- ARGV: layout, 1 to take over leases, then leases that the caller may hold but never heard of.
 -- Gives 1 if there is more to do, and the directory.
 -- luacheck: read globals call sub now find plan_of directory peek remove_timed commit survey
--- luacheck: read globals revoke purge trim
+-- luacheck: read globals end_lease purge trim
 -- luacheck: globals run touched
 
 local effort = 400
 
 local function free(lease, verdict)
-  effort = effort - 3 * revoke(lease, verdict) - 1
+  effort = effort - 3 * end_lease(lease, verdict) - 1
 end
 
 local function reclaim(id)

@@ -16,6 +16,8 @@ use crate::workflow::store::{RENEW, SWEEP, Store, TURN};
 pub(super) struct Report {
     pub(super) claim: Arc<Claim>,
     pub(super) verdict: Verdict,
+    /// How many tasks its lease claimed.
+    pub(super) lease_size: usize,
     /// No other task of its lease is left to report, so any that Redis still holds is handed back.
     pub(super) ends_lease: bool,
 }
@@ -88,7 +90,12 @@ impl Caller {
                 }
                 for group in reports.chunk_by(|a, b| a.claim.lease == b.claim.lease) {
                     let ends = group.iter().any(|report| report.ends_lease);
-                    call.push((&*group[0].claim.lease, ends, group.len()));
+                    call.push((
+                        &*group[0].claim.lease,
+                        group[0].lease_size,
+                        ends,
+                        group.len(),
+                    ));
                     for Report { claim, verdict, .. } in group {
                         call.push(&claim.task);
                         match verdict {

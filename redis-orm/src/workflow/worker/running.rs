@@ -49,16 +49,18 @@ impl Shared {
 struct Task {
     claim: Arc<Claim>,
     handle: JoinHandle<()>,
-    /// Shared by the tasks of one lease that are yet to be reported.
-    unreported: Option<Rc<()>>,
+    /// Shared by the tasks of one lease that are yet to be reported. It holds how many the lease claimed.
+    unreported: Option<Rc<usize>>,
     deadline: Option<Instant>,
 }
 
 impl Task {
     /// A task is reported once, though it may run on after a time-out.
     fn report(&mut self, verdict: Verdict) -> Option<Report> {
+        let unreported = self.unreported.take()?;
         Some(Report {
-            ends_lease: Rc::into_inner(self.unreported.take()?).is_some(),
+            lease_size: *unreported,
+            ends_lease: Rc::into_inner(unreported).is_some(),
             claim: self.claim.clone(),
             verdict,
         })
@@ -129,8 +131,9 @@ impl Running {
         lease: &Arc<str>,
         reply: Vec<Value>,
     ) -> Result<()> {
-        let (mut values, unreported) = (reply.into_iter(), Rc::new(()));
+        let mut values = reply.into_iter();
         let tasks: String = parse(values.next().unwrap_or_default())?;
+        let unreported = Rc::new(tasks.split_ascii_whitespace().count());
         for task in tasks.split_ascii_whitespace() {
             let (run, position, item) = split(task, served).ok_or_else(damaged)?;
             let attempt = parse(values.next().unwrap_or_default())?;
@@ -163,7 +166,7 @@ impl Running {
         Ok(())
     }
 
-    fn spawn(&mut self, claim: Arc<Claim>, supplies: Supplies, unreported: Rc<()>) {
+    fn spawn(&mut self, claim: Arc<Claim>, supplies: Supplies, unreported: Rc<usize>) {
         self.launched += 1;
         let farewell = Farewell {
             number: self.launched,

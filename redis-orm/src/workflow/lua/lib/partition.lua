@@ -2,7 +2,7 @@
 -- every other key. ARGV[1] is the caller's layout: the format's version and the number of partitions.
 
 local call, sub, pack_bytes, unpack_bytes = redis.call, string.sub, struct.pack, struct.unpack
-local stem = KEYS[1]
+local stem, unpack = KEYS[1], unpack
 
 local layout = call('HGET', stem, 'layout')
 if layout and layout ~= ARGV[1] then

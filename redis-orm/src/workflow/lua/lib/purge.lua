@@ -1,5 +1,5 @@
 -- Removing runs, and what they leave in lanes.
--- luacheck: read globals call sub stem run annex locate peek drop remove_timed file tell_watchers
+-- luacheck: read globals call sub stem run annex fetch enter peek drop remove_timed unfile publish
 
 local function unlink_annexes(slot)
   call('UNLINK', annex('items', slot), annex('failed', slot), annex('steps', slot), annex('errors', slot))
@@ -32,9 +32,11 @@ local function purge()
   if run.expires > 0 then
     remove_timed('x', run.id)
   end
-  file('ZREM', run.status, link)
+  unfile(run.status, link)
   call('UNLINK', run.key)
-  tell_watchers()
+  if run.watched == 1 then
+    publish('ended', run.id)
+  end
   return work
 end
 
@@ -43,7 +45,7 @@ local function trim(lane, limit)
   local dropped = 0
   while dropped < limit do
     local name = peek(lane, 1, '+inf')[1]
-    if not name or locate(name) and run.status == 'r' then
+    if not name or enter(fetch(name)[1]) and run.status == 'r' then
       break
     end
     drop(lane, 1)
