@@ -35,7 +35,7 @@ impl Keys {
                         known.extend(
                             Memo(value)
                                 .members(&id)
-                                .map(|member| hasher.hash_one(member)),
+                                .map(|member| hasher.hash_one(member.concat())),
                         );
                     }
                     ids.push(id);

@@ -55,11 +55,15 @@ impl Memo {
             .filter(|entry| !entry.is_empty())
     }
 
-    /// The index members that it stands for, but the primary index's.
-    pub(super) fn members(&self, id: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    /// The index members that it stands for, each in pieces.
+    pub(super) fn members<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = [&'a [u8]; 4]> {
         let mut entries = self.entries();
-        let rank = entries.next().and_then(|entry| entry.get(PRIMARY.len()..));
-        entries.map(move |entry| [entry, rank.unwrap_or_default(), &[SEPARATOR], id].concat())
+        let primary = entries
+            .next()
+            .and_then(|entry| entry.split_at_checked(PRIMARY.len()));
+        let (label, rank) = primary.unzip();
+        let entries = label.into_iter().chain(entries);
+        entries.map(move |entry| [entry, rank.unwrap_or_default(), &[SEPARATOR], id])
     }
 
     /// The first entry of an index.

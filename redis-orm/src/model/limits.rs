@@ -24,7 +24,7 @@ pub(super) const FILTER_DEPTH: usize = 32;
 pub(super) const LIFETIME: u64 = 100 * 366 * 24 * 3600 * 1000;
 
 /// The fields and index entries that one script of a batch writes.
-pub(super) const SCRIPT_WORK: usize = 1000;
+pub(super) const SCRIPT_WORK: usize = 2000;
 /// The bytes that one script of a batch is sent.
 pub(super) const SCRIPT_BYTES: usize = 512 << 10;
 /// The records that one round trip reads.

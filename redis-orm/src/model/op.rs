@@ -1,6 +1,6 @@
 //! One change to one record, as the write script takes it.
 
-use super::encode::Draft;
+use super::encode::{Draft, Memo};
 use super::engine::Engine;
 use super::expiry::millis;
 use super::pack::Pack;
@@ -46,8 +46,9 @@ impl Kind {
 pub(super) struct Op {
     pub(super) kind: Kind,
     pub(super) id: String,
-    /// The memo, the claims, the fields to set and the terms, one after another.
+    /// The memo, the claims, the fields to set, the terms and the index members, one after another.
     arguments: Vec<u8>,
+    /// Those of all but the last.
     lengths: [usize; 4],
     /// Whether it gives the record a deadline.
     pub(super) expires: bool,
@@ -58,7 +59,7 @@ pub(super) struct Op {
 #[derive(Default)]
 struct Parts<'a> {
     version: Option<&'a [u8]>,
-    memo: &'a [u8],
+    memo: Option<&'a Memo>,
     claims: &'a [u8],
     removes: Vec<&'a str>,
     sets: &'a [u8],
@@ -88,14 +89,28 @@ impl Op {
             };
         }
         let claims = parts.claims.strip_suffix(&[SEPARATOR]).unwrap_or_default();
-        let pieces = [parts.memo, claims, parts.sets, &terms.0];
-        let entries = parts.memo.iter().filter(|&&byte| byte == SEPARATOR).count();
-        let work = schema.names.len() + entries.max(schema.indexes.len());
+        let memo = parts.memo.map_or(&[][..], |memo| &memo.0);
+        let pieces = [memo, claims, parts.sets, &terms.0];
+        let lengths = pieces.map(<[u8]>::len);
+        let mut arguments = Pack::with_capacity(lengths.iter().sum::<usize>() + 2 * memo.len());
+        pieces
+            .iter()
+            .for_each(|piece| arguments.0.extend_from_slice(piece));
+        let mut entries = 0;
+        for member in parts
+            .memo
+            .iter()
+            .flat_map(|memo| memo.members(id.as_bytes()))
+        {
+            arguments.text("0").joined(&member);
+            entries += 1;
+        }
+        let work = schema.names.len() + 1 + entries.max(schema.indexes.len());
         Self {
             kind,
             id: id.to_owned(),
-            arguments: pieces.concat(),
-            lengths: pieces.map(<[u8]>::len),
+            arguments: arguments.0,
+            lengths,
             expires: parts.lifetime > 0,
             work,
         }
@@ -118,7 +133,7 @@ impl Op {
         } else {
             Vec::new()
         };
-        let (memo, claims, sets) = (&draft.memo.0, &draft.claims, &draft.row.bytes);
+        let (memo, claims, sets) = (Some(&draft.memo), &draft.claims, &draft.row.bytes);
         Ok(Self::new(
             schema,
             kind,
@@ -153,7 +168,7 @@ impl Op {
                 &draft.id,
                 Parts {
                     version,
-                    memo: &draft.memo.0,
+                    memo: Some(&draft.memo),
                     ..Parts::default()
                 },
             );
@@ -170,7 +185,7 @@ impl Op {
         }
         let parts = Parts {
             version,
-            memo: &draft.memo.0,
+            memo: Some(&draft.memo),
             claims: &draft.claims,
             removes,
             sets: &sets.0,
@@ -188,7 +203,7 @@ impl Op {
         }
         let parts = Parts {
             version: Some(stored.version()),
-            memo: &draft.memo.0,
+            memo: Some(&draft.memo),
             sets: &sets.0,
             ..Parts::default()
         };
@@ -213,7 +228,7 @@ impl Op {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.arguments.len()
+        self.lengths.iter().sum()
     }
 
     pub(super) fn push_to(&self, call: &mut ScriptCall<'_>) {
@@ -222,5 +237,6 @@ impl Op {
         for length in self.lengths {
             call.push(rest.split_off(..length).unwrap_or_default());
         }
+        call.push(rest);
     }
 }

@@ -276,7 +276,7 @@ impl Engine {
         let mut open = BTreeMap::new();
         // How many entries a stored list has, for the script to remove, is not known here.
         let unknown = if self.schema.has_collections() {
-            limits::ENTRIES / 3
+            limits::SCRIPT_WORK / 3
         } else {
             0
         };

@@ -17,7 +17,7 @@ for at = 3, #ARGV do
   local outlasts_table = memo == '' and deadline > 0 and call('PTTL', key) <= DRIFT
   if deadline ~= -2 and not (agrees and is_expired(t, id)) and not outlasts_table then
     fields = cmsgpack.pack(call('HMGET', key, cmsgpack.unpack(ARGV[2])))
-    local list = memo ~= '' and members({}, memo, id) or { '' }
+    local list = memo ~= '' and members(memo, id) or { '' }
     for _, score in ipairs(call('ZMSCORE', t.index, unpack(list))) do agrees = agrees and score end
     work = work + #list + #fields / 500
   end

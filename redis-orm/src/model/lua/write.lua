@@ -6,17 +6,28 @@
 --          packed: layout, signature, whether any op stores, op count
 --          the descriptions of the writer's indexes, or nothing
 --   and for each op
---          kind; id; memo; unique claims; the packed names and values of the fields to set; packed terms, or nothing
+--          kind; id; memo; unique claims; the packed names and values of the fields to set; packed terms, or nothing;
+--          the packed scores and members that the memo stands for
 --
 -- Gives notes {op number, code, detail, detail}. An op with no note was applied.
 -- luacheck: read globals call now open members call_with purge set_deadline settle
--- luacheck: read globals survey register with_foreign SETS notes note terms look_up refuse
+-- luacheck: read globals survey register with_foreign SETS MEMBERS notes note terms look_up refuse
 
 -- The client cannot know how many index entries a transaction's records have already.
 local MOST_OLD_BYTES, old_bytes = 65536, 0
 local mode, tables, batches = ARGV[1], {}, {}
 
-local function apply(t, op, adds, drops, memos)
+-- Removes the members that the memo `old` stands for, and `new` does not.
+local function drop_stale(t, id, old, new)
+  local wanted, stale = {}, {}
+  for _, member in ipairs(members(new, id)) do wanted[member] = true end
+  for _, member in ipairs(members(old, id)) do
+    if not wanted[member] then stale[#stale + 1] = member end
+  end
+  call_with('ZREM', t.index, stale)
+end
+
+local function apply(t, op, memos)
   local kind, id = op.kind, op.id
   if kind == 'delete' then return purge(t, id) end
   if kind == 'guard' then return end
@@ -30,22 +41,11 @@ local function apply(t, op, adds, drops, memos)
     op.old, op.exists = false, false
   end
 
-  local memo = t.found and with_foreign(t.found, op) or op.memo
-  if not op.old then
-    members(adds, memo, id, '0')
-  elseif memo ~= op.old or kind == 'index' then
-    local stale = {}
-    for _, member in ipairs(members({}, op.old, id)) do stale[member] = true end
-    for _, member in ipairs(members({}, memo, id)) do
-      if not stale[member] or kind == 'index' then
-        adds[#adds + 1] = '0'
-        adds[#adds + 1] = member
-      end
-      stale[member] = nil
-    end
-    for member in pairs(stale) do drops[#drops + 1] = member end
-  end
+  local memo, adds = op.memo, ARGV[op.at + MEMBERS]
+  if t.found then memo, adds = with_foreign(t.found, op, adds) end
+  if memo ~= op.old or kind == 'index' then call('ZADD', t.index, cmsgpack.unpack(adds)) end
   if memo ~= op.old then
+    if op.old then drop_stale(t, id, op.old, memo) end
     local size = #memos
     memos[size + 1], memos[size + 2] = id, memo
   end
@@ -77,7 +77,7 @@ for position = 1, #KEYS do
       number = number + n, at = at, kind = ARGV[at], id = id, key = t.stem .. 'r:' .. id, memo = ARGV[at + 2],
       old = false, exists = false,
     }
-    at = at + 6
+    at = at + 7
   end
   tables[position], batches[position], number = t, ops, number + count
 end
@@ -101,11 +101,9 @@ for position = 1, #tables do
   local t, ops = tables[position], batches[position]
   local writes = go_ahead and #ops > 0
   if writes then
-    local adds, drops, memos, found = {}, {}, {}, t.found
-    if found then register(t, found) end
-    for n = 1, #ops do apply(t, ops[n], adds, drops, memos) end
-    call_with('ZREM', t.index, drops)
-    call_with('ZADD', t.index, adds)
+    local memos = {}
+    if t.found then register(t, t.found) end
+    for n = 1, #ops do apply(t, ops[n], memos) end
     call_with('HSET', t.memos, memos)
   end
   if t.unsettled or (writes and t.ends) then settle(t) end

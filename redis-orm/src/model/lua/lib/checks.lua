@@ -2,7 +2,7 @@
 -- luacheck: read globals call find sub LABEL DRIFT id_of is_expired purge sweep endangered
 
 -- An op has few fields, since tables are most of a write's cost. Its other arguments are at these offsets from `op.at`.
-local CLAIMS, SETS, TERMS, notes = 3, 4, 5, {}
+local CLAIMS, SETS, TERMS, MEMBERS, notes = 3, 4, 5, 6, {}
 
 local function note(op, code, first, second)
   notes[#notes + 1] = { op.number, code, first or '', second or '' }

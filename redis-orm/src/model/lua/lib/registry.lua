@@ -1,5 +1,5 @@
 -- The registry of a table's indexes, for a writer that may not know exactly those.
--- luacheck: read globals call find sub LABEL living list_table
+-- luacheck: read globals call find sub LABEL tail_of living list_table
 
 -- The entries that ask for a record to be indexed: while the index is being built, and afterwards.
 local UNBUILT, STALE = '??', '?'
@@ -98,7 +98,8 @@ end
 
 -- The memo of `op` with the old entries of the indexes that the writer lacks. If the record may have
 -- changed, each of those gets a mark as well, which asks whoever has that index to mend it.
-local function with_foreign(found, op)
+-- Also gives the packed members `adds` with those of the marks.
+local function with_foreign(found, op, adds)
   local memo = op.memo
   for entry in string.gmatch(op.old or '', '[^\1]+') do
     local label = sub(entry, 1, LABEL)
@@ -106,8 +107,9 @@ local function with_foreign(found, op)
   end
   if op.kind ~= 'index' or not op.old then
     for _, label in ipairs(found.foreign) do
-      memo = with_mark(memo, label .. (found.states[label] == 'building' and UNBUILT or STALE))
+      local mark = label .. (found.states[label] == 'building' and UNBUILT or STALE)
+      memo, adds = with_mark(memo, mark), adds .. cmsgpack.pack('0', mark .. tail_of(memo, op.id))
     end
   end
-  return memo
+  return memo, adds
 end

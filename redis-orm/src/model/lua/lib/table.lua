@@ -46,22 +46,12 @@ local function is_marked(t, label, mark)
   return call('ZLEXCOUNT', t.index, '[' .. label .. mark, '(' .. label .. '@') > 0
 end
 
--- Appends to `list` the index members that a memo stands for, each after `score` if there is one.
-local function members(list, memo, id, score)
-  local size, stop = #list, find(memo, '\1', 2, true)
-  local tail, entry = tail_of(memo, id), PRIMARY
-  while true do
-    if score then
-      size = size + 1
-      list[size] = score
-    end
-    size = size + 1
-    list[size] = entry .. tail
-    local start = stop + 1
-    stop = find(memo, '\1', start, true)
-    if not stop then return list end
-    entry = sub(memo, start, stop - 1)
-  end
+-- The index members that a memo stands for.
+local function members(memo, id)
+  local tail = tail_of(memo, id)
+  local list = { PRIMARY .. tail }
+  for entry in string.gmatch(sub(memo, (find(memo, '\1', 2, true))), '[^\1]+') do list[#list + 1] = entry .. tail end
+  return list
 end
 
 -- Runs a variadic command in pieces that `unpack` can take.
@@ -80,7 +70,7 @@ end
 -- Removes every trace of a record, and gives the number of its index members.
 local function purge(t, id)
   local memo = call('HGET', t.memos, id)
-  local list = memo and members({}, memo, id) or {}
+  local list = memo and members(memo, id) or {}
   call_with('ZREM', t.index, list)
   call('HDEL', t.memos, id)
   call('ZREM', t.stem .. 'deadlines', id)
