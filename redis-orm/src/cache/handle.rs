@@ -141,8 +141,9 @@ impl<T: Cached> Cache<T> {
             .instrument(self.engine.span("invalidate"))
     }
 
-    /// Drops every entry and list, and keeps loads in flight from being stored. It walks the keyspace.
-    pub async fn clear(&self) -> Result<()> {
+    /// Drops every entry and list, and says how many there were. Loads in flight are not stored.
+    /// It walks the keyspace.
+    pub async fn clear(&self) -> Result<usize> {
         self.engine
             .clear()
             .instrument(self.engine.span("clear"))

@@ -6,7 +6,7 @@ use redis::{Cmd, Value};
 use serde::Serialize;
 use tracing::{Instrument, debug_span};
 
-use super::engine::{self, Keys, Kind, LIST};
+use super::engine::{Keys, Kind, LIST};
 use crate::conn::{Cursor, Request, parse};
 use crate::key::{escape, unescape};
 use crate::{Db, Result};
@@ -38,7 +38,7 @@ pub struct EntryInfo {
     pub state: EntryState,
     /// The milliseconds until it expires.
     pub ttl_ms: Option<u64>,
-    /// The row, or some elements of the list by key. Only [`StoredCache::entry`] reads it, and only
+    /// The row, or some elements of the list by key. Only [`StoredCache::get`] reads it, and only
     /// where JSON can express it.
     pub value: Option<serde_json::Value>,
 }
@@ -110,7 +110,7 @@ impl Db {
 
 impl StoredCache {
     /// The first page of entries, or the one at a cursor.
-    pub async fn entries(&self, cursor: Option<&str>) -> Result<EntryPage> {
+    pub async fn page(&self, cursor: Option<&str>) -> Result<EntryPage> {
         let work = async {
             let mut scan = self.db.redis().scan(self.keys.pattern());
             if let Some(cursor) = cursor {
@@ -137,7 +137,7 @@ impl StoredCache {
     }
 
     /// The entry with this key, or the list of this owner.
-    pub async fn entry(&self, key: &str) -> Result<Option<EntryInfo>> {
+    pub async fn get(&self, key: &str) -> Result<Option<EntryInfo>> {
         let work = async {
             let (key, redis) = (self.redis_key(key)?, self.db.redis());
             let Some(mut entry) = self.describe(std::slice::from_ref(&key)).await?.pop() else {
@@ -172,7 +172,10 @@ impl StoredCache {
 
     /// Drops every entry and list, and says how many there were.
     pub async fn clear(&self) -> Result<usize> {
-        engine::clear(self.db.redis(), &self.keys, &self.name)
+        self.db
+            .redis()
+            .scan(self.keys.pattern())
+            .unlink_all()
             .instrument(self.span())
             .await
     }

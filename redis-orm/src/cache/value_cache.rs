@@ -122,8 +122,9 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
             .await
     }
 
-    /// Drops every entry, and keeps loads in flight from being stored. It walks the keyspace.
-    pub async fn clear(&self) -> Result<()> {
+    /// Drops every entry, and says how many there were. Loads in flight are not stored.
+    /// It walks the keyspace.
+    pub async fn clear(&self) -> Result<usize> {
         self.engine
             .clear()
             .instrument(self.engine.span("clear"))

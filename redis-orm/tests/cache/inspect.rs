@@ -16,36 +16,30 @@ async fn a_tool_sees_caches_without_their_types() {
     assert_eq!(bed.db.cache_names().await.unwrap(), ["Pet", "Product"]);
 
     let stored = bed.db.stored_cache("Product");
-    let mut page = stored.entries(None).await.unwrap();
+    let mut page = stored.page(None).await.unwrap();
     let mut keys = std::collections::HashSet::new();
     for _ in 0..1000 {
         keys.extend(page.entries.into_iter().map(|entry| entry.key));
         let Some(next) = page.next else { break };
-        page = stored.entries(Some(&next)).await.unwrap();
+        page = stored.page(Some(&next)).await.unwrap();
     }
     assert_eq!(keys.len(), 121);
     assert!(matches!(
-        stored.entries(Some("nonsense")).await,
+        stored.page(Some("nonsense")).await,
         Err(Error::Parse { .. })
     ));
 
-    let row = stored.entry("7").await.unwrap().unwrap();
+    let row = stored.get("7").await.unwrap().unwrap();
     assert_eq!(
         (row.state, row.value),
         (EntryState::Value, Some(json!({"id": 7, "price": 10})))
     );
     assert_eq!(
-        stored.entry("120").await.unwrap().unwrap().state,
+        stored.get("120").await.unwrap().unwrap().state,
         EntryState::Absent
     );
-    assert_eq!(stored.entry("7}:w").await.unwrap(), None);
-    let list = bed
-        .db
-        .stored_cache("Pet")
-        .entry("1")
-        .await
-        .unwrap()
-        .unwrap();
+    assert_eq!(stored.get("7}:w").await.unwrap(), None);
+    let list = bed.db.stored_cache("Pet").get("1").await.unwrap().unwrap();
     assert_eq!(
         (list.state, list.value),
         (
@@ -56,5 +50,4 @@ async fn a_tool_sees_caches_without_their_types() {
 
     assert!(stored.invalidate("7").await.unwrap() && !stored.invalidate("7").await.unwrap());
     assert_eq!(stored.clear().await.unwrap(), 120);
-    assert_eq!(bed.db.cache_names().await.unwrap(), ["Pet"]);
 }

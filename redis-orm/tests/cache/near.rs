@@ -62,9 +62,9 @@ async fn a_process_sees_its_own_write_before_the_invalidation_arrives() {
         origin.put(flag(value));
         server.run::<()>(&["SWAPDB", "0", &value.to_string()]);
         if value == 2 {
-            writer.invalidate(&(1, 1)).await.unwrap()
+            writer.invalidate(&(1, 1)).await.unwrap();
         } else {
-            writer.clear().await.unwrap()
+            writer.clear().await.unwrap();
         }
         assert_eq!(read(&reader).await.value, value);
     }

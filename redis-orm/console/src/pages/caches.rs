@@ -41,11 +41,7 @@ pub(super) async fn entries(
         dropped,
     }): Query<Listing>,
 ) -> Page {
-    let page = state
-        .db
-        .stored_cache(&name)
-        .entries(after.as_deref())
-        .await?;
+    let page = state.db.stored_cache(&name).page(after.as_deref()).await?;
     let row = |entry: &EntryInfo| {
         html! {
             td { a.code href=(url("entry", &[("name", &name), ("key", &entry.key)])) { (clipped(&entry.key, CELL)) } }
@@ -69,7 +65,7 @@ pub(super) async fn entries(
 }
 
 pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) -> Page {
-    let entry = state.db.stored_cache(&name).entry(&key).await?;
+    let entry = state.db.stored_cache(&name).get(&key).await?;
     let entry = entry.ok_or_else(|| Error::NotFound {
         model: name.clone(),
         id: key,
@@ -101,7 +97,13 @@ pub(super) async fn drop_entry(
     state: State,
     Form(One { name, key }): Form<One>,
 ) -> Result<Redirect, Problem> {
-    state.db.stored_cache(&name).invalidate(&key).await?;
+    if !state.db.stored_cache(&name).invalidate(&key).await? {
+        return Err(Error::NotFound {
+            model: name,
+            id: key,
+        }
+        .into());
+    }
     Ok(Redirect::to(&url(
         "cache",
         &[("name", &name), ("dropped", &key)],

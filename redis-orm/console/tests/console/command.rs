@@ -128,6 +128,10 @@ async fn a_failed_run_is_found_explained_and_resumed() {
         cli.json(&["runs", "show", id, "--job", "addresses"]).await["occurrences"][1]["item"],
         "29"
     );
+    let later = cli
+        .json(&["runs", "show", id, "--job", "charges", "--offset", "2"])
+        .await;
+    assert_eq!(later["failed_items"][0]["item"], 53);
     assert_eq!(cli.run(&["runs", "watch", id]).await.code, 5);
 
     cli.text(&["runs", "resume", id]).await;
@@ -254,7 +258,7 @@ async fn stored_text_cannot_command_the_terminal() {
     let key = bed
         .db
         .stored_cache(HOSTILE)
-        .entries(None)
+        .page(None)
         .await
         .unwrap()
         .entries
@@ -291,7 +295,12 @@ async fn stored_text_cannot_command_the_terminal() {
 async fn each_mistake_has_its_message_and_exit_code() {
     let (bed, run) = failed_run("north").await;
     let (cli, id) = (Cli::on(&bed), &*run.id().to_string());
-    let mistakes: [(&[&str], i32, &str); 12] = [
+    let mistakes: [(&[&str], i32, &str); 13] = [
+        (
+            &["caches", "clear", "Prices", "--yes"],
+            3,
+            "cache \"Prices\" was not found",
+        ),
         (
             &["runs", "start", "Welcome", "--input", "{customer: 7}"],
             2,
@@ -411,4 +420,28 @@ async fn the_dashboard_is_served_on_loopback() {
     let mut response = String::new();
     socket.read_to_string(&mut response).await.unwrap();
     assert!(response.starts_with("HTTP/1.0 401"), "{response}");
+}
+
+#[tokio::test]
+async fn a_server_that_evicts_takes_a_run_only_when_that_is_allowed() {
+    let server = Server::with_args(&["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]);
+    let db = server.builder().allow_eviction().connect().await.unwrap();
+    let id = db
+        .start(shop::Welcome { customer: 1 })
+        .await
+        .unwrap()
+        .id()
+        .to_string();
+    let cli = Cli::at(server.url());
+    cli.text(&["runs", "stop", &id]).await;
+    assert!(
+        cli.run(&["runs", "resume", &id])
+            .await
+            .err
+            .contains("--allow-eviction")
+    );
+    assert_eq!(
+        cli.json(&["runs", "resume", &id, "--allow-eviction"]).await["status"],
+        "running"
+    );
 }

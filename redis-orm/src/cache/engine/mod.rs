@@ -22,7 +22,7 @@ pub(super) use codec::{Content, Kind, Shared};
 pub(super) use load::Loader;
 pub(super) use look::Look;
 pub(super) use slot::{Keys, LIST, Slot};
-pub(super) use write::{Writing, clear};
+pub(super) use write::Writing;
 
 use super::schema::Schema;
 use super::stats::Counters;

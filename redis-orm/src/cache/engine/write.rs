@@ -7,8 +7,7 @@ use futures_util::future::join_all;
 
 use super::call::{contained, renewing};
 use super::scripts::Role;
-use super::{Content, Engine, Keys, Slot};
-use crate::conn::{Redis, Request};
+use super::{Content, Engine, Slot};
 use crate::error::{BoxError, Cause};
 use crate::{Error, Result, token};
 
@@ -134,13 +133,13 @@ impl Engine {
         settled.inspect_err(|_| self.counters.errors.add())
     }
 
-    pub(crate) async fn clear(&self) -> Result<()> {
-        let cleared = clear(self.db.redis(), &self.keys, self.name()).await;
-        *self.announced.lock() = None;
+    /// Removes the values and leases, and says how many keys held them. Intents and counters stay.
+    pub(crate) async fn clear(&self) -> Result<usize> {
+        let cleared = self.db.redis().scan(self.keys.pattern()).unlink_all().await;
         if let Some(near) = &self.near {
             near.forget_all();
         }
-        cleared.map(drop)
+        cleared
     }
 
     /// Drops this process's copies, without waiting for the server to say so.
@@ -149,12 +148,4 @@ impl Engine {
             slots.into_iter().for_each(|slot| near.forget(slot));
         }
     }
-}
-
-/// Removes a cache's values and leases, and says how many keys held them. Intents and counters stay.
-pub(crate) async fn clear(redis: &Redis, keys: &Keys, name: &str) -> Result<usize> {
-    redis
-        .send::<()>(Request::write(redis::Cmd::zrem(&keys.names, name)))
-        .await?;
-    redis.scan(keys.pattern()).unlink_all().await
 }

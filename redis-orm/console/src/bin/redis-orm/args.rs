@@ -57,6 +57,10 @@ pub struct Server {
     /// Trust this PEM certificate in place of the system's
     #[arg(long, global = true, value_name = "FILE")]
     pub ca: Option<PathBuf>,
+
+    /// Start and resume runs even where the server may evict them
+    #[arg(long, global = true)]
+    pub allow_eviction: bool,
 }
 
 #[derive(Subcommand)]
@@ -90,6 +94,9 @@ pub enum Runs {
         /// Show this job's errors, failed items and output
         #[arg(long)]
         job: Option<String>,
+        /// Pass over this many of the job's failed items and recoverable errors
+        #[arg(long, requires = "job", default_value_t = 0)]
+        offset: u32,
     },
     /// Follow a run until it ends
     Watch { id: RunId },

@@ -20,7 +20,7 @@ pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
         } => {
             let entry = known(db, &name)
                 .await?
-                .entry(&key)
+                .get(&key)
                 .await?
                 .ok_or_else(|| Failure::not_found(&name, &key))?;
             terminal.show(&entry, |text| {
@@ -38,7 +38,7 @@ pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
             key: None,
             after,
         } => {
-            let page = known(db, &name).await?.entries(after.as_deref()).await?;
+            let page = known(db, &name).await?.page(after.as_deref()).await?;
             terminal.show(&page, |text| {
                 text.headings(&["KEY", "HOLDS", "EXPIRES IN"]);
                 page.entries
@@ -56,6 +56,9 @@ pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
                 consent.ask(format!("Drop every entry of the cache {name}?"))?;
                 cache.clear().await?
             };
+            if dropped == 0 {
+                known(db, &name).await?;
+            }
             terminal.show(&json!({ "dropped": dropped }), |text| {
                 text.line(format!("Entries dropped: {dropped}"))
             })

@@ -46,6 +46,12 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let kind = match error {
+            Error::Evictable { .. } => {
+                return Self::new(
+                    Kind::Failed,
+                    format!("{error}, which here is --allow-eviction"),
+                );
+            }
             Error::NotFound { .. } => Kind::NotFound,
             Error::Parse { .. }
             | Error::Invalid { .. }

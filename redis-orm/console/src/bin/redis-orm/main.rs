@@ -58,6 +58,9 @@ async fn connect(server: Server) -> Outcome<Db> {
     if let Some(service) = server.sentinel {
         builder = builder.sentinel(service);
     }
+    if server.allow_eviction {
+        builder = builder.allow_eviction();
+    }
     if let Some(path) = server.ca {
         let pem = std::fs::read(&path).map_err(|error| {
             Failure::bad_input(format!("cannot read {}: {error}", path.display()))

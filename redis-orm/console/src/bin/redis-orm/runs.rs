@@ -19,10 +19,12 @@ pub async fn run(db: &Db, command: Runs, terminal: Terminal) -> Outcome {
     let workflows = db.workflows();
     match command {
         Runs::List(filters) => list(&workflows, filters, terminal).await,
-        Runs::Show { id, job: None } => show(&workflows.run(id).await?, terminal).await,
-        Runs::Show { id, job: Some(job) } => {
-            show_job(&workflows.run(id).await?, &job, terminal).await
-        }
+        Runs::Show { id, job: None, .. } => show(&workflows.run(id).await?, terminal).await,
+        Runs::Show {
+            id,
+            job: Some(job),
+            offset,
+        } => show_job(&workflows.run(id).await?, &job, offset as usize, terminal).await,
         Runs::Watch { id } => watch::run(&workflows.run(id).await?, terminal).await,
         Runs::Start { name, input, link } => {
             let id = workflows.start(&name, &input, link.as_deref()).await?.id();
@@ -161,7 +163,7 @@ fn last_error(job: &JobMonitor) -> &str {
     job.errors.last().map_or("", |error| &error.message)
 }
 
-async fn show_job(run: &Run, name: &str, terminal: Terminal) -> Outcome {
+async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> Outcome {
     #[derive(Serialize)]
     struct Shown<'a> {
         #[serde(flatten)]
@@ -182,11 +184,11 @@ async fn show_job(run: &Run, name: &str, terminal: Terminal) -> Outcome {
     let shown = Shown {
         job,
         failed_items: if fans_out {
-            run.failed_items(name, 0..SHOWN).await?
+            run.failed_items(name, offset..offset + SHOWN).await?
         } else {
             Vec::new()
         },
-        occurrences: run.occurrences(name, 0..SHOWN).await?,
+        occurrences: run.occurrences(name, offset..offset + SHOWN).await?,
         output: if fans_out {
             None
         } else {
@@ -224,6 +226,12 @@ async fn show_job(run: &Run, name: &str, terminal: Terminal) -> Outcome {
                     it.message
                 )
             });
+        }
+        if shown.failed_items.len().max(shown.occurrences.len()) == SHOWN {
+            text.line(format!(
+                "There may be more: add --offset {}",
+                offset + SHOWN
+            ));
         }
         if let Some(output) = &shown.output {
             text.headings(&["OUTPUT"]);

@@ -18,7 +18,7 @@ pub async fn run(run: &Run, terminal: Terminal) -> Outcome {
     let mut shown = String::new();
     let ended = loop {
         let monitor = run.monitor().await?;
-        let state = monitor.to_string();
+        let state = format!("{monitor:?}");
         match &bars {
             _ if monitor.status.has_ended() => break monitor,
             Some(bars) => bars.draw(&monitor),
