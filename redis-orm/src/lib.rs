@@ -24,7 +24,9 @@ mod db;
 mod error;
 mod fidelity;
 mod key;
+mod millis;
 mod model;
+mod page;
 mod scope;
 mod token;
 mod value;
@@ -36,6 +38,7 @@ pub use conn::{Connection, ServerInfo};
 pub use db::Db;
 pub use error::{Cause, Error, Result};
 pub use model::*;
+pub use page::Page;
 pub use redis;
 pub use redis_orm_derive::*;
 pub use redis_orm_macros::{cached, model, workflow};
@@ -47,11 +50,11 @@ pub mod prelude {
     pub use redis_orm_derive::*;
     pub use redis_orm_macros::{cached, model, workflow};
 
-    pub use crate::Db;
     pub use crate::cache::prelude::*;
     pub use crate::model::prelude::*;
     pub use crate::value::prelude::*;
     pub use crate::workflow::prelude::*;
+    pub use crate::{Db, Page};
 }
 
 /// What generated code calls. It is not part of the API, and changes with any release.

@@ -23,7 +23,6 @@ pub(super) struct Cached {
 }
 
 pub(super) fn cached(declared: Declaration, errors: &mut Errors) -> Cached {
-    durations_are_not_zero(&declared.options, errors);
     words_are_known(&declared.options, errors);
     no_field_is_skipped(&declared.fields, errors);
     let origin = declared.options.origin.clone().ok_or_else(|| {
@@ -105,16 +104,6 @@ fn name_of(field: &Field) -> String {
         .collect()
 }
 
-fn durations_are_not_zero(options: &Options, errors: &mut Errors) {
-    for duration in [&options.ttl, &options.timeout]
-        .into_iter()
-        .flatten()
-        .filter(|duration| duration.value.0 == 0)
-    {
-        errors.at(&duration.tokens, "this duration must be longer than zero");
-    }
-}
-
 fn words_are_known(options: &Options, errors: &mut Errors) {
     if let Some(when_down) = options
         .when_down
@@ -171,11 +160,7 @@ fn shape(declared: &Declaration) -> String {
         .map(|field| describe(field) + &options(&field.attrs))
         .collect();
     fields.sort();
-    let version = declared
-        .options
-        .version
-        .as_ref()
-        .map_or(0, |version| version.value);
+    let version = declared.options.version;
     format!("{version}{};{}", options(&declared.attrs), fields.join(";"))
         .split_whitespace()
         .collect()

@@ -7,16 +7,10 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::check::Cached;
-use super::parse::Given;
 use crate::common::{CratePath, Millis};
 
 pub(super) fn cached(cached: &Cached) -> TokenStream {
-    let krate = cached
-        .options
-        .krate
-        .as_ref()
-        .map(|path| path.value.clone())
-        .unwrap_or_default();
+    let krate = &cached.options.krate;
     let ident = &cached.ident;
     let origin = cached
         .origin
@@ -27,7 +21,7 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
         tuple(parts.iter().copied().map(type_of)),
         tuple(parts.iter().copied().map(value_of)),
     );
-    let schema = schema(cached, &krate);
+    let schema = schema(cached, krate);
     let codec = quote_spanned!(ident.span()=> #krate::__private::cache::Codec::of::<#ident>());
     let write_owner = cached.owner.iter().map(|_| {
         quote! {
@@ -81,7 +75,7 @@ fn schema(cached: &Cached, krate: &CratePath) -> TokenStream {
         .as_ref()
         .map_or(ident.unraw().to_string(), |name| name.value.clone());
     let [ttl, missing_ttl, timeout] =
-        [&options.ttl, &options.missing_ttl, &options.timeout].map(millis);
+        [options.ttl, options.missing_ttl, options.timeout].map(millis);
     let near = options.near.as_ref().map_or(0, |near| near.value);
     let write_when_down = options.when_down.is_some();
     quote! {
@@ -97,9 +91,9 @@ fn schema(cached: &Cached, krate: &CratePath) -> TokenStream {
     }
 }
 
-fn millis(duration: &Option<Given<Millis>>) -> TokenStream {
+fn millis(duration: Option<Millis>) -> TokenStream {
     match duration {
-        Some(Given { value, .. }) => quote!(::core::option::Option::Some(#value)),
+        Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),
     }
 }

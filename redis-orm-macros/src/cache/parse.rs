@@ -4,11 +4,13 @@ use darling::FromMeta;
 use darling::ast::NestedMeta;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::parse::{Parse, ParseStream};
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Data, DeriveInput, Field, Fields, Ident, LitStr, Meta, Token, Type};
+use syn::parse::ParseStream;
+use syn::{
+    Attribute, Data, DeriveInput, Expr, Field, Fields, Ident, LitStr, Meta, MetaNameValue, Token,
+    Type,
+};
 
-use crate::common::{CratePath, Errors, Millis, Names, did_you_mean};
+use crate::common::{CratePath, Errors, Millis, Names, Positive, read_options};
 
 const OPTIONS: [&str; 11] = [
     "origin",
@@ -42,39 +44,37 @@ pub(super) struct Options {
     pub(super) origin: Option<Type>,
     pub(super) key: Option<Given<Names>>,
     pub(super) list_by: Option<Given<LitStr>>,
-    pub(super) ttl: Option<Given<Millis>>,
-    pub(super) missing_ttl: Option<Given<Millis>>,
-    pub(super) timeout: Option<Given<Millis>>,
+    pub(super) ttl: Option<Millis>,
+    pub(super) missing_ttl: Option<Millis>,
+    pub(super) timeout: Option<Millis>,
     pub(super) near: Option<Given<u64>>,
     pub(super) when_down: Option<Given<String>>,
     pub(super) name: Option<Given<String>>,
-    pub(super) version: Option<Given<u64>>,
-    pub(super) krate: Option<Given<CratePath>>,
+    pub(super) version: u64,
+    pub(super) krate: CratePath,
 }
 
-/// `origin` takes a type, such as `Store<Postgres>`, which is not an expression as the others are.
-enum Argument {
-    Origin(Ident, Box<Type>),
-    Other(Box<NestedMeta>),
-}
-
-impl Parse for Argument {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        if !input
-            .fork()
-            .parse::<Ident>()
-            .is_ok_and(|name| name == "origin")
-        {
-            return input.parse().map(Self::Other);
-        }
-        let (name, _) = (input.parse()?, input.parse::<Token![=]>()?);
-        let origin = if input.peek(LitStr) {
-            input.parse::<LitStr>()?.parse()?
-        } else {
-            input.parse()?
-        };
-        Ok(Self::Origin(name, origin))
+/// An option. That of `origin` is a type, such as `Store<Postgres>`, and not an expression.
+fn option(input: ParseStream) -> syn::Result<NestedMeta> {
+    if !input
+        .fork()
+        .parse::<Ident>()
+        .is_ok_and(|name| name == "origin")
+    {
+        return input.parse();
     }
+    let (path, eq_token) = (input.parse()?, input.parse()?);
+    let origin: Type = if input.peek(LitStr) {
+        input.parse::<LitStr>()?.parse()?
+    } else {
+        input.parse()?
+    };
+    let value = Expr::Verbatim(origin.to_token_stream());
+    Ok(NestedMeta::Meta(Meta::NameValue(MetaNameValue {
+        path,
+        eq_token,
+        value,
+    })))
 }
 
 pub(super) fn declaration(item: TokenStream, errors: &mut Errors) -> Option<Declaration> {
@@ -83,8 +83,8 @@ pub(super) fn declaration(item: TokenStream, errors: &mut Errors) -> Option<Decl
         .attrs
         .iter()
         .find(|attr| attr.path().is_ident("__cached"))?;
-    let arguments = errors
-        .keep(attribute.parse_args_with(Punctuated::<Argument, Token![,]>::parse_terminated))?;
+    let list = |input: ParseStream| input.parse_terminated(option, Token![,]);
+    let items = errors.keep(attribute.parse_args_with(list))?;
     let Data::Struct(syn::DataStruct {
         fields: Fields::Named(fields),
         ..
@@ -104,18 +104,9 @@ pub(super) fn declaration(item: TokenStream, errors: &mut Errors) -> Option<Decl
         return None;
     }
     let mut options = Options::default();
-    for argument in arguments {
-        match argument {
-            Argument::Origin(name, _) if options.origin.is_some() => {
-                errors.at(name, "`origin` is given twice")
-            }
-            Argument::Origin(_, origin) => options.origin = Some(*origin),
-            Argument::Other(option) => match *option {
-                NestedMeta::Meta(option) => options.take(&option, errors),
-                literal => errors.at(literal, "expected an option, such as `ttl = \"10m\"`"),
-            },
-        }
-    }
+    read_options(items, &OPTIONS, errors, |name, meta| {
+        options.take(name, meta)
+    });
     Some(Declaration {
         ident: item.ident,
         attrs: item.attrs,
@@ -125,42 +116,32 @@ pub(super) fn declaration(item: TokenStream, errors: &mut Errors) -> Option<Decl
 }
 
 impl Options {
-    fn take(&mut self, option: &Meta, errors: &mut Errors) {
-        match option.path().to_token_stream().to_string().as_str() {
-            "key" => set(&mut self.key, option, errors),
-            "list_by" => set(&mut self.list_by, option, errors),
-            "ttl" => set(&mut self.ttl, option, errors),
-            "missing_ttl" => set(&mut self.missing_ttl, option, errors),
-            "timeout" => set(&mut self.timeout, option, errors),
-            "near" => set(&mut self.near, option, errors),
-            "when_down" => set(&mut self.when_down, option, errors),
-            "name" => set(&mut self.name, option, errors),
-            "version" => set(&mut self.version, option, errors),
-            "crate" => set(&mut self.krate, option, errors),
-            unknown => errors.at(
-                option.path(),
-                format!(
-                    "`#[cached]` has no option `{unknown}`{}",
-                    did_you_mean(unknown, OPTIONS)
-                ),
-            ),
+    fn take(&mut self, name: &str, meta: &Meta) -> darling::Result<()> {
+        match name {
+            "origin" => {
+                self.origin = Some(syn::parse2(
+                    meta.require_name_value()?.value.to_token_stream(),
+                )?)
+            }
+            "key" => self.key = given(meta)?,
+            "list_by" => self.list_by = given(meta)?,
+            "ttl" => self.ttl = Some(Positive::from_meta(meta)?.0),
+            "missing_ttl" => self.missing_ttl = FromMeta::from_meta(meta)?,
+            "timeout" => self.timeout = Some(Positive::from_meta(meta)?.0),
+            "near" => self.near = given(meta)?,
+            "when_down" => self.when_down = given(meta)?,
+            "name" => self.name = given(meta)?,
+            "version" => self.version = FromMeta::from_meta(meta)?,
+            _ => self.krate = FromMeta::from_meta(meta)?,
         }
+        Ok(())
     }
 }
 
-fn set<T: FromMeta>(place: &mut Option<Given<T>>, option: &Meta, errors: &mut Errors) {
-    if place.is_some() {
-        return errors.at(
-            option.path(),
-            format!("`{}` is given twice", option.path().to_token_stream()),
-        );
-    }
-    let tokens = option
-        .require_name_value()
-        .map_or(option.to_token_stream(), |option| {
-            option.value.to_token_stream()
-        });
-    *place = errors
-        .keep(T::from_meta(option))
-        .map(|value| Given { value, tokens });
+fn given<T: FromMeta>(meta: &Meta) -> darling::Result<Option<Given<T>>> {
+    let (value, tokens) = (
+        T::from_meta(meta)?,
+        meta.require_name_value()?.value.to_token_stream(),
+    );
+    Ok(Some(Given { value, tokens }))
 }

@@ -6,4 +6,4 @@ mod options;
 
 pub(crate) use defer::defer_to_derive;
 pub(crate) use errors::{Errors, did_you_mean};
-pub(crate) use options::{CratePath, Millis, Names};
+pub(crate) use options::{CratePath, Millis, Names, Positive, read_options};

@@ -1,9 +1,40 @@
-//! The kinds of value that options take.
+//! Reading options, and the kinds of value that they take.
 
 use darling::FromMeta;
+use darling::ast::NestedMeta;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
-use syn::{Expr, ExprLit, Lit, LitStr, Path, parse_quote};
+use syn::{Expr, ExprLit, Lit, LitStr, Meta, Path, parse_quote};
+
+use super::{Errors, did_you_mean};
+
+/// Gives `take` each option that is among `known`, once, and reports the rest.
+pub(crate) fn read_options(
+    items: impl IntoIterator<Item = NestedMeta>,
+    known: &[&str],
+    errors: &mut Errors,
+    mut take: impl FnMut(&str, &Meta) -> darling::Result<()>,
+) {
+    let mut seen = Vec::new();
+    for item in items {
+        let NestedMeta::Meta(meta) = &item else {
+            errors.at(&item, format!("expected an option: {}", known.join(", ")));
+            continue;
+        };
+        let option = darling::util::path_to_string(meta.path());
+        if !known.contains(&&*option) {
+            let hint = Some(did_you_mean(&option, known)).filter(|hint| !hint.is_empty());
+            let hint = hint.unwrap_or_else(|| format!("; the options are {}", known.join(", ")));
+            errors.at(meta.path(), format!("no option `{option}`{hint}"));
+        } else if seen.contains(&option) {
+            let advice = "several fields go in one list, as in [\"a\", \"b\"]";
+            errors.at(meta.path(), format!("`{option}` is given twice; {advice}"));
+        } else {
+            errors.keep(take(&option, meta).map_err(|error| error.with_span(meta)));
+            seen.push(option);
+        }
+    }
+}
 
 /// The path of the runtime crate: `crate = path`, or `::redis_orm`.
 #[derive(Clone)]
@@ -72,6 +103,21 @@ impl FromMeta for Millis {
 impl ToTokens for Millis {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         self.0.to_tokens(tokens);
+    }
+}
+
+/// A duration that is not zero.
+#[derive(Clone, Copy)]
+pub(crate) struct Positive(pub(crate) Millis);
+
+impl FromMeta for Positive {
+    fn from_value(value: &Lit) -> darling::Result<Self> {
+        match Millis::from_value(value)? {
+            Millis(0) => {
+                Err(darling::Error::custom("this must be longer than zero").with_span(value))
+            }
+            millis => Ok(Self(millis)),
+        }
     }
 }
 

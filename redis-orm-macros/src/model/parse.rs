@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Data, DeriveInput, Expr, Fields, Ident, LitInt, LitStr, Meta, Path, Token};
 
-use crate::common::{CratePath, Errors, Millis, Names, did_you_mean};
+use crate::common::{CratePath, Errors, Millis, Names, read_options};
 
 const MOST_SHARDS: usize = 1024;
 
@@ -79,40 +79,24 @@ pub(super) fn parse<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Option<D
     })
 }
 
-/// Gives `take` each option in the attributes called `name` that is among `known`, once.
+/// [`read_options`], for the attributes called `name`.
 fn each_option(
     attributes: &[Attribute],
     name: &str,
     known: &[&str],
     errors: &mut Errors,
-    mut take: impl FnMut(&str, &Meta) -> darling::Result<()>,
+    take: impl FnMut(&str, &Meta) -> darling::Result<()>,
 ) {
-    let mut seen = Vec::new();
-    for attribute in attributes
+    let lists = attributes
         .iter()
-        .filter(|attribute| attribute.path().is_ident(name))
-    {
-        let items =
-            attribute.parse_args_with(Punctuated::<NestedMeta, Token![,]>::parse_terminated);
-        for item in errors.keep(items).unwrap_or_default() {
-            let NestedMeta::Meta(meta) = &item else {
-                errors.at(&item, format!("expected an option: {}", known.join(", ")));
-                continue;
-            };
-            let option = darling::util::path_to_string(meta.path());
-            if !known.contains(&&*option) {
-                let hint = Some(did_you_mean(&option, known)).filter(|hint| !hint.is_empty());
-                let hint =
-                    hint.unwrap_or_else(|| format!("; the options are {}", known.join(", ")));
-                errors.at(meta.path(), format!("no option `{option}`{hint}"));
-            } else if seen.contains(&option) {
-                errors.at(meta.path(), format!("`{option}` is given twice; several fields go in one list, as in [\"a\", \"b\"]"));
-            } else {
-                errors.keep(take(&option, meta).map_err(|error| error.with_span(meta)));
-                seen.push(option);
-            }
-        }
-    }
+        .filter(|attribute| attribute.path().is_ident(name));
+    let lists = lists
+        .map(|list| list.parse_args_with(Punctuated::<NestedMeta, Token![,]>::parse_terminated));
+    let items: Vec<_> = lists
+        .filter_map(|items| errors.keep(items))
+        .flatten()
+        .collect();
+    read_options(items, known, errors, take);
 }
 
 fn options(attributes: &[Attribute], errors: &mut Errors) -> Options {

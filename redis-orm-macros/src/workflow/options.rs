@@ -4,7 +4,7 @@ use darling::FromMeta;
 use darling::ast::NestedMeta;
 use syn::{Attribute, Lit};
 
-use crate::common::{CratePath, Errors, Millis};
+use crate::common::{CratePath, Errors, Millis, Positive};
 
 const LONGEST_NAME: usize = 100;
 
@@ -52,21 +52,6 @@ impl FromMeta for Name {
             )));
         }
         Ok(Self(name.to_owned()))
-    }
-}
-
-/// A duration that is not zero.
-#[derive(Clone, Copy)]
-pub(super) struct Positive(pub(super) Millis);
-
-impl FromMeta for Positive {
-    fn from_value(value: &Lit) -> darling::Result<Self> {
-        match Millis::from_value(value)? {
-            Millis(0) => {
-                Err(darling::Error::custom("this must be longer than zero").with_span(value))
-            }
-            millis => Ok(Self(millis)),
-        }
     }
 }
 

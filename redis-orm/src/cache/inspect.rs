@@ -9,7 +9,7 @@ use tracing::{Instrument, debug_span};
 use super::engine::{Keys, Kind, LIST};
 use crate::conn::{Cursor, Request, parse};
 use crate::key::{escape, unescape};
-use crate::{Db, Result};
+use crate::{Db, Page, Result};
 
 /// How many entries a page aims for, and how many steps through the keyspace it may take to find them.
 const PAGE: (usize, usize) = (50, 30);
@@ -75,16 +75,6 @@ impl fmt::Display for EntryState {
     }
 }
 
-/// Some entries of a cache, in no order.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct EntryPage {
-    /// The entries. Among many other keys, a page may have none and still have a next.
-    pub entries: Vec<EntryInfo>,
-    /// The cursor of the next page, if there is one.
-    pub next: Option<String>,
-}
-
 impl Db {
     /// The names of the caches that have stored something lately, sorted.
     pub async fn cache_names(&self) -> Result<Vec<String>> {
@@ -109,8 +99,9 @@ impl Db {
 }
 
 impl StoredCache {
-    /// The first page of entries, or the one at a cursor.
-    pub async fn page(&self, cursor: Option<&str>) -> Result<EntryPage> {
+    /// The first page of entries, or the one at a cursor. They are in no order, and among many other
+    /// keys a page may have none and still have a next.
+    pub async fn page(&self, cursor: Option<&str>) -> Result<Page<EntryInfo>> {
         let work = async {
             let mut scan = self.db.redis().scan(self.keys.pattern());
             if let Some(cursor) = cursor {
@@ -128,8 +119,8 @@ impl StoredCache {
             }
             keys.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
             keys.dedup();
-            Ok(EntryPage {
-                entries: self.describe(&keys).await?,
+            Ok(Page {
+                rows: self.describe(&keys).await?,
                 next: scan.position(),
             })
         };

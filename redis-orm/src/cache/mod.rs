@@ -14,7 +14,7 @@ mod writes;
 
 pub use guard::Guard;
 pub use handle::Cache;
-pub use inspect::{EntryInfo, EntryPage, EntryState, StoredCache};
+pub use inspect::{EntryInfo, EntryState, StoredCache};
 pub use origin::{ListOrigin, Origin, WriteOrigin};
 pub use schema::{Cached, Listed, Serial};
 pub use stats::CacheStats;

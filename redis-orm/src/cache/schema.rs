@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Origin;
 use super::engine::Codec;
 use crate::KeyPart;
+use crate::millis::millis;
 
 /// A type that is kept in a [`Cache`](crate::Cache). `#[cached]` implements it.
 #[diagnostic::on_unimplemented(
@@ -120,11 +121,10 @@ impl Schema {
 
     /// The settings of a cache that has no annotated type.
     pub(super) fn untyped(name: &str, shape: &str, ttl: Duration) -> Self {
-        let century = Duration::from_secs(100 * 366 * 24 * 3600);
         let defaults = Self::new(Options {
             name: "",
             shape: "",
-            ttl: Some(ttl.min(century).as_millis() as u64),
+            ttl: Some(millis(ttl)),
             missing_ttl: Some(0),
             timeout: None,
             near: 0,

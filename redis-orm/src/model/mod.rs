@@ -31,7 +31,7 @@ mod write;
 pub use check::{Fault, Problem, Repair};
 pub use column::{Column, kind};
 pub use migrate::MigrationProgress;
-pub use query::{Cursor, Explanation, Filter, Page, Query, Sort};
+pub use query::{Cursor, Explanation, Filter, Query, Sort};
 pub use record::{Record, Tag};
 pub use reference::Ref;
 pub use schema::Model;
@@ -41,7 +41,7 @@ pub use untyped::{IndexInfo, RecordInfo, StoredTable, TableInfo};
 pub use update::Update;
 
 pub(crate) mod prelude {
-    pub use super::{Filter, Model, Page, Record, Ref, Table};
+    pub use super::{Filter, Model, Record, Ref, Table};
 }
 
 /// What the output of `#[model]` calls.

@@ -11,9 +11,9 @@ use tracing::Instrument;
 use super::keys::{Keys, id_of, parse_layout, shard_script};
 use super::query::ranges::whole;
 use super::schema::{PRIMARY, VERSION};
-use super::{Cursor, Page, directory};
+use super::{Cursor, directory};
 use crate::conn::{Script, script};
-use crate::{Db, Error, Result};
+use crate::{Db, Error, Page, Result};
 
 static CENSUS: Script = shard_script!(Reads, "lua/census.lua");
 static SHOW: Script = script!(Reads, "lua/show.lua");

@@ -5,9 +5,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use ulid::{ULID_LEN, Ulid};
 
@@ -80,15 +80,20 @@ impl<M> Id<M> {
     }
 
     /// When the id was made, to the millisecond.
-    pub fn time(self) -> SystemTime {
+    pub fn created_at(self) -> SystemTime {
         self.0.datetime()
     }
+}
+
+pub(crate) fn parse_ulid(text: &str) -> Option<Ulid> {
+    // A first digit over 7 overflows 128 bits, and would be read as another id.
+    Ulid::from_string(text).ok().filter(|_| text < "8")
 }
 
 fn next_ulid() -> Ulid {
     static LAST: Mutex<u128> = Mutex::new(0);
     let fresh = Ulid::generate().0;
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut last = LAST.lock();
     // Within a millisecond, or after the clock went back, take a random step from the last id.
     *last = if fresh > *last {
         fresh
@@ -148,9 +153,8 @@ impl<M> FromStr for Id<M> {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        // A first digit over 7 overflows 128 bits, and would be read as another id.
-        let ulid = Ulid::from_string(text).ok().filter(|_| text < "8");
-        let ulid = ulid.ok_or_else(|| BadValue::new("expected an id of 26 letters and digits"))?;
+        let ulid = parse_ulid(text)
+            .ok_or_else(|| BadValue::new("expected an id of 26 letters and digits"))?;
         Ok(Self(ulid, PhantomData))
     }
 }

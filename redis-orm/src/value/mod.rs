@@ -23,6 +23,7 @@ pub use key_part::{FromKeyPart, KeyPart};
 pub use number::Number;
 pub use text::Text;
 
+pub(crate) use id::parse_ulid;
 pub(crate) use indexed::{END, SEPARATOR, Shape, Values};
 pub(crate) use key_part::{parse_key, to_key};
 

@@ -8,6 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use ulid::{ULID_LEN, Ulid};
 
+use crate::value::parse_ulid;
 use crate::{Error, token};
 
 /// The bits after the millisecond that keep the ids of one process in order.
@@ -68,9 +69,7 @@ impl FromStr for RunId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        // The decoder drops the high bits of a first digit above 7.
-        let id = Ulid::from_string(text).ok().filter(|_| text < "8");
-        id.map(Self).ok_or_else(|| Error::Parse {
+        parse_ulid(text).map(Self).ok_or_else(|| Error::Parse {
             expected: "run id".to_owned(),
             text: text.to_owned(),
         })

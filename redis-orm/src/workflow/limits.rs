@@ -1,7 +1,5 @@
 //! The stated limits, and the sizes of the batches that keep each script short.
 
-use std::time::Duration;
-
 /// The bytes of JSON in a run's inputs, a job's output, or one fan-out item.
 pub(super) const PAYLOAD: usize = 1 << 20;
 /// The items of one fan-out.
@@ -19,12 +17,6 @@ pub(super) const MESSAGE: usize = 2048;
 
 /// The jobs that one script call queues or records, unless a single run needs more.
 pub(super) const SCRIPT_JOBS: usize = 256;
-
-/// A duration in whole milliseconds, rounded up, and at most a century so that Lua holds it exactly.
-pub(super) fn millis(duration: Duration) -> u64 {
-    const CENTURY: u128 = 100 * 366 * 24 * 3600 * 1000;
-    duration.as_nanos().div_ceil(1_000_000).min(CENTURY) as u64
-}
 
 /// How many of the first items, each a number of jobs and of bytes, one script call can take. It
 /// always takes the first.

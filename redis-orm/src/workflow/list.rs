@@ -4,14 +4,13 @@ use std::fmt::Display;
 use std::time::SystemTime;
 
 use futures_util::future::try_join_all;
-use serde::Serialize;
 use tracing::{Instrument, debug_span};
 
 use super::record::damaged;
 use super::store::{LIST, SWEEP, Store};
 use super::{RunId, RunLink, RunStatus, RunSummary, Workflow, limits};
 use crate::key::escape;
-use crate::{Db, Error, Result};
+use crate::{Db, Error, Page, Result};
 
 const DEFAULT_PAGE: usize = 50;
 
@@ -33,16 +32,6 @@ pub struct Runs {
     from: Option<RunId>,
     below: Option<RunId>,
     limit: usize,
-}
-
-/// One page of [`Runs`].
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct RunPage {
-    /// The runs, newest first.
-    pub runs: Vec<RunSummary>,
-    /// What to give to [`Runs::after`] for the next page, if there is one.
-    pub next: Option<RunId>,
 }
 
 /// What the indexes of a query hold.
@@ -117,8 +106,8 @@ impl Runs {
             .sum())
     }
 
-    /// The first page.
-    pub async fn page(&self) -> Result<RunPage> {
+    /// The first page, newest first. Give its `next` to [`after`](Self::after) for the one that follows.
+    pub async fn page(&self) -> Result<Page<RunSummary, RunId>> {
         async {
             Error::check_size(self.limit, limits::PAGE, || "a page".to_owned())?;
             let store = Store::open(&self.db).await?;
@@ -129,7 +118,7 @@ impl Runs {
             let summaries = try_join_all(ids.iter().map(|&id| store.summary(id))).await?;
             let wanted = |run: &RunSummary| self.status.is_none_or(|status| status == run.status);
             let runs = summaries.into_iter().flatten().filter(wanted).collect();
-            Ok(RunPage { runs, next })
+            Ok(Page { rows: runs, next })
         }
         .instrument(debug_span!("runs.page"))
         .await

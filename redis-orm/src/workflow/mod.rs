@@ -28,7 +28,7 @@ pub use graph::{GraphJob, GraphLink, JobKind, JobPhase, WorkflowGraph};
 pub use id::RunId;
 pub use items::{ItemMonitor, Occurrence};
 pub use job::{Job, JobError, JobFailure, JobResult, fatal, retry_after};
-pub use list::{RunPage, Runs};
+pub use list::Runs;
 pub use monitor::{
     AttemptError, JobMonitor, JobState, Monitor, Progress, RunLink, RunStatus, RunSummary,
 };

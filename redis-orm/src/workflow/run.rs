@@ -17,8 +17,9 @@ use super::output::Outcome;
 use super::payload::Place;
 use super::store::{CONTROL, RESUME, Store, not_found};
 use super::{
-    ItemMonitor, JobOutput, Monitor, Occurrence, RunId, RunStatus, Workflow, WorkflowGraph, limits,
+    ItemMonitor, JobOutput, Monitor, Occurrence, RunId, RunStatus, Workflow, WorkflowGraph,
 };
+use crate::millis::millis;
 use crate::{Error, Result};
 
 /// How often `wait` looks for itself, in case a fail-over lost its request to be told.
@@ -96,7 +97,7 @@ impl<W> Run<W> {
 
     /// Keeps it for `ttl` from now if it has ended, and otherwise for `ttl` from when it ends.
     pub async fn expire(&self, ttl: Duration) -> Result<()> {
-        self.control("expire", limits::millis(ttl)).await.map(drop)
+        self.control("expire", millis(ttl)).await.map(drop)
     }
 
     /// Removes it with all that it stored, and signals its running jobs.

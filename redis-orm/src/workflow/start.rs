@@ -13,6 +13,7 @@ use super::store::{START, Store, not_found, refusal};
 use super::{Run, RunId, RunLink, RunStatus, Workflow, limits, payload};
 use crate::error::Cause;
 use crate::key::escape;
+use crate::millis::millis;
 use crate::{Db, Error, Result, token};
 
 /// The script calls that `start_many` has in flight.
@@ -222,14 +223,11 @@ impl Store {
             Begin::Now => {}
             Begin::Prepared => status = RunStatus::Prepared,
             Begin::At(time) => {
-                at =
-                    limits::millis(time.duration_since(UNIX_EPOCH).unwrap_or_default()).to_string();
+                at = millis(time.duration_since(UNIX_EPOCH).unwrap_or_default()).to_string();
             }
             Begin::Once(key) => once = format!("{}:{}", escape(&graph.name), escape(key)),
         }
-        let ttl = graph
-            .ttl_ms
-            .or(self.db().settings().run_ttl.map(limits::millis));
+        let ttl = graph.ttl_ms.or(self.db().settings().run_ttl.map(millis));
         let ttl = ttl.map_or(-1, |ttl| ttl as i64);
         let mut call = self.on_partition(&START, batch.partition);
         call.push((&definition.fingerprint, status.code(), ttl, at, once));

@@ -19,7 +19,7 @@ async fn a_tool_sees_caches_without_their_types() {
     let mut page = stored.page(None).await.unwrap();
     let mut keys = std::collections::HashSet::new();
     for _ in 0..1000 {
-        keys.extend(page.entries.into_iter().map(|entry| entry.key));
+        keys.extend(page.rows.into_iter().map(|entry| entry.key));
         let Some(next) = page.next else { break };
         page = stored.page(Some(&next)).await.unwrap();
     }

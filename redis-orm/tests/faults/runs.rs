@@ -81,7 +81,7 @@ impl Runs {
     pub async fn verify(&self, db: &Db, ledger: &Ledger, lossy: bool) -> Result<()> {
         let mut stored = Vec::new();
         loop {
-            let page = db.runs::<Arithmetic>().page().await?.runs;
+            let page = db.runs::<Arithmetic>().page().await?.rows;
             if page.is_empty() {
                 break;
             }

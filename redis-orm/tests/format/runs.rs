@@ -79,7 +79,7 @@ fn saga(fate: &str) -> Saga {
 
 async fn find(db: &Db, fate: &str) -> Run<Saga> {
     let page = db.runs::<Saga>().link("Fate", fate).page().await.unwrap();
-    db.run(page.runs[0].id).await.unwrap()
+    db.run(page.rows[0].id).await.unwrap()
 }
 
 pub async fn store(db: &Db) {

@@ -53,7 +53,7 @@ async fn a_listing_takes_one_call_for_each_partition_and_each_run_shown() {
     let before = sent(&server, "evalsha");
     assert_eq!(runs.count().await.unwrap(), 500);
     assert_eq!(sent(&server, "evalsha") - before, 4);
-    assert_eq!(runs.page().await.unwrap().runs.len(), 7);
+    assert_eq!(runs.page().await.unwrap().rows.len(), 7);
     assert_eq!(sent(&server, "evalsha") - before, 4 + 4 + 7);
 }
 

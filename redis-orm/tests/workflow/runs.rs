@@ -186,7 +186,7 @@ async fn runs_are_listed_newest_first_by_status_link_and_time() {
     let (mut listed, mut query) = (Vec::new(), Some(runs().limit(7)));
     while let Some(current) = query {
         let page = current.page().await.unwrap();
-        listed.extend(page.runs.iter().map(|run| run.id));
+        listed.extend(page.rows.iter().map(|run| run.id));
         query = page.next.map(|next| current.after(next));
     }
     assert_eq!(listed, ids);

@@ -39,7 +39,7 @@ async fn a_tool_starts_inspects_and_resumes_a_run_by_name() {
         .page()
         .await
         .unwrap();
-    let run_found = tools.run(page.runs[0].id.to_string()).await.unwrap();
+    let run_found = tools.run(page.rows[0].id.to_string()).await.unwrap();
     assert_eq!(
         (run_found.id(), run_found.input_json().await.unwrap().get()),
         (run.id(), r#"{"n":5}"#)

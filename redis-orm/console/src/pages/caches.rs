@@ -58,7 +58,7 @@ pub(super) async fn entries(
     let body = html! {
         div.toolbar { h1 { a href="caches" { "Caches" } " / " (name) } (lookup("entry", &name, "key", "Key")) }
         @if let Some(key) = dropped { p.notice.succeeded role="status" { "Dropped " span.code { (clipped(&key, CELL)) } "." } }
-        (table(&["Key", "Holds", "Expires", ">Action"], page.entries.iter().map(row), empty))
+        (table(&["Key", "Holds", "Expires", ">Action"], page.rows.iter().map(row), empty))
         (pager(after.map(|_| ("First", url("cache", &[("name", &name)]))), page.next.as_ref().map(|next| url("cache", &[("name", &name), ("after", next)]))))
     };
     state.page(Section::Caches, &name, body)

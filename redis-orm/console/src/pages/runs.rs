@@ -88,7 +88,7 @@ pub(super) async fn page(state: State, Query(filters): Query<Filters>) -> Page {
         }
         div #runs data-live {
             p.muted { (number(count)) @if count == 1 { " run" } @else { " runs, newest first" } }
-            (table(&["Run", "Workflow", "Status", "Link", "Created", ">Took"], page.runs.iter().map(row), "No run matches."))
+            (table(&["Run", "Workflow", "Status", "Link", "Created", ">Took"], page.rows.iter().map(row), "No run matches."))
             (pager((!filters.after.is_empty()).then(|| ("Newest", at(""))), page.next.map(|id| at(&id.to_string()))))
         }
     };

@@ -108,10 +108,10 @@ async fn a_failed_run_is_found_explained_and_resumed() {
                 link,
             ])
             .await;
-        assert_eq!(found["runs"][0]["id"], id);
+        assert_eq!(found["rows"][0]["id"], id);
     }
     assert_eq!(
-        cli.json(&["runs", "list", "--link", "Region(south)"]).await["runs"],
+        cli.json(&["runs", "list", "--link", "Region(south)"]).await["rows"],
         json!([])
     );
     assert!(
@@ -172,7 +172,7 @@ async fn a_run_is_started_stopped_and_removed() {
     let first = cli.json(&["runs", "list", "--limit", "1"]).await;
     assert_eq!(
         cli.json(&["runs", "list", "--after", first["next"].as_str().unwrap()])
-            .await["runs"][0]["workflow"],
+            .await["rows"][0]["workflow"],
         "Billing"
     );
     assert_eq!(cli.json(&["runs", "stop", id]).await["status"], "stopped");
@@ -261,7 +261,7 @@ async fn stored_text_cannot_command_the_terminal() {
         .page(None)
         .await
         .unwrap()
-        .entries
+        .rows
         .remove(0)
         .key;
     let commands: [&[&str]; 8] = [

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::RENEWAL;
-use crate::error::BoxError;
+use crate::error::{BoxError, panic_message};
 
 /// Runs a call to the origin, for no longer than `timeout`.
 pub(super) async fn contained<R>(
@@ -15,13 +15,7 @@ pub(super) async fn contained<R>(
 ) -> Result<R, BoxError> {
     match tokio::time::timeout(timeout, AssertUnwindSafe(call).catch_unwind()).await {
         Ok(Ok(outcome)) => outcome,
-        Ok(Err(panic)) => {
-            let message = panic
-                .downcast_ref::<&str>()
-                .copied()
-                .or(panic.downcast_ref::<String>().map(String::as_str));
-            Err(format!("it panicked: {}", message.unwrap_or("no message")).into())
-        }
+        Ok(Err(panic)) => Err(format!("it panicked: {}", panic_message(&*panic)).into()),
         Err(_) => Err(format!(
             "it did not answer within {}",
             humantime::format_duration(timeout)

@@ -25,7 +25,7 @@ use super::schema::parse_id;
 use super::write::found;
 use super::{Model, Record, Table};
 use crate::value::to_key;
-use crate::{Error, Result};
+use crate::{Error, Page, Result};
 
 /// How often `delete` reads again a record that changed just before it was to go.
 const DELETE_ATTEMPTS: usize = 16;
@@ -43,15 +43,6 @@ pub struct Query<M> {
     offset: usize,
     limit: Option<usize>,
     cursor: Option<String>,
-}
-
-/// Some rows, and where the next ones start. From [`Query::page`].
-#[derive(Debug, Clone, Serialize)]
-pub struct Page<T> {
-    /// The rows.
-    pub rows: Vec<T>,
-    /// The cursor of the next page, safe in a URL; `None` on the last page.
-    pub next: Option<String>,
 }
 
 /// How a query would be answered now. From [`Query::explain`].

@@ -1,6 +1,5 @@
 //! One attempt at one task, on the caller's runtime.
 
-use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::repertoire::{Needs, Served};
 use super::stopwatch::Stopwatch;
 use crate::conn::Script;
+use crate::error::panic_message;
+use crate::millis::millis;
 use crate::workflow::declare::{Arguments, Step, Values};
 use crate::workflow::items::StoredJob;
 use crate::workflow::job::Signal;
@@ -73,7 +74,7 @@ impl Verdict {
     /// For a fault that is Redis's and not the job's.
     fn put_off(error: &JobError) -> Self {
         let message = limits::clipped(format!("{error:#}"));
-        Self::Later(limits::millis(OUTAGE_PAUSE * 4), message)
+        Self::Later(millis(OUTAGE_PAUSE * 4), message)
     }
 }
 
@@ -233,7 +234,7 @@ impl Claim {
             .filter_map(|cause| cause.downcast_ref::<Error>());
         match Signal::of(error) {
             Some(Signal::Fatal(_)) => Verdict::Failed(message()),
-            Some(Signal::Later(delay)) => Verdict::Later(limits::millis(*delay), String::new()),
+            Some(Signal::Later(delay)) => Verdict::Later(millis(*delay), String::new()),
             _ if self.cancel.is_cancelled() => Verdict::HAND_BACK,
             _ if causes.any(Error::is_outage) => Verdict::put_off(error),
             _ => self.failure(message()),
@@ -256,10 +257,4 @@ impl Claim {
         let wait = doubled.min(LONGEST_BACKOFF.max(job.backoff_ms));
         Verdict::Retry(wait + token::number() % (wait / 4 + 1), message)
     }
-}
-
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| panic.downcast_ref::<&str>().copied())
-        .unwrap_or("(no message)")
 }

@@ -9,6 +9,7 @@ use super::Settings;
 use super::attempt::{Claim, Verdict};
 use super::repertoire::Repertoire;
 use crate::Result;
+use crate::millis::millis;
 use crate::workflow::limits;
 use crate::workflow::store::{RENEW, SWEEP, Store, TURN};
 
@@ -70,7 +71,7 @@ pub(super) struct Caller {
 
 impl Caller {
     pub(super) async fn make(&self, partition: u8, call: &Call) -> Result<Answer> {
-        let (store, lease) = (&self.store, limits::millis(self.settings.lease));
+        let (store, lease) = (&self.store, millis(self.settings.lease));
         let mut answer = Answer::default();
         match call {
             Call::Turn {

@@ -4,8 +4,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::calls::Caller;
+use crate::millis::millis;
+use crate::workflow::WorkerInfo;
 use crate::workflow::store::PRESENCE;
-use crate::workflow::{WorkerInfo, limits};
 use crate::{Error, Result, token};
 
 /// The longest time between two announcements.
@@ -75,7 +76,7 @@ impl Presence {
     }
 
     async fn tell(&self, description: &str) -> Result<bool> {
-        let (store, believed) = (&self.caller.store, limits::millis(self.interval() * 3));
+        let (store, believed) = (&self.caller.store, millis(self.interval() * 3));
         let call = store.on_catalogue(&PRESENCE);
         store
             .read(call.arg((&self.id, believed, description)))

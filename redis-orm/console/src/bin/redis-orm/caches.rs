@@ -41,7 +41,7 @@ pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
             let page = known(db, &name).await?.page(after.as_deref()).await?;
             terminal.show(&page, |text| {
                 text.headings(&["KEY", "HOLDS", "EXPIRES IN"]);
-                page.entries
+                page.rows
                     .iter()
                     .for_each(|entry| row!(text, entry.key, entry.state, lifetime(entry.ttl_ms)));
                 text.more(page.next.as_ref());

@@ -89,7 +89,7 @@ async fn list(workflows: &Workflows, filters: RunFilters, terminal: Terminal) ->
     let page = runs.page().await?;
     terminal.show(&page, |text| {
         text.headings(&["ID", "WORKFLOW", "STATUS", "LINK", "CREATED", "ENDED"]);
-        for run in &page.runs {
+        for run in &page.rows {
             row!(
                 text,
                 run.id,
