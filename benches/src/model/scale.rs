@@ -75,7 +75,7 @@ async fn stream(people: &Table<Person>) -> Result<()> {
         format!("{} MB", peak / 1000)
     });
     println!(
-        "{:<26}{rate:>10.0}/s  the client's peak memory while streaming a million: {memory}",
+        "{:<26}{rate:>10.0}/s  this process's peak memory while streaming a million, earlier rows' included: {memory}",
         "model/scale"
     );
     Ok(())

@@ -31,7 +31,7 @@ async fn what_this_release_stores_passes_the_same_checks() {
     let db = server.connect().await;
     tables::store(&db).await;
     caches::store(&db).await;
-    runs::store(&db).await;
+    runs::store(&server).await;
     let commands = dump::save(&server);
     std::fs::write(
         concat!(env!("CARGO_TARGET_TMPDIR"), "/format.txt"),

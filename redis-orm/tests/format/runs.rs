@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redis_orm::prelude::*;
-use testkit::{eventually, within};
+use testkit::{Proxy, Server, eventually, within};
 
 /// Whether the worker is the one that misbehaves as its run's `fate` says, and the steps that it has done.
 #[derive(Clone, Default)]
@@ -82,7 +82,8 @@ async fn find(db: &Db, fate: &str) -> Run<Saga> {
     db.run(page.rows[0].id).await.unwrap()
 }
 
-pub async fn store(db: &Db) {
+pub async fn store(server: &Server) {
+    let (db, proxy) = (server.connect().await, Proxy::to(server));
     db.prepare(saga("prepared")).await.unwrap();
     db.start(saga("stopped"))
         .await
@@ -96,7 +97,7 @@ pub async fn store(db: &Db) {
         .await
         .unwrap();
 
-    // The worker's runtime ends with a job in hand, as if its process were killed.
+    // The worker is cut off with a job in hand, as if its process were killed.
     let (runtime, world) = (
         tokio::runtime::Runtime::new().unwrap(),
         World {
@@ -105,7 +106,7 @@ pub async fn store(db: &Db) {
         },
     );
     runtime.spawn(
-        Worker::new(db)
+        Worker::new(&proxy.connect().await)
             .register::<Saga>(world)
             .lease(Duration::from_secs(2))
             .run_until(pending::<()>()),
@@ -124,6 +125,7 @@ pub async fn store(db: &Db) {
             && !retrying.job("sum").unwrap().errors.is_empty()
     })
     .await;
+    proxy.refuse();
     runtime.shutdown_background();
     db.start(saga("queued")).await.unwrap();
 }
