@@ -12,7 +12,7 @@ const TOP: f64 = 52.0;
 
 /// The width of a doubling, and where 1 is.
 const OCTAVE: f64 = 84.0;
-const LEVEL: f64 = LEFT + OCTAVE;
+const LEVEL: f64 = LEFT + 2.0 * OCTAVE;
 
 #[derive(Deserialize)]
 struct Outcome {
@@ -43,7 +43,7 @@ pub fn draw() -> Result<()> {
         svg,
         r#"<text x="16" y="22" font-weight="bold">How many times better than the peer, on a logarithmic scale</text>"#
     )?;
-    for ratio in [0.5, 1.0, 2.0, 4.0, 8.0, 16.0] {
+    for ratio in [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0] {
         let (x, stroke) = (x(ratio), if ratio == 1.0 { "#333" } else { "#ddd" });
         writeln!(
             svg,
@@ -60,7 +60,7 @@ pub fn draw() -> Result<()> {
         },
     ) in outcomes.iter().enumerate()
     {
-        let (y, end) = (TOP + ROW * at as f64, x(ratio.clamp(0.5, 18.0)));
+        let (y, end) = (TOP + ROW * at as f64, x(ratio.clamp(0.25, 32.0)));
         let (start, width, fill) = (
             end.min(LEVEL),
             (end - LEVEL).abs(),

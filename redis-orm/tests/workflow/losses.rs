@@ -53,7 +53,7 @@ async fn a_job_whose_result_is_lost_runs_again_when_its_neighbour_ends_their_lea
 workflow! {
     /// Each item takes a call of its own to store.
     Bulky with s: Stage;
-    #[job(retries = 0, timeout = "400ms")]
+    #[job(retries = 0, timeout = "4s")]
     run Act(s.clone(), "item", text.len() as u64) as items for text in vec!["x".repeat(600_000); 6];
 }
 
@@ -65,7 +65,6 @@ async fn a_fan_out_that_loses_some_items_stores_them_again() {
         let (proxy, db) = (Proxy::to(&server), one_partition(&server).await);
         let run = db.start(Bulky).await.unwrap();
         let worker = stage.worker::<Bulky>(&proxy.connect().await);
-        // Storing them all takes longer than an item's time-out.
         proxy.delay(Duration::from_millis(80));
         let worker = serve(worker.lease(LONG_LEASE));
         let items = format!("orm:{{w:0}}:run:{}:items:0", run.id());
@@ -78,9 +77,13 @@ async fn a_fan_out_that_loses_some_items_stores_them_again() {
         };
         await_item("v0");
         replicate(&server);
+        // Storing them all takes longer than an item's time-out.
+        proxy.stall();
+        tokio::time::sleep(Duration::from_millis(4100)).await;
+        proxy.heal();
         await_item(last_lost);
         fail_over(&server);
-        proxy.heal();
+        proxy.delay(Duration::ZERO);
         finished(&run).await;
         let lengths = run.output(Bulky::ITEMS).await.unwrap();
         assert_eq!(lengths, Some(vec![600_000; 6]));
