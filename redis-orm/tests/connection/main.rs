@@ -3,4 +3,5 @@
 mod own_commands;
 mod refusals;
 mod sentinel;
+mod spans;
 mod temporary;
