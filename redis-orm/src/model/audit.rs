@@ -43,18 +43,12 @@ impl Keys {
                 strays.extend(self.audit(shard, "ids", mend, &ids).await?);
             }
         }
-        let mut after = None;
-        loop {
-            let mut page = self
-                .all_members(shard, after.as_deref(), limits::PAGE)
-                .await?;
-            after = page.last().cloned();
-            if after.is_none() {
-                return Ok(strays);
-            }
+        let mut members = self.all_members(shard);
+        while let Some(mut page) = members.next_page(limits::PAGE).await? {
             page.retain(|member| !known.contains(&hasher.hash_one(member)));
             strays.extend(self.audit(shard, "members", mend, &page).await?);
         }
+        Ok(strays)
     }
 
     async fn audit(

@@ -149,46 +149,6 @@ impl Keys {
         );
         Error::Mismatch { name, reason }
     }
-
-    /// Up to `most` members of a shard's index, from those in `low..high` that come after `after`.
-    pub(super) async fn members(
-        &self,
-        shard: usize,
-        (low, high): &(Vec<u8>, Vec<u8>),
-        after: Option<&[u8]>,
-        most: usize,
-    ) -> Result<Vec<Vec<u8>>> {
-        let from = match after.filter(|after| *after >= &low[..]) {
-            Some(after) => [b"(", after].concat(),
-            None => [b"[", &low[..]].concat(),
-        };
-        self.range(shard, &from, &[b"(", &high[..]].concat(), most)
-            .await
-    }
-
-    /// The same, from all that the index holds.
-    pub(super) async fn all_members(
-        &self,
-        shard: usize,
-        after: Option<&[u8]>,
-        most: usize,
-    ) -> Result<Vec<Vec<u8>>> {
-        let from = after.map_or(b"-".to_vec(), |after| [b"(", after].concat());
-        self.range(shard, &from, b"+", most).await
-    }
-
-    async fn range(
-        &self,
-        shard: usize,
-        from: &[u8],
-        to: &[u8],
-        most: usize,
-    ) -> Result<Vec<Vec<u8>>> {
-        let mut range = redis::cmd("ZRANGE");
-        range.arg(self.key(shard, "index")).arg(from).arg(to);
-        range.arg("BYLEX").arg("LIMIT").arg(0).arg(most);
-        self.db.redis().send(Request::read(range)).await
-    }
 }
 
 /// The number of shards and the kind of id, if the format is this release's.

@@ -161,12 +161,9 @@ impl Engine {
         }
         self.keys.sweep_shard(shard).await?;
         let present = ([&index.label[..], b"="].concat(), whole(&index.label).1);
-        let (mut after, mut value, mut run) = (None::<Vec<u8>>, Vec::new(), 0);
-        loop {
-            let mut members = self
-                .keys
-                .members(shard, &present, after.as_deref(), limits::PAGE * 4)
-                .await?;
+        let mut walk = self.keys.members(shard, &present);
+        let (mut value, mut run) = (Vec::new(), 0);
+        while let Some(members) = walk.next_page(limits::PAGE * 4).await? {
             for member in &members {
                 let parts = member
                     .split_inclusive(|&byte| byte == END)
@@ -178,11 +175,8 @@ impl Engine {
                 run += 1;
                 if run == 2 {
                     // The value may have changed hands between two pages, so its holders are read in one.
-                    let range = (value.clone(), past(entry));
-                    let holders = self
-                        .keys
-                        .members(shard, &range, None, MOST_DUPLICATES)
-                        .await?;
+                    let holders = self.keys.members(shard, &(value.clone(), past(entry)));
+                    let holders = holders.first(MOST_DUPLICATES).await?;
                     if holders.len() > 1 {
                         groups.push(holders.iter().map(|member| id_of(member)).collect());
                     }
@@ -191,11 +185,8 @@ impl Engine {
                     }
                 }
             }
-            after = members.pop();
-            if after.is_none() {
-                return Ok(groups);
-            }
         }
+        Ok(groups)
     }
 
     async fn drop_index(&self, field: &str) -> Result<bool> {

@@ -13,6 +13,7 @@ mod engine;
 mod expiry;
 mod keys;
 mod limits;
+mod members;
 mod migrate;
 mod op;
 mod pack;

@@ -114,20 +114,12 @@ impl Engine {
         unreadable: Unreadable,
     ) -> Result<()> {
         for label in labels {
-            let (marks, mut after) = (dirty(label), None::<Vec<u8>>);
-            loop {
-                let mut page = self
-                    .keys
-                    .members(shard, &marks, after.as_deref(), limits::PAGE)
-                    .await?;
+            let mut marks = self.keys.members(shard, &dirty(label));
+            while let Some(page) = marks.next_page(limits::PAGE).await? {
                 let mut ids: Vec<String> = page.iter().map(|member| id_of(member)).collect();
                 ids.sort();
                 ids.dedup();
                 self.reindex(ids, unreadable).await?;
-                if page.len() < limits::PAGE {
-                    break;
-                }
-                after = page.pop();
             }
         }
         Ok(())

@@ -172,11 +172,14 @@ impl StoredTable {
         mut after: Option<Vec<u8>>,
         limit: usize,
     ) -> Result<Page<RecordInfo>> {
-        let (keys, everything, mut rows) = (&self.0, whole(&PRIMARY), Vec::new());
+        let (keys, mut rest, mut rows) = (&self.0, whole(&PRIMARY), Vec::new());
         loop {
             let wanted = limit - rows.len();
-            let shards = (0..keys.shards())
-                .map(|shard| keys.members(shard, &everything, after.as_deref(), wanted + 1));
+            if let Some(after) = &after {
+                rest.0 = rest.0.max([after, &[0][..]].concat());
+            }
+            let shards =
+                (0..keys.shards()).map(|shard| keys.members(shard, &rest).first(wanted + 1));
             let mut members = try_join_all(shards).await?.concat();
             members.sort();
             let more = members.len() > wanted;

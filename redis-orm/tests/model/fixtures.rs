@@ -1,7 +1,7 @@
 //! The models that several files use.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -101,20 +101,42 @@ pub async fn gone(db: &Db, key: &str) {
     .await;
 }
 
-/// Runs `call` until it has made `trips` more round trips, and leaves it there.
-pub async fn run_for(proxy: &Proxy, trips: usize, mut call: Pin<&mut impl Future>) {
+/// Runs `call` until it has made `trips` more round trips, or has ended.
+async fn advance<F: Future>(
+    proxy: &Proxy,
+    trips: usize,
+    mut call: Pin<&mut F>,
+) -> Option<F::Output> {
     let goal = proxy.round_trips() + trips;
     poll_fn(|context| {
         if proxy.round_trips() >= goal {
-            return Poll::Ready(());
+            return Poll::Ready(None);
         }
-        assert!(
-            call.as_mut().poll(context).is_pending(),
-            "the call ended early"
-        );
-        Poll::Pending
+        call.as_mut().poll(context).map(Some)
     })
-    .await;
+    .await
+}
+
+/// Runs `call` until it has made `trips` more round trips, and leaves it there.
+pub async fn run_for(proxy: &Proxy, trips: usize, call: Pin<&mut impl Future>) {
+    let ended = advance(proxy, trips, call).await;
+    assert!(ended.is_none(), "the call ended early");
+}
+
+/// Runs `call` to its end, and `rival` after each of its round trips.
+pub async fn in_step_with<F: Future>(
+    proxy: &Proxy,
+    mut rival: impl AsyncFnMut(),
+    call: F,
+) -> F::Output {
+    let mut call = pin!(call);
+    for _ in 0..200 {
+        match advance(proxy, 1, call.as_mut()).await {
+            Some(output) => return output,
+            None => rival().await,
+        }
+    }
+    panic!("the call goes on for as long as its rival does");
 }
 
 /// Waits until the bed holds nothing. At the root of a cluster, it is listing that removes a table's name.

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use redis_orm::Fault;
-use testkit::{Bed, Proxy, Server};
+use testkit::{Proxy, Server};
 
 use crate::fixtures::*;
 
@@ -90,24 +90,28 @@ async fn repair_rebuilds_a_table_from_its_hashes_alone() {
 }
 
 #[tokio::test]
-async fn a_value_that_changes_hands_during_a_check_is_no_duplicate() {
-    let bed = Bed::new().await;
-    let (tasks, others) = (bed.db.table::<Task>(), bed.connect().await.table::<Task>());
-    tasks.create(task("a")).await.unwrap();
-    let replace = async {
-        for _ in 0..100_000 {
-            others.replace(task("a")).await.unwrap();
-        }
-    };
-    let check = async {
-        for _ in 0..20 {
-            assert_clean(&tasks).await;
-        }
-    };
-    tokio::select! {
-        () = replace => panic!("the checks never ended"),
-        () = check => {}
-    }
+async fn a_check_ends_though_a_value_keeps_changing_hands() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let tasks = proxy.connect().await.table::<Task>();
+    let others = server.connect().await.table::<Task>();
+    let replace = async || _ = others.replace(task("a")).await.unwrap();
+    replace().await;
+    let problems = in_step_with(&proxy, replace, tasks.check()).await;
+    assert_eq!(problems.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_value_that_changes_hands_between_two_pages_is_no_duplicate() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let tasks = proxy.connect().await.table::<Task>();
+    let others = server.connect().await.table::<Task>();
+    // The search for duplicates reads 1,024 values at a time.
+    fill(&others, (0..1024).map(|n| task(&format!("{n:04}")))).await;
+    let replace = async || _ = others.replace(task("1023")).await.unwrap();
+    let problems = in_step_with(&proxy, replace, tasks.check()).await;
+    assert_eq!(problems.unwrap(), []);
 }
 
 #[tokio::test]
