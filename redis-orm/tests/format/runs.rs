@@ -1,6 +1,5 @@
 use std::future::pending;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use redis_orm::prelude::*;
 use testkit::{Proxy, Server, eventually, within};
@@ -108,7 +107,6 @@ pub async fn store(server: &Server) {
     runtime.spawn(
         Worker::new(&proxy.connect().await)
             .register::<Saga>(world)
-            .lease(Duration::from_secs(2))
             .run_until(pending::<()>()),
     );
     within("two runs end", async {
