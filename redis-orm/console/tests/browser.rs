@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use fantoccini::actions::{InputSource, KeyAction, KeyActions};
 use fantoccini::key::Key;
-use fantoccini::{Client, ClientBuilder, Locator};
+use fantoccini::{Client, ClientBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use redis_orm_console::Dashboard;
 use serde_json::json;
-use testkit::{Bed, PATIENCE, Port, eventually};
+use testkit::{Bed, Port, eventually};
 
 struct Browser {
     client: Client,
@@ -48,39 +48,50 @@ impl Browser {
         }
     }
 
-    async fn sees(&self, selector: &str) {
-        let found = self
-            .client
-            .wait()
-            .at_most(PATIENCE)
-            .for_element(Locator::Css(selector))
-            .await;
-        found.unwrap_or_else(|error| panic!("{selector}: {error}"));
+    /// Waits until an expression is true. While a page is being replaced, the driver gives errors.
+    async fn waits_for(&self, expression: &str) {
+        let script = format!("return Boolean({expression})");
+        eventually(expression, async || {
+            let outcome = self.client.execute(&script, Vec::new()).await;
+            outcome
+                .inspect_err(|error| println!("{error}"))
+                .is_ok_and(|value| value == true)
+        })
+        .await;
     }
 
+    async fn sees(&self, selector: &str) {
+        self.waits_for(&format!("document.querySelector({selector:?})"))
+            .await;
+    }
+
+    /// Runs a script on a page that has loaded.
     async fn eval(&self, script: &str) -> serde_json::Value {
         self.client.execute(script, Vec::new()).await.unwrap()
     }
 
-    /// Focuses an element and presses Enter, as someone without a mouse does.
+    /// Focuses an element and presses Enter, as someone without a mouse does, and waits for the next page.
     async fn choose(&self, selector: &str) {
         self.sees(selector).await;
-        self.eval(&format!("document.querySelector({selector:?}).focus()"))
-            .await;
+        self.eval(&format!(
+            "window.isOld = true; document.querySelector({selector:?}).focus()"
+        ))
+        .await;
         let value = Key::Enter.into();
         let keys = KeyActions::new("keyboard".to_owned())
             .then(KeyAction::Down { value })
             .then(KeyAction::Up { value });
-        self.client.perform_actions(keys).await.unwrap();
+        // The page may be gone before the key is released.
+        if let Err(error) = self.client.perform_actions(keys).await {
+            println!("{error}");
+        }
+        self.waits_for("!window.isOld && document.readyState == 'complete'")
+            .await;
     }
 
     /// Waits for a page to show `selector`, and saves its picture.
     async fn shoot(&self, name: &str, selector: &str) {
         self.sees(selector).await;
-        eventually("the page has loaded", async || {
-            self.eval("return document.readyState").await == "complete"
-        })
-        .await;
         let foreign = self.eval("return performance.getEntriesByType('resource').filter(it => !it.name.startsWith(location.origin)).length").await;
         let too_wide = self
             .eval("return document.documentElement.scrollWidth > innerWidth")

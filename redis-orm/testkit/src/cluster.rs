@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
+
 use redis::Value;
 
 use crate::port::Port;
+use crate::server::replicas_are_in_step;
 use crate::wait::until;
 use crate::{Proxy, Server};
 
@@ -20,7 +23,9 @@ pub struct Cluster {
 impl Cluster {
     /// Three primaries and nothing else.
     pub fn start() -> Self {
-        Self::form(PRIMARIES, &[])
+        let cluster = Self::launch(PRIMARIES, &[]);
+        cluster.form();
+        cluster
     }
 
     /// Three primaries with a replica each, quick to fail over, and every server behind a proxy.
@@ -33,17 +38,19 @@ impl Cluster {
             "--appendonly",
             "yes",
         ];
-        let mut cluster = Self::form(2 * PRIMARIES, &args);
+        let mut cluster = Self::launch(2 * PRIMARIES, &args);
+        // Before they meet, so that no server ever hears another's own port.
+        let hide = |server: &Server| server.hide_behind_proxy("cluster-announce-port");
+        cluster.proxies = cluster.servers.iter().map(hide).collect();
+        cluster.form();
         for (primary, replica) in cluster.servers.iter().zip(&cluster.servers[PRIMARIES..]) {
             replica.run::<()>(&["CLUSTER", "REPLICATE", &id(primary)]);
         }
-        cluster.proxies = cluster.servers.iter().map(Proxy::to).collect();
-        cluster.announce_proxies();
         cluster.settle();
         cluster
     }
 
-    fn form(size: usize, args: &[&str]) -> Self {
+    fn launch(size: usize, args: &[&str]) -> Self {
         let buses: Vec<_> = (0..size).map(|_| Port::reserve()).collect();
         let start = |bus: &Port| {
             Server::with_args(
@@ -59,15 +66,18 @@ impl Cluster {
                 .concat(),
             )
         };
-        let cluster = Self {
+        Self {
             servers: buses.iter().map(start).collect(),
             proxies: Vec::new(),
             buses,
-        };
-        for (n, server) in cluster.servers.iter().enumerate() {
+        }
+    }
+
+    fn form(&self) {
+        for (n, server) in self.servers.iter().enumerate() {
             server.run::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(n + 1).to_string()]);
         }
-        for (n, server) in cluster.servers.iter().enumerate() {
+        for (n, server) in self.servers.iter().enumerate() {
             if n < PRIMARIES {
                 let (first, last) = (n * SLOTS / PRIMARIES, (n + 1) * SLOTS / PRIMARIES - 1);
                 server.run::<()>(&[
@@ -77,61 +87,47 @@ impl Cluster {
                     &last.to_string(),
                 ]);
             }
-            for (other, bus) in cluster.servers.iter().zip(&cluster.buses).take(n) {
+            for other in 0..n {
                 server.run::<()>(&[
                     "CLUSTER",
                     "MEET",
                     "127.0.0.1",
-                    &other.port().to_string(),
-                    &bus.number.to_string(),
+                    &self.announced_port(other).to_string(),
+                    &self.buses[other].number.to_string(),
                 ]);
             }
         }
-        cluster.settle();
-        cluster
+        self.settle();
     }
 
-    fn announce_proxies(&self) {
-        for (server, proxy) in self.servers.iter().zip(&self.proxies) {
-            server.run::<()>(&[
-                "CONFIG",
-                "SET",
-                "cluster-announce-port",
-                &proxy.port().to_string(),
-            ]);
-            server.run::<()>(&["CONFIG", "REWRITE"]);
-        }
+    fn announced_port(&self, n: usize) -> u16 {
+        let own = self.servers[n].port();
+        self.proxies.get(n).map_or(own, Proxy::port)
     }
 
-    /// Waits until every running server sees a healthy cluster, and every replica is in step.
+    /// Waits until the running servers see one healthy cluster, with the same ports, roles and
+    /// slots, and every replica has what its primary has.
     pub fn settle(&self) {
-        let running = || self.servers.iter().filter(|server| server.is_running());
-        let healthy = |server: &Server| {
-            let nodes: String = server.try_run(&["CLUSTER", "NODES"]).unwrap_or_default();
-            nodes
-                .lines()
-                .filter(|node| !node.contains("handshake") && !node.contains("fail"))
-                .count()
-                == running().count()
-                && server
-                    .try_run::<String>(&["CLUSTER", "INFO"])
-                    .is_ok_and(|info| info.contains("cluster_state:ok"))
-                && server
-                    .info::<String>("master_link_status")
-                    .is_none_or(|status| status == "up")
+        let running = || (0..self.servers.len()).filter(|&n| self.servers[n].is_running());
+        let views = || Vec::from_iter(running().map(|n| view(&self.servers[n])));
+        let is_up = |n: usize| {
+            let info = self.servers[n].try_run::<String>(&["CLUSTER", "INFO"]);
+            info.is_ok_and(|info| info.contains("cluster_state:ok"))
         };
-        until(
-            || "the cluster settles".to_owned(),
-            || running().all(healthy),
-        );
+        let settled = || {
+            let views = views();
+            views.iter().all(|view| *view == views[0])
+                && views[0].len() == running().count()
+                && running().all(|n| views[0].contains_key(&self.announced_port(n)) && is_up(n))
+                && replicas_are_in_step(&self.servers)
+        };
+        until(|| format!("the cluster settles: {:#?}", views()), settled);
     }
 
     /// The URL of every server, or of its proxy.
     pub fn urls(&self) -> Vec<String> {
-        let url = |(n, server): (usize, &Server)| {
-            self.proxies.get(n).map_or_else(|| server.url(), Proxy::url)
-        };
-        self.servers.iter().enumerate().map(url).collect()
+        let url = |n| format!("redis://127.0.0.1:{}/", self.announced_port(n));
+        (0..self.servers.len()).map(url).collect()
     }
 
     /// The positions, in `servers`, of the running primaries.
@@ -164,17 +160,25 @@ impl Cluster {
             .expect("some primary holds the key")
     }
 
-    /// Moves the slot of `key` to another primary, a few keys at a time, calling `midway` after each few.
-    pub fn move_slot(&self, key: &str, mut midway: impl FnMut()) {
+    /// Marks the slot of `key` as on its way to another primary, and gives the positions of both.
+    pub fn begin_move(&self, key: &str) -> (usize, usize) {
         let (primaries, from) = (self.primaries(), self.owner(key));
         let to = *primaries
             .iter()
             .find(|&&n| n > from)
             .unwrap_or(&primaries[0]);
         let (source, target) = (&self.servers[from], &self.servers[to]);
-        let slot = source.run::<u16>(&["CLUSTER", "KEYSLOT", key]).to_string();
+        let slot = slot(source, key);
         target.run::<()>(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(source)]);
         source.run::<()>(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(target)]);
+        (from, to)
+    }
+
+    /// Moves the slot of `key` to another primary, a few keys at a time, calling `midway` after each few.
+    pub fn move_slot(&self, key: &str, mut midway: impl FnMut()) {
+        let (from, to) = self.begin_move(key);
+        let (source, target) = (&self.servers[from], &self.servers[to]);
+        let slot = slot(source, key);
         let port = target.port().to_string();
         until(
             || "the slot empties".to_owned(),
@@ -208,12 +212,32 @@ impl Cluster {
                 left == 0
             },
         );
-        for n in [to, from].into_iter().chain(primaries) {
+        for n in [to, from].into_iter().chain(self.primaries()) {
             self.servers[n].run::<()>(&["CLUSTER", "SETSLOT", &slot, "NODE", &id(target)]);
         }
+        self.settle();
     }
 }
 
 fn id(server: &Server) -> String {
     server.run(&["CLUSTER", "MYID"])
+}
+
+fn slot(server: &Server, key: &str) -> String {
+    server.run::<u16>(&["CLUSTER", "KEYSLOT", key]).to_string()
+}
+
+/// The healthy nodes that a server knows, by port: each one's primary, if any, and its slots.
+fn view(server: &Server) -> BTreeMap<u16, String> {
+    let nodes: String = server.try_run(&["CLUSTER", "NODES"]).unwrap_or_default();
+    let describe = |node: &str| {
+        let words: Vec<_> = node.split(' ').collect();
+        let port = words[1].split([':', '@']).nth(1)?.parse().ok()?;
+        Some((port, [&words[3..4], &words[8..]].concat().join(" ")))
+    };
+    nodes
+        .lines()
+        .filter(|node| !node.contains("handshake") && !node.contains("fail"))
+        .filter_map(describe)
+        .collect()
 }

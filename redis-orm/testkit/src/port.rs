@@ -1,4 +1,6 @@
-use std::net::{TcpListener, UdpSocket};
+use std::net::UdpSocket;
+
+use tokio::net::TcpSocket;
 
 /// A loopback port that stays ours while its server restarts.
 ///
@@ -16,7 +18,11 @@ impl Port {
     pub fn reserve() -> Self {
         let claim = |number| {
             let claim = UdpSocket::bind(("127.0.0.1", number)).ok()?;
-            TcpListener::bind(("127.0.0.1", number)).ok()?;
+            // A child that is being spawned holds a copy of the probe, which must not listen or
+            // the port's user could not.
+            let probe = TcpSocket::new_v4().ok()?;
+            probe.set_reuseaddr(true).ok()?;
+            probe.bind(claim.local_addr().ok()?).ok()?;
             Some(Self {
                 number,
                 _claim: claim,

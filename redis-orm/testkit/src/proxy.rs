@@ -1,7 +1,7 @@
-use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{fmt, io};
 
 use redis_orm::{Db, DbBuilder};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -31,12 +31,22 @@ enum Mode {
     Refuse,
 }
 
+/// What a stall is waiting for.
+struct Trigger(Box<dyn Fn() -> bool + Send>);
+
+impl fmt::Debug for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Trigger")
+    }
+}
+
 #[derive(Debug, Default)]
 struct State {
     mode: watch::Sender<Mode>,
     cuts: watch::Sender<()>,
     /// The bytes that clients may still send before the connection that passes the mark is cut.
     allowance: Mutex<Option<usize>>,
+    trigger: Mutex<Option<Trigger>>,
     delay: Mutex<Duration>,
     round_trips: AtomicUsize,
     bytes_sent: AtomicUsize,
@@ -107,6 +117,14 @@ impl Proxy {
         self.state.mode.send_replace(Mode::Stall);
     }
 
+    /// Ends a stall, and stalls again before the first reply that finds `condition` true. So no
+    /// client hears of the command that made it true.
+    pub fn stall_when(&self, condition: impl Fn() -> bool + Send + 'static) {
+        let mut trigger = self.state.trigger.lock().unwrap();
+        *trigger = Some(Trigger(Box::new(condition)));
+        self.state.mode.send_replace(Mode::Pass);
+    }
+
     /// Passes requests and no replies. A connection that lost a reply is closed at [`heal`](Self::heal).
     pub fn drop_replies(&self) {
         self.state.mode.send_replace(Mode::DropReplies);
@@ -126,6 +144,7 @@ impl Proxy {
     /// Ends every fault but the delay.
     pub fn heal(&self) {
         *self.state.allowance.lock().unwrap() = None;
+        *self.state.trigger.lock().unwrap() = None;
         self.state.mode.send_replace(Mode::Pass);
     }
 
@@ -207,6 +226,8 @@ impl State {
         hold: mpsc::UnboundedSender<(Instant, Vec<u8>)>,
     ) -> io::Result<()> {
         while let Some(bytes) = self.receive(&mut from).await? {
+            self.stall_if_triggered();
+            self.outlast(Mode::Stall).await;
             let mode = *self.mode.borrow();
             match mode {
                 Mode::LoseNextReply => {
@@ -221,6 +242,13 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    fn stall_if_triggered(&self) {
+        let mut trigger = self.trigger.lock().unwrap();
+        if trigger.take_if(|Trigger(holds)| holds()).is_some() {
+            self.mode.send_replace(Mode::Stall);
+        }
     }
 
     /// The next bytes, once no stall holds them back; `None` at the end.

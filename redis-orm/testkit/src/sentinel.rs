@@ -2,16 +2,24 @@ use std::collections::HashMap;
 
 use redis_orm::{Db, DbBuilder};
 
-use crate::Server;
+use crate::server::replicas_are_in_step;
 use crate::wait::until;
+use crate::{Proxy, Server};
 
 const SERVICE: &str = "main";
 
-/// A primary and a replica, watched by three Sentinels that are quick to fail over.
+/// The milliseconds of silence after which a server is down. Only a kill is noticed quickly, so that
+/// neither a faulty proxy nor a busy machine starts a fail-over.
+const DOWN_AFTER: &str = "600000";
+const DOWN_AFTER_A_KILL: &str = "1500";
+
+/// A primary and a replica, each behind a proxy, watched by three Sentinels.
 #[derive(Debug)]
 pub struct Sentinels {
     /// The primary as started, then its replica.
     pub servers: Vec<Server>,
+    /// The proxy by which the Sentinels know each server.
+    pub proxies: Vec<Proxy>,
     /// The Sentinels.
     pub sentinels: Vec<Server>,
 }
@@ -23,26 +31,32 @@ impl Sentinels {
             Server::with_args(&["--appendonly", "yes"]),
             Server::with_args(&["--appendonly", "yes"]),
         ];
-        let port = servers[0].port();
+        let hide = |server: &Server| server.hide_behind_proxy("replica-announce-port");
+        let proxies: Vec<_> = servers.iter().map(hide).collect();
+        let port = proxies[0].port();
         servers[1].run::<()>(&["REPLICAOF", "127.0.0.1", &port.to_string()]);
         until(
             || "the replica connects".to_owned(),
-            || servers[0].info("connected_slaves") == Some(1),
+            || replicas_are_in_step(&servers),
         );
         let config = format!(
             "sentinel monitor {SERVICE} 127.0.0.1 {port} 2\n\
-             sentinel down-after-milliseconds {SERVICE} 1500\n\
+             sentinel down-after-milliseconds {SERVICE} {DOWN_AFTER}\n\
              sentinel failover-timeout {SERVICE} 3000\n"
         );
         let sentinels = (0..3)
             .map(|_| Server::with_config(&config, &["--sentinel"]))
             .collect();
-        let group = Self { servers, sentinels };
+        let group = Self {
+            servers,
+            proxies,
+            sentinels,
+        };
         group.settle();
         group
     }
 
-    /// Waits until the replica is in step, and the Sentinels know it and each other.
+    /// Waits until the Sentinels know the replica and each other, and it has what the primary has.
     pub fn settle(&self) {
         let ready = |sentinel: &Server| {
             let peers: Vec<HashMap<String, String>> =
@@ -56,7 +70,7 @@ impl Sentinels {
         };
         until(
             || "the Sentinels settle".to_owned(),
-            || self.sentinels.iter().filter(|s| s.is_running()).all(ready),
+            || self.sentinels.iter().all(ready) && replicas_are_in_step(&self.servers),
         );
     }
 
@@ -71,29 +85,44 @@ impl Sentinels {
     pub fn primary(&self) -> usize {
         let (_, port): (String, u16) =
             self.sentinels[2].run(&["SENTINEL", "GET-MASTER-ADDR-BY-NAME", SERVICE]);
-        self.servers
+        self.proxies
             .iter()
-            .position(|server| server.port() == port)
+            .position(|proxy| proxy.port() == port)
             .unwrap()
     }
 
     /// Has the Sentinels promote the replica while the primary is still up.
     pub fn fail_over(&self) {
-        until(
-            || "a fail-over starts".to_owned(),
-            || {
-                self.sentinels[2]
-                    .try_run::<()>(&["SENTINEL", "FAILOVER", SERVICE])
-                    .is_ok()
-            },
-        );
+        let (old, leader) = (self.primary(), &self.sentinels[2]);
+        let promoted = || {
+            // A Sentinel may refuse a fail-over, or give one up.
+            let state: HashMap<String, String> = leader.run(&["SENTINEL", "MASTER", SERVICE]);
+            if state["port"] == self.proxies[old].port().to_string()
+                && !state["flags"].contains("failover_in_progress")
+            {
+                let _ = leader.try_run::<()>(&["SENTINEL", "FAILOVER", SERVICE]);
+            }
+            self.primary() != old
+        };
+        until(|| "the replica is promoted".to_owned(), promoted);
     }
 
-    /// Waits until the primary is no longer the server at `old`.
-    pub fn await_successor(&self, old: usize) {
+    /// Kills the primary, and waits until the replica has taken its place.
+    pub fn kill_primary(&mut self) {
+        let old = self.primary();
+        self.servers[old].kill();
+        self.set_down_after(DOWN_AFTER_A_KILL);
         until(
             || "the replica is promoted".to_owned(),
             || self.primary() != old,
         );
+        self.set_down_after(DOWN_AFTER);
+    }
+
+    fn set_down_after(&self, millis: &str) {
+        for sentinel in &self.sentinels {
+            let option = "down-after-milliseconds";
+            sentinel.run::<()>(&["SENTINEL", "SET", SERVICE, option, millis]);
+        }
     }
 }

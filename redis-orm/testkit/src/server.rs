@@ -7,6 +7,7 @@ use redis_orm::__private::ServerProcess;
 use redis_orm::{Db, DbBuilder};
 use tempfile::TempDir;
 
+use crate::Proxy;
 use crate::child::signal;
 use crate::port::Port;
 use crate::wait::{PATIENCE, until};
@@ -102,6 +103,16 @@ impl Server {
         self.try_run::<InfoDict>(&["INFO", "ALL"]).ok()?.get(field)
     }
 
+    /// How often it has been sent a command, such as `"hscan"`, whether or not it ran it.
+    pub fn sent(&self, command: &str) -> usize {
+        let stats: String = self.info(&format!("cmdstat_{command}")).unwrap_or_default();
+        let counts = stats.split(',').filter_map(|stat| stat.split_once('='));
+        counts
+            .filter(|(name, _)| ["calls", "rejected_calls"].contains(name))
+            .map(|(_, count)| count.parse::<usize>().unwrap())
+            .sum()
+    }
+
     /// The keys that match `pattern`, sorted.
     pub fn keys(&self, pattern: &str) -> Vec<String> {
         let mut keys: Vec<String> = self.run(&["KEYS", pattern]);
@@ -138,6 +149,14 @@ impl Server {
         self.pid = self.info("process_id").unwrap();
     }
 
+    /// Starts a proxy, and makes `option` tell others to use it, even after a restart.
+    pub(crate) fn hide_behind_proxy(&self, option: &str) -> Proxy {
+        let proxy = Proxy::to(self);
+        self.run::<()>(&["CONFIG", "SET", option, &proxy.port().to_string()]);
+        self.run::<()>(&["CONFIG", "REWRITE"]);
+        proxy
+    }
+
     /// `SIGSTOP`: it accepts connections and answers nothing.
     pub fn freeze(&self) {
         assert!(self.is_running());
@@ -149,4 +168,23 @@ impl Server {
         assert!(self.is_running());
         signal("CONT", self.pid);
     }
+}
+
+/// Whether each running replica has all that its primary had when this was called.
+pub(crate) fn replicas_are_in_step(servers: &[Server]) -> bool {
+    let with_role = |role: &'static str| {
+        let running = servers.iter().filter(|server| server.is_running());
+        running
+            .map(|server| server.run::<InfoDict>(&["INFO", "REPLICATION"]))
+            .filter(move |info| info.get::<String>("role").as_deref() == Some(role))
+    };
+    let history = |info: &InfoDict| info.get::<String>("master_replid");
+    let offset = |info: &InfoDict| info.get::<u64>("master_repl_offset");
+    let primaries: Vec<_> = with_role("master").collect();
+    with_role("slave").all(|replica| {
+        replica.get::<String>("master_link_status").as_deref() == Some("up")
+            && primaries.iter().any(|primary| {
+                history(primary) == history(&replica) && offset(primary) <= offset(&replica)
+            })
+    })
 }

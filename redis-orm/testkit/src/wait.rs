@@ -1,3 +1,6 @@
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 /// How long a test waits for something that should happen. It is no measure of speed.
@@ -19,6 +22,21 @@ pub async fn within<T>(what: &str, future: impl IntoFuture<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, future)
         .await
         .unwrap_or_else(|_| panic!("never happened: {what}"))
+}
+
+/// Runs `call` until it wakes to find that `condition` holds, and leaves it there, so that a test
+/// can act between two of its round trips. It gives the output if the call ends first.
+pub async fn pause_when<F: Future>(
+    mut condition: impl FnMut() -> bool,
+    mut call: Pin<&mut F>,
+) -> Option<F::Output> {
+    let paused = poll_fn(|context| {
+        if condition() {
+            return Poll::Ready(None);
+        }
+        call.as_mut().poll(context).map(Some)
+    });
+    within("the call pauses or ends", paused).await
 }
 
 /// [`eventually`], blocking the thread.

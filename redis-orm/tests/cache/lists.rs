@@ -1,10 +1,11 @@
 use std::collections::HashSet;
+use std::pin::pin;
 
 use futures_util::future::join_all;
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
-use testkit::{Bed, Cluster, Proxy, Server, eventually};
+use testkit::{Bed, Cluster, PATIENCE, Proxy, Server, pause_when};
 
 use crate::origin::*;
 
@@ -189,26 +190,18 @@ async fn a_long_list_is_whole_while_it_is_dropped_and_loaded_again() {
 #[tokio::test]
 async fn a_long_list_is_whole_when_its_slot_moves_between_two_pages() {
     let (cluster, origin) = (
-        Cluster::for_faults(),
+        Cluster::start(),
         Memory::with((0..16_000).map(|id| pet(1, id, ""))),
     );
-    let cache = origin.cache(&testkit::connect(&cluster.urls()[0]).await);
+    let db = cluster.servers[0].builder().timeout(PATIENCE);
+    let cache = origin.cache(&db.connect().await.unwrap());
     names(&cache, 1).await;
-    let owner = cluster.owner("orm:{c:Pet:1}");
-    cluster.servers[owner].run::<()>(&["CONFIG", "RESETSTAT"]);
-    cluster.proxies[owner].delay(std::time::Duration::from_millis(100));
-    let reading = tokio::spawn(names(&cache, 1));
-    let scans = || {
-        cluster.servers[owner]
-            .info::<String>("cmdstat_hscan")
-            .unwrap_or_default()
-    };
-    eventually("some pages are read", async || {
-        scans().starts_with("calls=4,")
-    })
-    .await;
+    let owner = &cluster.servers[cluster.owner("orm:{c:Pet:1}")];
+    let (before, mut reading) = (owner.sent("hscan"), pin!(names(&cache, 1)));
+    let ended = pause_when(|| owner.sent("hscan") >= before + 4, reading.as_mut()).await;
+    assert!(ended.is_none());
     cluster.move_slot("orm:{c:Pet:1}", || {});
-    assert_eq!(reading.await.unwrap().len(), 16_000);
+    assert_eq!((reading.await.len(), origin.list_loads()), (16_000, 1));
 }
 
 #[tokio::test]

@@ -14,18 +14,13 @@ use crate::origin::*;
 async fn a_commit_that_redis_does_not_confirm_is_reported_and_leaves_no_old_value() {
     let (server, origin) = (Server::start(), Memory::with([product(1, 10)]));
     let proxy = Proxy::to(&server);
-    let db = proxy
-        .builder()
-        .timeout(Duration::from_secs(1))
-        .connect()
-        .await
-        .unwrap();
+    let db = proxy.connect().await;
     let (writer, reader) = (origin.cache(&db), origin.cache(&server.connect().await));
     price(&reader, 1).await;
     let mut hold = origin.hold(Point::BeforeCommit);
     let write = hold.catch(save(&writer, product(1, 20))).await;
     assert_eq!(price(&reader, 1).await, Some(10));
-    proxy.stall();
+    proxy.refuse();
     hold.go();
     assert!(matches!(
         write.await.unwrap(),
@@ -84,11 +79,16 @@ async fn while_redis_is_down_reads_work_and_writes_are_refused() {
 #[tokio::test]
 async fn only_the_first_read_waits_for_a_silent_server() {
     let (server, origin) = (Server::start(), Memory::with([product(1, 10)]));
-    let builder = server
-        .builder()
-        .timeout(Duration::from_secs(1))
-        .connect_timeout(Duration::from_secs(3600));
-    let cache = origin.cache(&builder.connect().await.unwrap());
+    // The short time-out is for the silence, but a busy machine may meet it while connecting.
+    let mut db = None;
+    eventually("it connects", async || {
+        let builder = server.builder().timeout(Duration::from_secs(1));
+        let builder = builder.connect_timeout(Duration::from_secs(3600));
+        db = builder.connect().await.ok();
+        db.is_some()
+    })
+    .await;
+    let cache = origin.cache(&db.unwrap());
     server.freeze();
     price(&cache, 1).await;
     // A read that waited for anything would not be ready at its first poll.

@@ -27,7 +27,6 @@ async fn writes_leave_an_old_primary_that_still_takes_them() {
         "-client|kill",
     ]);
     group.fail_over();
-    group.await_successor(0);
     let mut id = 0;
     eventually("a write lands on the new primary", async || {
         id += 1;

@@ -54,7 +54,16 @@ impl Stage {
         use Fault::*;
         match self {
             Self::One(..) => &[Cut, LostReplies, Stall, Refuse, ScriptFlush, Full, Restart],
-            Self::Sentinel(_) => &[ScriptFlush, Full, KillPrimary, FailOver],
+            Self::Sentinel(_) => &[
+                Cut,
+                LostReplies,
+                Stall,
+                Refuse,
+                ScriptFlush,
+                Full,
+                KillPrimary,
+                FailOver,
+            ],
             Self::Cluster(_) => &[
                 Cut,
                 LostReplies,
@@ -88,7 +97,7 @@ impl Stage {
         match self {
             Self::One(_, proxy) => proxy,
             Self::Cluster(cluster) => &cluster.proxies[server],
-            Self::Sentinel(_) => unreachable!("Sentinels give out the servers' own ports"),
+            Self::Sentinel(group) => &group.proxies[server],
         }
     }
 
@@ -146,14 +155,10 @@ impl Stage {
         match (self, fault) {
             (Self::One(server, _), Fault::Restart) => server.restart(),
             (Self::Sentinel(group), Fault::KillPrimary) => {
-                group.servers[victim].kill();
-                group.await_successor(victim);
+                group.kill_primary();
                 group.servers[victim].restart();
             }
-            (Self::Sentinel(group), Fault::FailOver) => {
-                group.fail_over();
-                group.await_successor(victim);
-            }
+            (Self::Sentinel(group), Fault::FailOver) => group.fail_over(),
             (Self::Cluster(cluster), Fault::KillPrimary) => {
                 cluster.servers[victim].kill();
                 cluster.await_successor();

@@ -11,6 +11,7 @@ use testkit::Bed;
 
 use crate::fixtures::*;
 
+const BRIEF: Duration = Duration::from_millis(2);
 const TEXTS: [&str; 7] = ["", "a", "a\0", "a\u{1}b", "ab", "b:{", "é"];
 const NUMBERS: [i64; 6] = [i64::MIN, -300, -1, 0, 2, 1 << 53];
 const STATUSES: [Option<Status>; 5] = [
@@ -114,7 +115,12 @@ macro_rules! oracle {
                         let found = match choice {
                             9 => table.delete(new.id).await,
                             10 => table.expire_at(new.id, SystemTime::now() - HOUR).await,
-                            _ => table.expire(new.id, Duration::from_millis(2)).await,
+                            _ => {
+                                let found = table.expire(new.id, BRIEF).await;
+                                // Redis may drop the key in the deadline's own millisecond, when the record still counts.
+                                tokio::time::sleep(BRIEF * 2).await;
+                                found
+                            }
                         };
                         assert_eq!(found.unwrap(), exists);
                         gone(db, &table.key(new.id)).await;

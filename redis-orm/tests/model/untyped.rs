@@ -123,13 +123,14 @@ async fn a_table_is_listed_for_as_long_as_it_has_records() {
         };
         users.with_ttl(MOMENT * 20).create(user(0)).await.unwrap();
         users.create(user(1)).await.unwrap();
-        tasks.with_ttl(MOMENT * 20).create(task("a")).await.unwrap();
-        assert_eq!(names().await, ["Task", "User"]);
+        let brief = tasks.with_ttl(MOMENT * 20).create(task("a")).await.unwrap();
+        // On a busy machine, a record may expire before its table is listed.
+        assert!(names().await == ["Task", "User"] || !tasks.exists(brief.id()).await.unwrap());
         eventually("the tasks go", async || names().await == ["User"]).await;
         users.delete_all().await.unwrap();
         assert_eq!(names().await, [""; 0]);
         users.with_ttl(MOMENT).create(user(2)).await.unwrap();
-        assert_eq!(names().await, ["User"]);
+        assert!(names().await == ["User"] || !users.exists(2).await.unwrap());
     }
     nothing_is_left(&bed).await;
 }

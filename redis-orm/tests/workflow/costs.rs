@@ -7,17 +7,6 @@ use testkit::{Proxy, Server, eventually};
 
 use crate::support::*;
 
-/// How often the server has been sent a command, whether or not it ran it.
-fn sent(server: &Server, command: &str) -> usize {
-    let stats: Option<String> = server.info(&format!("cmdstat_{command}"));
-    let stats = stats.unwrap_or_default();
-    let counts = stats.split(',').filter_map(|stat| stat.split_once('='));
-    counts
-        .filter(|(name, _)| ["calls", "rejected_calls"].contains(name))
-        .map(|(_, count)| count.parse::<usize>().unwrap())
-        .sum()
-}
-
 #[tokio::test]
 async fn waiting_takes_one_round_trip_and_another_if_the_run_has_not_ended() {
     let server = Server::start();
@@ -32,10 +21,10 @@ async fn waiting_takes_one_round_trip_and_another_if_the_run_has_not_ended() {
 
     let run = db.start(One { n: 1 }).await.unwrap();
     let elsewhere = direct.run::<One>(run.id()).await.unwrap();
-    let (before, writes) = (proxy.round_trips(), sent(&server, "hset"));
+    let (before, writes) = (proxy.round_trips(), server.sent("hset"));
     let started = std::time::Instant::now();
     tokio::join!(end(&run), async {
-        eventually("it is watched", async || sent(&server, "hset") > writes).await;
+        eventually("it is watched", async || server.sent("hset") > writes).await;
         elsewhere.stop().await.unwrap();
     });
     // It also looks every two seconds.
@@ -50,11 +39,11 @@ async fn a_listing_takes_one_call_for_each_partition_and_each_run_shown() {
     db.start_many((0..500).map(|n| One { n })).await.unwrap();
     let runs = db.runs::<One>().limit(7);
     runs.page().await.unwrap();
-    let before = sent(&server, "evalsha");
+    let before = server.sent("evalsha");
     assert_eq!(runs.count().await.unwrap(), 500);
-    assert_eq!(sent(&server, "evalsha") - before, 4);
+    assert_eq!(server.sent("evalsha") - before, 4);
     assert_eq!(runs.page().await.unwrap().rows.len(), 7);
-    assert_eq!(sent(&server, "evalsha") - before, 4 + 4 + 7);
+    assert_eq!(server.sent("evalsha") - before, 4 + 4 + 7);
 }
 
 #[tokio::test]
@@ -66,7 +55,7 @@ async fn a_busy_worker_that_may_not_subscribe_seldom_asks_again() {
     let db = db.connect().await.unwrap();
     db.start_many((0..300).map(|n| One { n })).await.unwrap();
     drain(stage.worker::<One>(&db).concurrency(1)).await;
-    let asked = sent(&server, "subscribe");
+    let asked = server.sent("subscribe");
     assert!((1..20).contains(&asked), "{asked}");
 }
 

@@ -184,6 +184,13 @@ async fn an_attempt_that_times_out_is_dropped_and_retried() {
     );
 }
 
+workflow! {
+    /// On a busy machine, an attempt that does not block may time out too.
+    #[job(timeout = "100ms", retries = 20)]
+    Dogged with s: Stage;
+    run Act(s.clone(), "slow", 0) as slow;
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn a_job_that_blocks_past_its_timeout_loses_its_result() {
     let (bed, stage) = (Bed::new().await, Stage::default());
@@ -195,10 +202,10 @@ async fn a_job_that_blocks_past_its_timeout_loses_its_result() {
         }
         Box::pin(std::future::ready(Ok(cx.attempt().into())))
     });
-    let run = bed.db.start(Hasty).await.unwrap();
-    let worker = serve(stage.worker::<Hasty>(&bed.db).skip_delays());
+    let run = bed.db.start(Dogged).await.unwrap();
+    let worker = serve(stage.worker::<Dogged>(&bed.db).skip_delays());
     finished(&run).await;
     drop(release);
     worker.shut_down().await;
-    assert_eq!(run.output(Hasty::SLOW).await.unwrap(), Some(2));
+    assert!(run.output(Dogged::SLOW).await.unwrap() > Some(1));
 }

@@ -19,7 +19,8 @@ async fn finished_runs(db: &Db, runs: u64) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn w10_busy_workers_outlive_a_restart_and_spend_no_attempts() {
-    let mut server = Server::with_args(&["--appendonly", "yes", "--appendfsync", "always"]);
+    // Without a background `fsync` to wait for, each write is in the file before its reply is sent.
+    let mut server = Server::with_args(&["--appendonly", "yes", "--appendfsync", "no"]);
     let (db, stage) = (server.connect().await, Stage::default());
     let gate = stage.gate("last");
     let runs = db
@@ -266,15 +267,7 @@ async fn each_call_takes_a_fixed_number_of_round_trips() {
 async fn a_worker_records_and_claims_in_batches_and_is_quiet_when_idle() {
     let server = Server::start();
     let (db, stage) = (server.connect().await, Stage::default());
-    let scripts = || {
-        let stats: String = server.info("cmdstat_evalsha").unwrap();
-        stats
-            .split(['=', ','])
-            .nth(1)
-            .unwrap()
-            .parse::<usize>()
-            .unwrap()
-    };
+    let scripts = || server.sent("evalsha");
     db.start_many((0..10_000).map(|n| One { n })).await.unwrap();
     let before = scripts();
     let worker = serve(stage.worker::<One>(&db).concurrency(100));
@@ -342,7 +335,7 @@ async fn a_worker_follows_a_sentinel_fail_over() {
     stage.began("last", 10).await;
     sentinels.settle();
     gate.open();
-    sentinels.servers[0].kill();
+    sentinels.kill_primary();
     finished_runs(&db, 200).await;
     worker.shut_down().await;
 }
