@@ -10,7 +10,7 @@ use super::router::Answer;
 use super::{Redis, Request, parse};
 use crate::{Error, Result};
 
-/// The keys that one `SCAN` looks at.
+/// The keys that one `SCAN` looks at, by default.
 const PAGE: usize = 1000;
 
 /// A walk over the whole keyspace. It sees, at least once, every key that stays on its server meanwhile.
@@ -20,6 +20,8 @@ pub(crate) struct Scan {
     /// The primaries that are left, the current one last. They are found at the first page.
     nodes: Option<Vec<Arc<Node>>>,
     cursor: Cursor,
+    /// The keys that the next `SCAN` looks at.
+    pub(crate) page: usize,
 }
 
 /// A place in a walk. It means something only to the process that gave it, since each has its own
@@ -48,6 +50,7 @@ impl Redis {
             pattern,
             nodes: None,
             cursor: Cursor::default(),
+            page: PAGE,
         }
     }
 
@@ -109,7 +112,7 @@ impl Scan {
         };
         let mut scan = redis::cmd("SCAN");
         scan.arg(self.cursor.at)
-            .arg(("MATCH", &self.pattern, "COUNT", PAGE));
+            .arg(("MATCH", &self.pattern, "COUNT", self.page));
         let answer = self.redis.ask(Request::keyless(scan), Some(node)).await?;
         let (keys, last) = self.cursor.advance(answer)?;
         if last {

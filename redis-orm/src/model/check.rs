@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use futures_util::future::try_join_all;
 use serde::Serialize;
 
 use super::encode::Memo;
 use super::engine::Engine;
 use super::keys::shard_script;
 use super::limits;
+use super::pace::Pace;
 use super::pack::Pack;
 use super::registry::{Registry, Unreadable};
 use super::row::Row;
@@ -50,7 +52,8 @@ pub enum Fault {
 pub struct Repair {
     /// The problems that are gone.
     pub mended: Vec<Problem>,
-    /// Those that take a decision: change or delete their records.
+    /// Those that take a decision: change or delete their records. Also those of a record whose indexed
+    /// fields changed too often for it to be mended: call `repair` again.
     pub left: Vec<Problem>,
 }
 
@@ -59,30 +62,25 @@ impl<M: Model> Table<M> {
     ///
     /// It is safe on a table in use. It scans the server's keys, to find hashes that no index knows of.
     pub async fn check(&self) -> Result<Vec<Problem>> {
-        self.engine
-            .traced("check", self.engine.examine(false))
-            .await
+        let examine = self.engine.examine(false);
+        Ok(self.engine.traced("check", examine).await?.left)
     }
 
     /// Makes the indexes agree with the records, whose hashes it takes as the truth.
     pub async fn repair(&self) -> Result<Repair> {
-        let problems = self
-            .engine
+        self.engine
             .traced("repair", self.engine.examine(true))
-            .await?;
-        let (mended, left) = problems
-            .into_iter()
-            .partition(|problem| matches!(problem.fault, Fault::Misindexed | Fault::Stray));
-        Ok(Repair { mended, left })
+            .await
     }
 }
 
 impl Engine {
-    async fn examine(&self, mend: bool) -> Result<Vec<Problem>> {
+    async fn examine(&self, mend: bool) -> Result<Repair> {
         let (mut problems, mut registries) = (BTreeSet::new(), Vec::new());
+        let (mut pace, mut changing) = (Pace::new(&self.keys), BTreeSet::new());
         for shard in 0..self.keys.shards() {
             registries.push(self.keys.registry(shard).await?);
-            let strays = self.keys.strays(shard, mend).await?;
+            let strays = self.keys.strays(shard, mend, &mut pace).await?;
             problems.extend(strays.into_iter().map(|id| Problem {
                 id,
                 fault: Fault::Stray,
@@ -90,23 +88,20 @@ impl Engine {
         }
         for pattern in self.keys.record_patterns() {
             let mut scan = self.keys.db.redis().scan(pattern);
-            while let Some(keys) = scan.next_page().await? {
-                let mut by_shard = BTreeMap::<usize, Vec<&str>>::new();
-                for id in keys.iter().filter_map(|key| self.keys.id_in(key)) {
-                    by_shard.entry(self.keys.shard_of(id)).or_default().push(id);
-                }
-                for (shard, ids) in by_shard {
-                    let found = self.inspect(shard, &registries[shard], &ids).await?;
-                    let misindexed = found
-                        .iter()
-                        .filter(|problem| mend && problem.fault == Fault::Misindexed);
-                    self.reindex(
-                        misindexed.map(|problem| problem.id.clone()).collect(),
-                        Unreadable::Skip,
-                    )
-                    .await?;
-                    problems.extend(found);
-                }
+            let size = scan.page;
+            loop {
+                scan.page = pace.page(size);
+                let Some(keys) = pace.during(scan.step()).await? else {
+                    break;
+                };
+                let found = self.inspect_all(&registries, &keys).await?;
+                let misindexed = found
+                    .iter()
+                    .filter(|problem| mend && problem.fault == Fault::Misindexed);
+                let ids = misindexed.map(|problem| problem.id.clone()).collect();
+                let labels = self.schema.labels();
+                changing.extend(self.reindex(ids, &labels, Unreadable::Skip).await?);
+                problems.extend(found);
             }
         }
         for index in &self.schema.indexes[1..] {
@@ -116,7 +111,29 @@ impl Engine {
                 fault: Fault::Duplicate(index.about.name.clone()),
             }));
         }
-        Ok(problems.into_iter().collect())
+        let (mended, left) = problems
+            .into_iter()
+            .partition(|problem| match problem.fault {
+                Fault::Stray => mend,
+                Fault::Misindexed => mend && !changing.contains(&problem.id),
+                Fault::Unreadable(_) | Fault::Duplicate(_) => false,
+            });
+        Ok(Repair { mended, left })
+    }
+
+    /// The problems of the records at these keys. Its scripts share their round trips.
+    async fn inspect_all(&self, registries: &[Registry], keys: &[String]) -> Result<Vec<Problem>> {
+        let mut by_shard = BTreeMap::<usize, Vec<&str>>::new();
+        for id in keys.iter().filter_map(|key| self.keys.id_in(key)) {
+            by_shard.entry(self.keys.shard_of(id)).or_default().push(id);
+        }
+        let mut batches = Vec::new();
+        for (&shard, ids) in &by_shard {
+            for ids in ids.chunks(limits::PAGE / 4) {
+                batches.push(self.inspect(shard, &registries[shard], ids));
+            }
+        }
+        Ok(try_join_all(batches).await?.concat())
     }
 
     async fn inspect(
@@ -128,10 +145,10 @@ impl Engine {
         let (keys, mut problems, mut names) = (&self.keys, Vec::new(), Pack::default());
         self.schema.names.iter().fold(&mut names, Pack::text);
         while !ids.is_empty() {
-            let some = &ids[..ids.len().min(limits::PAGE / 4)];
-            let call = keys.script(&INSPECT, shard).arg(&names.0).arg(some);
+            let call = keys.script(&INSPECT, shard).arg(&names.0).arg(ids);
             let found: Vec<(Vec<u8>, Vec<u8>, bool)> = keys.run(call).await?;
-            ids = &ids[found.len().clamp(1, some.len())..];
+            let some;
+            (some, ids) = ids.split_at(found.len().clamp(1, ids.len()));
             for (&id, (fields, memo, agrees)) in some.iter().zip(found) {
                 let Some(row) = Row::from_packed(fields)? else {
                     continue;

@@ -66,6 +66,13 @@ impl Memo {
         entries.map(move |entry| [entry, rank.unwrap_or_default(), &[SEPARATOR], id])
     }
 
+    /// The same, less the entries of these indexes.
+    pub(super) fn without(&self, labels: &[Label]) -> Self {
+        let entries = self.0.split_inclusive(|&byte| byte == SEPARATOR);
+        let kept = entries.filter(|entry| !labels.iter().any(|label| entry.starts_with(label)));
+        Self(kept.collect::<Vec<_>>().concat())
+    }
+
     /// The first entry of an index.
     pub(super) fn entry(&self, label: &Label) -> Option<&[u8]> {
         self.entries().find(|entry| entry.starts_with(label))

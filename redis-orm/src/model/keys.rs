@@ -166,6 +166,14 @@ pub(super) fn parse_layout(layout: &str) -> Option<(usize, &str)> {
     ))
 }
 
+/// The ids that these index members end in, each once.
+pub(super) fn ids_of(members: &[Vec<u8>]) -> Vec<String> {
+    let mut ids: Vec<String> = members.iter().map(|member| id_of(member)).collect();
+    ids.sort();
+    ids.dedup();
+    ids
+}
+
 /// The id that an index member ends in.
 pub(super) fn id_of(member: &[u8]) -> String {
     let id = member

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::engine::Engine;
-use super::keys::{id_of, shard_script};
+use super::keys::{id_of, ids_of, shard_script};
 use super::query::ranges::{past, whole};
 use super::registry::Unreadable;
 use super::schema::{Index, Label};
@@ -36,7 +36,8 @@ impl<M: Model> Table<M> {
     ///
     /// The table stays in use meanwhile, also by programs that lack those indexes. An interrupted
     /// build goes on where it stopped. If records share a value that is to be unique, the other
-    /// indexes are built and the result is [`Error::Duplicates`].
+    /// indexes are built and the result is [`Error::Duplicates`]. If a program that lacks an index
+    /// keeps changing its field in one record, it is [`Error::Conflict`]; call it again.
     pub async fn migrate(&self) -> Result<Vec<String>> {
         self.migrate_with(|_| {}).await
     }
@@ -54,7 +55,8 @@ impl<M: Model> Table<M> {
     /// Removes the stored indexes and constraints on `field` that this model does not declare, and says
     /// whether there were any. A composite constraint is named as in `"tenant, slug"`.
     ///
-    /// Call it once no running program declares them, and again if it is interrupted.
+    /// Call it once no running program declares them, and again if it is interrupted. It gives way to
+    /// a program that writes with one of them, which is then left for `migrate` to build.
     pub async fn drop_index(&self, field: &str) -> Result<bool> {
         self.engine
             .traced("drop_index", self.engine.drop_index(field))
@@ -106,20 +108,24 @@ impl Engine {
         mut indexes: Vec<&Index>,
         advance: &mut (dyn FnMut(usize) + Send),
     ) -> Result<()> {
-        let mut failure = None;
+        let (mut failure, mut conflict) = (None, None);
         for _ in 0..ROUNDS {
             if indexes.is_empty() {
                 break;
             }
             let labels: Vec<Label> = indexes.iter().map(|index| index.label).collect();
-            loop {
-                let marked = self.step(shard, "mark", &labels).await?;
-                self.mend(shard, &labels, Unreadable::Fail).await?;
-                match marked {
-                    0 => break,
-                    records => advance(records),
-                }
+            let mend = async || match self.mend(shard, &labels, Unreadable::Fail).await {
+                Err(error @ Error::Conflict { .. }) => Ok(Some(error)),
+                outcome => outcome.map(|()| None),
+            };
+            // Writers' marks are mended before and after, since between pages they would breed more.
+            mend().await?;
+            while let marked @ [_, ..] = &self.step(shard, "mark", &labels).await?[..] {
+                self.reindex(marked.to_vec(), &labels, Unreadable::Fail)
+                    .await?;
+                advance(marked.len());
             }
+            conflict = mend().await?;
             // By now a program that lacks a constraint cannot break it, so what the search finds stays true.
             for index in std::mem::take(&mut indexes) {
                 let groups = self.duplicates(shard, index).await?;
@@ -138,19 +144,27 @@ impl Engine {
             }
             let registry = self.register(shard).await?;
             indexes.retain(|index| !registry.is_ready(&index.label));
+            if conflict.is_some() {
+                break;
+            }
         }
         let unbuilt = indexes
             .first()
-            .map(|index| self.schema.not_ready(&index.label));
+            .map(|index| conflict.unwrap_or_else(|| self.schema.not_ready(&index.label)));
         failure.or(unbuilt).map_or(Ok(()), Err)
     }
 
-    /// Runs a step of `lua/build.lua`, and gives the number of records that it went through.
-    async fn step(&self, shard: usize, step: &str, labels: &[impl AsRef<[u8]>]) -> Result<usize> {
+    /// Runs a step of `lua/build.lua`, and gives the ids of the members that it names.
+    async fn step(
+        &self,
+        shard: usize,
+        step: &str,
+        labels: &[impl AsRef<[u8]>],
+    ) -> Result<Vec<String>> {
         let labels: Vec<&[u8]> = labels.iter().map(AsRef::as_ref).collect();
         let call = self.keys.script(&BUILD, shard).arg(step).arg(labels);
-        let (records,) = self.keys.run(call.durable(Lifetime::Unlimited)).await?;
-        Ok(records)
+        let members: Vec<Vec<u8>> = self.keys.run(call.durable(Lifetime::Unlimited)).await?;
+        Ok(ids_of(&members))
     }
 
     /// The ids of the records that share each value, if the index is unique.
@@ -161,9 +175,9 @@ impl Engine {
         }
         self.keys.sweep_shard(shard).await?;
         let present = ([&index.label[..], b"="].concat(), whole(&index.label).1);
-        let mut walk = self.keys.members(shard, &present);
+        let mut walk = self.keys.members(shard, present);
         let (mut value, mut run) = (Vec::new(), 0);
-        while let Some(members) = walk.next_page(limits::PAGE * 4).await? {
+        'walk: while let Some(members) = walk.next_page(limits::PAGE * 4).await? {
             for member in &members {
                 let parts = member
                     .split_inclusive(|&byte| byte == END)
@@ -175,17 +189,21 @@ impl Engine {
                 run += 1;
                 if run == 2 {
                     // The value may have changed hands between two pages, so its holders are read in one.
-                    let holders = self.keys.members(shard, &(value.clone(), past(entry)));
-                    let holders = holders.first(MOST_DUPLICATES).await?;
+                    let range = (value.clone(), past(entry));
+                    let holders = self
+                        .keys
+                        .first_members(shard, &range, MOST_DUPLICATES)
+                        .await?;
                     if holders.len() > 1 {
                         groups.push(holders.iter().map(|member| id_of(member)).collect());
                     }
                     if groups.len() == MOST_DUPLICATES {
-                        return Ok(groups);
+                        break 'walk;
                     }
                 }
             }
         }
+        groups.reverse();
         Ok(groups)
     }
 
@@ -205,7 +223,10 @@ impl Engine {
                     .filter(|index| index.about.name == field);
                 let ours: Vec<Label> = ours.map(|index| index.label).collect();
                 self.mend(shard, &ours, Unreadable::Skip).await?;
-                while self.step(shard, "drop", &labels).await? > 0 {}
+                let mut step = "drop";
+                while !self.step(shard, step, &labels).await?.is_empty() {
+                    step = "drain";
+                }
                 dropped = true;
             }
         }

@@ -16,6 +16,7 @@ mod limits;
 mod members;
 mod migrate;
 mod op;
+mod pace;
 mod pack;
 mod query;
 mod record;

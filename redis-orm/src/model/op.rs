@@ -5,7 +5,7 @@ use super::engine::Engine;
 use super::expiry::millis;
 use super::pack::Pack;
 use super::row::Row;
-use super::schema::Schema;
+use super::schema::{Label, PRIMARY, Schema};
 use crate::Result;
 use crate::conn::ScriptCall;
 use crate::value::SEPARATOR;
@@ -56,9 +56,16 @@ pub(super) struct Op {
     pub(super) work: usize,
 }
 
+/// What a record must still have for an op to be applied.
+enum Expected<'a> {
+    Version(&'a [u8]),
+    /// The texts that this row has in the fields at these positions.
+    Texts(&'a Row, &'a [usize]),
+}
+
 #[derive(Default)]
 struct Parts<'a> {
-    version: Option<&'a [u8]>,
+    expected: Option<Expected<'a>>,
     memo: Option<&'a Memo>,
     claims: &'a [u8],
     removes: Vec<&'a str>,
@@ -67,6 +74,8 @@ struct Parts<'a> {
     lifetime: u64,
     /// Whether a record that exists gets the lifetime too.
     renews: bool,
+    /// The indexes in which the record keeps the entries that it has.
+    keeps: Vec<Label>,
 }
 
 /// Whether a field is indexed by its default. It is then stored too, since the default may change.
@@ -77,9 +86,16 @@ fn pins_default(schema: &Schema, draft: &Draft, stored: &Row, at: usize) -> bool
 impl Op {
     fn new(schema: &Schema, kind: Kind, id: &str, parts: Parts<'_>) -> Self {
         let mut terms = Pack::default();
-        if parts.version.is_some() || parts.lifetime > 0 || !parts.removes.is_empty() {
-            match parts.version {
-                Some(version) => terms.text(version),
+        if parts.expected.is_some() || parts.lifetime > 0 || !parts.removes.is_empty() {
+            match parts.expected {
+                Some(Expected::Version(version)) => terms.text(version),
+                Some(Expected::Texts(row, fields)) => {
+                    let list = terms.list(2 * fields.len());
+                    fields.iter().fold(list, |list, &at| match row.get(at) {
+                        Some(text) => list.text(schema.names[at]).text(text),
+                        None => list.text(schema.names[at]).flag(false),
+                    })
+                }
                 None => terms.flag(false),
             };
             terms.number(parts.lifetime).flag(parts.renews);
@@ -87,6 +103,9 @@ impl Op {
                 [] => terms.flag(false),
                 removes => terms.texts(removes),
             };
+            if !parts.keeps.is_empty() {
+                terms.texts(&parts.keeps);
+            }
         }
         let claims = parts.claims.strip_suffix(&[SEPARATOR]).unwrap_or_default();
         let memo = parts.memo.map_or(&[][..], |memo| &memo.0);
@@ -139,13 +158,13 @@ impl Op {
             kind,
             &draft.id,
             Parts {
-                version: None,
                 memo,
                 claims,
                 removes,
                 sets,
                 lifetime,
                 renews,
+                ..Parts::default()
             },
         ))
     }
@@ -158,8 +177,8 @@ impl Op {
                 .iter()
                 .all(|row| draft.row.get(*at) != row.get(*at))
         };
-        let version = stored.version();
-        let (version, last) = (Some(version), schema.fields.len());
+        let expected = Some(Expected::Version(stored.version()));
+        let last = schema.fields.len();
         if !(0..last).any(|at| changed(&at)) {
             // The memo tells a transaction that the record keeps its unique values.
             return Self::new(
@@ -167,7 +186,7 @@ impl Op {
                 Kind::Guard,
                 &draft.id,
                 Parts {
-                    version,
+                    expected,
                     memo: Some(&draft.memo),
                     ..Parts::default()
                 },
@@ -184,7 +203,7 @@ impl Op {
             }
         }
         let parts = Parts {
-            version,
+            expected,
             memo: Some(&draft.memo),
             claims: &draft.claims,
             removes,
@@ -194,17 +213,24 @@ impl Op {
         Self::new(schema, Kind::Save, &draft.id, parts)
     }
 
-    /// Writes the entries of `draft`, which was made from the `stored` row.
-    pub(super) fn index(schema: &Schema, draft: &Draft, stored: &Row) -> Self {
-        let mut sets = Pack::default();
-        for at in (0..schema.fields.len()).filter(|&at| pins_default(schema, draft, stored, at)) {
-            sets.text(schema.names[at])
-                .text(draft.row.get(at).unwrap_or_default());
+    /// Writes the entries that `draft` has in these indexes, if their fields are still as in the `stored`
+    /// row that it was made from.
+    pub(super) fn index(schema: &Schema, draft: &Draft, stored: &Row, labels: &[Label]) -> Self {
+        let (fields, mut sets) = (schema.fields_of(labels), Pack::default());
+        for &at in &fields {
+            if pins_default(schema, draft, stored, at) {
+                sets.text(schema.names[at])
+                    .text(draft.row.get(at).unwrap_or_default());
+            }
         }
+        let mut keeps = schema.labels();
+        keeps.retain(|label| *label != PRIMARY && !labels.contains(label));
+        let memo = draft.memo.without(&keeps);
         let parts = Parts {
-            version: Some(stored.version()),
-            memo: Some(&draft.memo),
+            expected: Some(Expected::Texts(stored, &fields)),
+            memo: Some(&memo),
             sets: &sets.0,
+            keeps,
             ..Parts::default()
         };
         Self::new(schema, Kind::Index, &draft.id, parts)
@@ -216,15 +242,20 @@ impl Op {
     }
 
     pub(super) fn delete(schema: &Schema, id: &str, version: Option<&[u8]>) -> Self {
-        Self::new(
-            schema,
-            Kind::Delete,
-            id,
-            Parts {
-                version,
-                ..Parts::default()
-            },
-        )
+        let parts = Parts {
+            expected: version.map(Expected::Version),
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Delete, id, parts)
+    }
+
+    /// Deletes a record if the fields at these positions are still as in the `stored` row.
+    pub(super) fn delete_while(schema: &Schema, id: &str, stored: &Row, fields: &[usize]) -> Self {
+        let parts = Parts {
+            expected: Some(Expected::Texts(stored, fields)),
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Delete, id, parts)
     }
 
     pub(super) fn bytes(&self) -> usize {

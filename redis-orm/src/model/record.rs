@@ -124,6 +124,11 @@ impl<M: Model> Record<M> {
         )
     }
 
+    /// Its deletion, for as long as the fields at these positions do not change.
+    pub(super) fn deletion_while(&self, fields: &[usize]) -> Op {
+        Op::delete_while(M::__schema(), &to_key(&self._id), &self._stored, fields)
+    }
+
     pub(super) fn table(&self) -> &Table<M> {
         &self._table
     }

@@ -1,9 +1,9 @@
 //! The stored list of a table's indexes, and writing records' entries again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::engine::Engine;
-use super::keys::{Keys, SCHEMA, id_of, shard_script};
+use super::keys::{Keys, SCHEMA, id_of, ids_of, shard_script};
 use super::limits;
 use super::op::Op;
 use super::query::ranges::dirty;
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 static KEEP: Script = shard_script!(Writes, "lua/lib/registry.lua", "lua/schema.lua");
 
-/// How often a record that keeps changing is read again. Whoever changes it indexes it or marks it.
+/// How often a record that keeps changing is read again.
 const ATTEMPTS: usize = 8;
 
 /// The fields of a shard's schema key.
@@ -78,14 +78,24 @@ impl Engine {
         Ok(registry)
     }
 
-    /// Writes the index entries of these records from what their hashes hold.
-    pub(super) async fn reindex(&self, mut ids: Vec<String>, unreadable: Unreadable) -> Result<()> {
-        for _ in 0..ATTEMPTS {
+    /// Writes the index entries of these records from what their hashes hold. Of a record that changes
+    /// meanwhile it writes only those in the indexes that are `needed`.
+    ///
+    /// Gives the ids of the records in which the fields of those indexes kept changing.
+    pub(super) async fn reindex(
+        &self,
+        mut ids: Vec<String>,
+        needed: &[Label],
+        unreadable: Unreadable,
+    ) -> Result<Vec<String>> {
+        let all = self.schema.labels();
+        for attempt in 0..ATTEMPTS {
+            let labels = if attempt == 0 { &all } else { needed };
             let mut ops = Vec::with_capacity(ids.len());
             for (id, row) in ids.iter().zip(self.get_many(&ids).await?) {
                 ops.push(match row {
                     Some(row) => match (self.schema.redraft)(id, &row) {
-                        Ok(draft) => Op::index(self.schema, &draft, &row),
+                        Ok(draft) => Op::index(self.schema, &draft, &row, labels),
                         Err(_) if unreadable == Unreadable::Skip => continue,
                         Err(error) => return Err(error),
                     },
@@ -103,25 +113,36 @@ impl Engine {
                 break;
             }
         }
-        Ok(())
+        Ok(ids)
     }
 
-    /// Reindexes the records that are marked in any of these indexes.
+    /// Reindexes the records that are marked in any of these indexes. If a program that lacks an index
+    /// keeps changing its field in one of them, the others are done and the result is [`Error::Conflict`].
     pub(super) async fn mend(
         &self,
         shard: usize,
         labels: &[Label],
         unreadable: Unreadable,
     ) -> Result<()> {
-        for label in labels {
-            let mut marks = self.keys.members(shard, &dirty(label));
-            while let Some(page) = marks.next_page(limits::PAGE).await? {
-                let mut ids: Vec<String> = page.iter().map(|member| id_of(member)).collect();
-                ids.sort();
-                ids.dedup();
-                self.reindex(ids, unreadable).await?;
+        let marks = |&label| (label, self.keys.members(shard, dirty(&label)));
+        let (mut walks, mut stuck) = (VecDeque::from_iter(labels.iter().map(marks)), None);
+        // The indexes take turns, or each would have all the marks made while those before it were mended.
+        while let Some((label, mut marks)) = walks.pop_front() {
+            let Some(page) = marks.next_page(limits::PAGE).await? else {
+                continue;
+            };
+            walks.push_back((label, marks));
+            let changing = self.reindex(ids_of(&page), &[label], unreadable).await?;
+            for mark in page.iter().filter(|mark| changing.contains(&id_of(mark))) {
+                // A writer that has the index does the mending, and takes the mark away.
+                if stuck.is_none() && self.keys.has_member(shard, mark).await? {
+                    stuck = Some(id_of(mark));
+                }
             }
         }
-        Ok(())
+        stuck.map_or(Ok(()), |id| {
+            let model = self.schema.name();
+            Err(Error::Conflict { model, id })
+        })
     }
 }

@@ -195,6 +195,20 @@ impl Schema {
         self.indexes.iter().find(|index| index.label == label)
     }
 
+    /// The label of every index, the primary too.
+    pub(super) fn labels(&self) -> Vec<Label> {
+        self.indexes.iter().map(|index| index.label).collect()
+    }
+
+    /// The positions of the fields that these indexes are made from.
+    pub(super) fn fields_of(&self, labels: &[Label]) -> Vec<usize> {
+        let indexes = labels.iter().filter_map(|label| self.index(label));
+        let mut fields: Vec<usize> = indexes.flat_map(|index| &index.fields).copied().collect();
+        fields.sort_unstable();
+        fields.dedup();
+        fields
+    }
+
     pub(super) fn index_name(&self, label: &[u8]) -> String {
         self.index(label)
             .map(|index| index.about.name.clone())

@@ -179,7 +179,7 @@ impl StoredTable {
                 rest.0 = rest.0.max([after, &[0][..]].concat());
             }
             let shards =
-                (0..keys.shards()).map(|shard| keys.members(shard, &rest).first(wanted + 1));
+                (0..keys.shards()).map(|shard| keys.first_members(shard, &rest, wanted + 1));
             let mut members = try_join_all(shards).await?.concat();
             members.sort();
             let more = members.len() > wanted;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use redis::FromRedisValue;
 use redis_orm::prelude::*;
-use testkit::{Bed, Proxy, eventually};
+use testkit::{Bed, Proxy, Server, eventually};
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const MOMENT: Duration = Duration::from_millis(30);
@@ -36,6 +36,43 @@ pub struct User {
     pub city: String,
     pub age: u32,
     pub bio: Option<String>,
+}
+
+#[model(name = "item", exclude = ["views"])]
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub id: i64,
+    pub group: u8,
+    pub stamp: i64,
+    pub views: u32,
+}
+
+/// An [`Item`] in a program that lacks the index on `stamp`.
+#[model(name = "item", index = ["group"])]
+#[derive(Debug, Clone)]
+pub struct OldItem {
+    pub id: i64,
+    pub group: u8,
+    pub stamp: i64,
+    pub views: u32,
+}
+
+pub fn item(id: i64) -> Item {
+    Item {
+        id,
+        group: 0,
+        stamp: id,
+        views: 0,
+    }
+}
+
+pub fn old_item(id: i64) -> OldItem {
+    OldItem {
+        id,
+        group: 0,
+        stamp: id,
+        views: 0,
+    }
 }
 
 pub fn task(name: &str) -> Task {
@@ -137,6 +174,34 @@ pub async fn in_step_with<F: Future>(
         }
     }
     panic!("the call goes on for as long as its rival does");
+}
+
+/// A caller whose round trips are counted, and a rival on the same server.
+pub struct Race {
+    pub ours: Db,
+    pub theirs: Db,
+    proxy: Proxy,
+    _server: Server,
+}
+
+impl Race {
+    pub async fn new() -> Self {
+        let server = Server::start();
+        let proxy = Proxy::to(&server);
+        let (ours, theirs) = (proxy.connect().await, server.connect().await);
+        // Loads the script, so that a query's first round trip is its first step.
+        theirs.table::<Item>().all().ids().await.unwrap();
+        Self {
+            ours,
+            theirs,
+            proxy,
+            _server: server,
+        }
+    }
+
+    pub async fn run<F: Future>(&self, rival: impl AsyncFnMut(), call: F) -> F::Output {
+        in_step_with(&self.proxy, rival, call).await
+    }
 }
 
 /// Waits until the bed holds nothing. At the root of a cluster, it is listing that removes a table's name.

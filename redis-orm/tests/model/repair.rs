@@ -105,12 +105,16 @@ async fn a_check_ends_though_a_value_keeps_changing_hands() {
 async fn a_value_that_changes_hands_between_two_pages_is_no_duplicate() {
     let server = Server::start();
     let proxy = Proxy::to(&server);
-    let tasks = proxy.connect().await.table::<Task>();
-    let others = server.connect().await.table::<Task>();
-    // The search for duplicates reads 1,024 values at a time.
-    fill(&others, (0..1024).map(|n| task(&format!("{n:04}")))).await;
-    let replace = async || _ = others.replace(task("1023")).await.unwrap();
-    let problems = in_step_with(&proxy, replace, tasks.check()).await;
+    let users = proxy.connect().await.table::<User>();
+    let others = server.connect().await.table::<User>();
+    // The search for duplicates reads 1,024 values at a time, backwards, so its first page ends with this one.
+    fill(&others, (2000..3025).map(user)).await;
+    let mut id = 2000;
+    let replace = async || {
+        id -= 1;
+        others.replace(User { id, ..user(2001) }).await.unwrap();
+    };
+    let problems = in_step_with(&proxy, replace, users.check()).await;
     assert_eq!(problems.unwrap(), []);
 }
 

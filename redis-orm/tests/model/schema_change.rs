@@ -116,9 +116,9 @@ async fn an_index_is_built_while_the_old_version_keeps_writing() {
 async fn an_interrupted_build_goes_on_where_it_stopped() {
     let (bed, olds) = table_of(700).await;
     let news = bed.db.table::<New>();
-    by_hand::<()>(&bed.db, &["HSET", &olds.key(600), "age", "old"]).await;
-    refused!(news.migrate().await, Error::Decode { id, .. } if id == "600");
-    by_hand::<()>(&bed.db, &["HSET", &olds.key(600), "age", "1"]).await;
+    by_hand::<()>(&bed.db, &["HSET", &olds.key(99), "age", "old"]).await;
+    refused!(news.migrate().await, Error::Decode { id, .. } if id == "99");
+    by_hand::<()>(&bed.db, &["HSET", &olds.key(99), "age", "1"]).await;
     let mut reports = Vec::new();
     news.migrate_with(|progress| reports.push((progress.done, progress.total)))
         .await

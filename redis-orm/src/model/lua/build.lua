@@ -5,26 +5,33 @@
 --   `mark`    marks the next records for indexing, or with none left, makes the index `closing`
 --   `ready`   ends the build of a `closing` index, unless a mark is left
 --   `reopen`  makes it `building` again
---   `drop`    removes some of its entries, and the index with the last
+--   `drop`    makes it `dropping`, and removes some of its entries, and the index with the last
+--   `drain`   goes on with that, unless a writer that has the index has made it `building` again
 --
--- Gives {the number of records that it went through}.
+-- Gives the primary members of the records that it marked, or for each drop that is not over, a member that it removed.
 -- luacheck: read globals t call sub LABEL PRIMARY UNBUILT id_of tail_of is_marked with_mark call_with
 
 local share = 1 / (#ARGV - 2)
 local PAGE, BYTES = math.ceil(256 * share), 500000 * share
-local steps = {}
+local steps, passed = {}, {}
 
 local function set_state(label, state)
   call('HSET', t.schema, 'state:' .. label, state)
 end
 
+-- New ids mostly sort last, so the walk goes backwards. It ends at the record that was first when it began.
 function steps.mark(label, state)
   if state ~= 'building' then return end
-  local from = '(' .. (call('HGET', t.schema, 'cursor:' .. label) or PRIMARY)
-  local page = call('ZRANGE', t.index, from, '(' .. PRIMARY .. '>', 'BYLEX', 'LIMIT', 0, PAGE)
+  local cursor, first = unpack(call('HMGET', t.schema, 'cursor:' .. label, 'first:' .. label))
+  if not first then
+    cursor = PRIMARY .. '>'
+    first = call('ZRANGE', t.index, '[' .. PRIMARY, '(' .. cursor, 'BYLEX', 'LIMIT', 0, 1)[1] or cursor
+  end
+  local page = call('ZRANGE', t.index, '(' .. cursor, '[' .. first, 'BYLEX', 'REV', 'LIMIT', 0, PAGE)
   local marks, memos, count, bytes = {}, {}, 0, 0
   while count < #page and bytes < BYTES do
     count = count + 1
+    table.insert(passed, page[count])
     local id = id_of(page[count])
     local memo = call('HGET', t.memos, id)
     if memo then
@@ -36,16 +43,14 @@ function steps.mark(label, state)
   end
   call_with('ZADD', t.index, marks)
   call_with('HSET', t.memos, memos)
-  if count > 0 then call('HSET', t.schema, 'cursor:' .. label, page[count]) end
-  -- A page that is not full ends the walk, so that it does not chase new records.
+  call('HSET', t.schema, 'cursor:' .. label, page[count] or cursor, 'first:' .. label, first)
   if count == #page and count < PAGE then set_state(label, 'closing') end
-  return count
 end
 
 function steps.ready(label, state)
   if state == 'closing' and not is_marked(t, label, UNBUILT) then
     set_state(label, 'ready')
-    call('HDEL', t.schema, 'cursor:' .. label)
+    call('HDEL', t.schema, 'cursor:' .. label, 'first:' .. label)
   end
 end
 
@@ -54,10 +59,10 @@ function steps.reopen(label, state)
 end
 
 function steps.drop(label)
-  set_state(label, 'building')
-  call('HDEL', t.schema, 'fits', 'cursor:' .. label)
+  set_state(label, 'dropping')
+  call('HDEL', t.schema, 'fits', 'cursor:' .. label, 'first:' .. label)
   local page, work = call('ZRANGE', t.index, '[' .. label, '(' .. label .. '@', 'BYLEX', 'LIMIT', 0, PAGE), 0
-  for count, member in ipairs(page) do
+  for _, member in ipairs(page) do
     local id, drops = id_of(member), { member }
     local memo = call('HGET', t.memos, id)
     if memo then
@@ -71,15 +76,18 @@ function steps.drop(label)
       call('HSET', t.memos, id, rest)
     end
     call_with('ZREM', t.index, drops)
-    if work > 1500 * share then return count end
+    if work > 1500 * share then return table.insert(passed, member) end
   end
-  if #page == PAGE then return PAGE end
+  if #page == PAGE then return table.insert(passed, page[PAGE]) end
   call('HDEL', t.schema, 'state:' .. label, 'index:' .. label)
 end
 
-local most = 0
+function steps.drain(label, state)
+  if state ~= 'building' then steps.drop(label) end
+end
+
 for at = 3, #ARGV do
   local state = call('HGET', t.schema, 'state:' .. ARGV[at])
-  most = math.max(most, state and steps[ARGV[2]](ARGV[at], state) or 0)
+  if state then steps[ARGV[2]](ARGV[at], state) end
 end
-return { most }
+return passed

@@ -3,24 +3,28 @@
 -- ARGV[1]  layout
 -- ARGV[2]  packed: the labels that the query uses; the filter's conjuncts; the fields to read
 -- ARGV[3]  packed: what is wanted (`plan`, `count`, `members` or `rows`); whether to report ids in need of mending;
---          whether to go backwards; matches to skip; matches to give; matches needed in all; members to look at;
---          the most candidates that may be sorted; the paths, each {in order, conjunct it serves or 0, range ends}
+--          whether a path in order goes backwards, as every other does; matches to skip; matches to give;
+--          matches needed in all; members to look at; the most candidates that may be sorted;
+--          the matches that make a further step unlikely, or 0 once the walk has its end;
+--          the paths, each {in order, conjunct it serves or 0, range ends}
 --
--- Gives {status, path, its candidates, path with the fewest, how few, left to skip, looked at, range, member, hits}
+-- Gives {status, path, its candidates, path with the fewest, how few, left to skip, looked at,
+--        range, member, hits, rest}
 -- The walk stopped in that range at that member; range 0 means that it is over. `hits` has two items for each
 -- match: its member, and then its packed fields, or its memo on a path that is not in order, or nothing.
+-- If a further step is likely, `rest` has the ends of the ranges that are left, and the candidates are theirs.
 -- luacheck: read globals t call id_of is_marked sweep settle matches
 
 local labels, conjuncts, fields = cmsgpack.unpack(ARGV[2])
-local want, wary, backwards, skip, left, needed, budget, sortable, paths = cmsgpack.unpack(ARGV[3])
-local hits, looked_at, bytes = {}, 0, 0
+local want, wary, backwards, skip, left, needed, budget, sortable, enough, paths = cmsgpack.unpack(ARGV[3])
+local hits, rest, looked_at, bytes = {}, {}, 0, 0
 
 local function interrupt(status, label)
-  return { status, 1, 0, 1, 0, skip, 0, 0, label or '', hits }
+  return { status, 1, 0, 1, 0, skip, 0, 0, label or '', hits, rest }
 end
 
-local function candidates(path)
-  local bounds, sum = path[3], 0
+local function candidates(bounds)
+  local sum = 0
   for at = 1, #bounds, 2 do sum = sum + call('ZLEXCOUNT', t.index, '[' .. bounds[at], '(' .. bounds[at + 1]) end
   return sum
 end
@@ -30,7 +34,7 @@ local function choose()
   local total, counts = math.max(call('HLEN', t.memos), 1), {}
   local expected, best = total, 1
   for at, path in ipairs(paths) do
-    counts[at] = candidates(path)
+    counts[at] = candidates(path[3])
     expected = expected * math.min(counts[at] / total, 1)
     if counts[at] < counts[best] then best = at end
   end
@@ -119,16 +123,36 @@ local chosen, count, best, fewest = 1, 0, 1, 0
 if #paths > 1 or want == 'plan' then
   chosen, count, best, fewest = choose()
 elseif want == 'count' then
-  count = candidates(paths[1])
+  count = candidates(paths[1][3])
 end
 if want == 'members' or want == 'rows' then
   local in_order, serves, bounds = unpack(paths[chosen])
-  if not in_order then left = budget end
+  if not in_order then left, backwards = budget, true end
   if serves > 0 then table.remove(conjuncts, serves) end
   local residue = #conjuncts > 0 and conjuncts
   for at = 1, #bounds, 2 do
     local last = walk(bounds[at], bounds[at + 1], in_order, residue)
-    if last then return { 'ok', chosen, count, best, fewest, skip, looked_at, (at + 1) / 2, last, hits } end
+    if last then
+      if #hits < 2 * enough or (enough > 0 and not in_order) then
+        -- Each range now ends at its last member, so that the walk does not follow a writer.
+        for n = at, #bounds, 2 do
+          local low, high = bounds[n], bounds[n + 1]
+          if backwards then
+            high = n == at and last or high
+            low = call('ZRANGE', t.index, '[' .. low, '(' .. high, 'BYLEX', 'LIMIT', '0', '1')[1]
+          else
+            low = n == at and last .. '\0' or low
+            high = call('ZRANGE', t.index, '(' .. high, '[' .. low, 'BYLEX', 'REV', 'LIMIT', '0', '1')[1]
+            high = high and high .. '\0'
+          end
+          local size = #rest
+          if low and high then rest[size + 1], rest[size + 2] = low, high end
+        end
+        if #rest == 0 then break end
+        count = candidates(rest)
+      end
+      return { 'ok', chosen, count, best, fewest, skip, looked_at, (at + 1) / 2, last, hits, rest }
+    end
   end
 end
-return { 'ok', chosen, count, best, fewest, skip, looked_at, 0, '', hits }
+return { 'ok', chosen, count, best, fewest, skip, looked_at, 0, '', hits, rest }

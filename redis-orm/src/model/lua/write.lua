@@ -39,6 +39,10 @@ local function apply(t, op, memos)
       note(op, 'removed', evicted)
     end
     op.old, op.exists = false, false
+  elseif kind == 'index' then
+    for _, label in ipairs(select(5, terms(op)) or {}) do
+      for entry in string.gmatch(op.old or '', '\1(' .. label .. '[^\1]*)') do op.memo = op.memo .. entry .. '\1' end
+    end
   end
 
   local memo, adds = op.memo, ARGV[op.at + MEMBERS]

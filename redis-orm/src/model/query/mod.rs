@@ -27,7 +27,7 @@ use super::{Model, Record, Table};
 use crate::value::to_key;
 use crate::{Error, Page, Result};
 
-/// How often `delete` reads again a record that changed just before it was to go.
+/// How often `delete` reads again a record in which a field of the filter changed just before it was to go.
 const DELETE_ATTEMPTS: usize = 16;
 
 /// A question about a table, from [`Table::find`] or [`Table::all`].
@@ -236,6 +236,9 @@ impl<M: Model> Query<M> {
     }
 
     /// Deletes the records, a batch at a time, and gives their number. Each is deleted only while it matches.
+    ///
+    /// If a field of the filter keeps changing in one of them, the others are deleted and the result is
+    /// [`Error::Conflict`].
     pub async fn delete(self) -> Result<usize> {
         let needs_order = self.offset > 0 || self.limit.is_some();
         let (table, mut search) = self.search(needs_order)?;
@@ -300,17 +303,22 @@ impl<M: Model> Table<M> {
                 deleted += usize::from(found(outcome)?);
             }
         }
+        let (fields, mut conflict) = (engine.schema.fields_of(&search.plan.labels), None);
         while let Some(records) = self.next_records(search).await? {
             let mut records: Vec<Record<M>> =
                 records.into_iter().map(|(_, record)| record).collect();
             for attempt in 1..=DELETE_ATTEMPTS {
-                let ops: Vec<Op> = records.iter().map(Record::deletion).collect();
+                let ops: Vec<Op> = records
+                    .iter()
+                    .map(|record| record.deletion_while(&fields))
+                    .collect();
                 let mut changed = Vec::new();
                 for (outcome, record) in engine.write_each(ops).await.into_iter().zip(&records) {
                     match found(outcome) {
                         Err(Error::Conflict { .. }) if attempt < DELETE_ATTEMPTS => {
                             changed.push(record.id().clone())
                         }
+                        Err(error @ Error::Conflict { .. }) => conflict = Some(error),
                         outcome => deleted += usize::from(outcome?),
                     }
                 }
@@ -326,7 +334,7 @@ impl<M: Model> Table<M> {
                 records.retain(|record| search.accepts(|| Memo::of::<M>(record, record.id())));
             }
         }
-        Ok(deleted)
+        conflict.map_or(Ok(deleted), Err)
     }
 }
 

@@ -41,7 +41,9 @@ impl Plan {
         let mut labels = Vec::new();
         filter.labels(&mut labels);
         let budget = (3000 / labels.len().max(1)).clamp(4, 1000);
-        let (any_order, order) = (order.is_none(), order.unwrap_or_default());
+        let (any_order, mut order) = (order.is_none(), order.unwrap_or_default());
+        // New ids and later times sort last, so going backwards leaves most writers behind.
+        order.descending |= any_order;
         labels.extend(order.keys.iter().map(|key| key.index.label));
         labels.retain(|label| *label != PRIMARY);
         labels.sort_unstable();

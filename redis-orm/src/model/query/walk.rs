@@ -43,15 +43,46 @@ pub(super) struct Need {
     pub(super) sortable: usize,
 }
 
+/// As `lua/query.lua` describes it.
+type Reply = (
+    String,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    Vec<u8>,
+    Vec<Vec<u8>>,
+    Vec<Vec<u8>>,
+);
+
 /// What the script chose, and how far it came.
 pub(super) struct Step {
     pub(super) path: usize,
     pub(super) candidates: usize,
+    in_order: bool,
     looked_at: usize,
     /// The member that it stopped at, unless it reached the end.
     stop: Option<Vec<u8>>,
     hits: Vec<Vec<u8>>,
 }
+
+/// How far a route goes. Its first step that leaves more to do ends each range at its last member.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    /// No step has been taken.
+    Unknown,
+    /// The first step seemed to find enough.
+    Open,
+    /// The ranges have their ends. It has the members that they held then, less those looked at since.
+    Fixed(usize),
+}
+
+/// A walk that has not ended by now has had members put ahead of it, perhaps by whoever takes its hits.
+/// It reads the rest at once and backwards, as it would a path that is not in order.
+const OVERRUN: Reach = Reach::Fixed(0);
 
 #[derive(Debug)]
 pub(super) struct Walk {
@@ -60,6 +91,7 @@ pub(super) struct Walk {
     skip: usize,
     /// The path that was chosen, and its ranges that are left.
     route: Option<(usize, Vec<Range>)>,
+    reach: Reach,
     /// A path to change to, and the members to look at on this one before that.
     fallback: Option<(usize, usize)>,
     mended: bool,
@@ -74,6 +106,7 @@ impl Walk {
             after,
             skip,
             route: None,
+            reach: Reach::Unknown,
             fallback: None,
             mended: false,
             hits: VecDeque::new(),
@@ -92,7 +125,7 @@ impl Walk {
                     if need.rows { "rows" } else { "members" },
                 )
                 .await?;
-            if plan.paths[step.path].in_order {
+            if step.in_order {
                 self.take_in_order(plan, step)?;
             } else {
                 self.sort_all(engine, plan, need, step).await?;
@@ -124,7 +157,7 @@ impl Walk {
 
     fn restart(&mut self, plan: &Plan, path: usize, after: Position) {
         self.route = Some((path, plan.ranges(&plan.paths[path], Some(&after))));
-        self.after = Some(after);
+        (self.after, self.reach) = (Some(after), Reach::Unknown);
     }
 
     /// Reads a path that is not in order to its end, and keeps the first of its matches.
@@ -202,20 +235,20 @@ impl Walk {
                 .script(&QUERY, self.shard)
                 .arg(&plan.packed)
                 .arg(self.request(plan, need, want, &offered));
-            type Reply = (
-                String,
-                usize,
-                usize,
-                usize,
-                usize,
-                usize,
-                usize,
-                usize,
-                Vec<u8>,
-                Vec<Vec<u8>>,
-            );
-            let (status, chosen, candidates, best, fewest, skip, looked_at, range, member, hits): Reply =
-                keys.run(call).await?;
+            let reply: Reply = keys.run(call).await?;
+            let (
+                status,
+                chosen,
+                candidates,
+                best,
+                fewest,
+                skip,
+                looked_at,
+                range,
+                member,
+                hits,
+                rest,
+            ) = reply;
             match &*status {
                 "expired" => _ = Box::pin(keys.sweep_shard(self.shard)).await?,
                 "unready" => return Err(engine.schema.not_ready(&member)),
@@ -228,9 +261,17 @@ impl Walk {
                         self.fallback = Some((offered[best - 1].0, 2 * fewest + 500));
                     }
                     let (path, mut ranges) = offered.swap_remove(chosen - 1);
-                    if range > 0 {
+                    let in_order = self.is_in_order(plan, path);
+                    self.reach = match self.reach {
+                        Reach::Fixed(left) => Reach::Fixed(left.saturating_sub(looked_at)),
+                        _ if rest.is_empty() => Reach::Open,
+                        _ => Reach::Fixed(candidates),
+                    };
+                    if !rest.is_empty() {
+                        ranges = pairs(rest).collect();
+                    } else if range > 0 {
                         ranges.drain(..range - 1);
-                        if plan.order.descending {
+                        if plan.order.descending || !in_order {
                             ranges[0].1 = member.clone();
                         } else {
                             ranges[0].0 = successor(&member);
@@ -240,6 +281,7 @@ impl Walk {
                     return Ok(Step {
                         path,
                         candidates,
+                        in_order,
                         looked_at,
                         stop: (range > 0).then_some(member),
                         hits,
@@ -247,6 +289,10 @@ impl Walk {
                 }
             }
         }
+    }
+
+    fn is_in_order(&self, plan: &Plan, path: usize) -> bool {
+        plan.paths[path].in_order && self.reach != OVERRUN
     }
 
     fn request(
@@ -266,15 +312,19 @@ impl Walk {
             self.skip.saturating_add(need.total),
             plan.budget,
             need.sortable,
+            match self.reach {
+                Reach::Unknown => need.total,
+                Reach::Open => usize::MAX,
+                Reach::Fixed(_) => 0,
+            },
         ] {
             out.number(number as u64);
         }
         out.list(offered.len());
         for (path, ranges) in offered {
-            let path = &plan.paths[*path];
             out.list(3)
-                .flag(path.in_order)
-                .number(path.serves as u64)
+                .flag(self.is_in_order(plan, *path))
+                .number(plan.paths[*path].serves as u64)
                 .list(2 * ranges.len());
             ranges
                 .iter()

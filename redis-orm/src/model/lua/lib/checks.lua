@@ -9,7 +9,8 @@ local function note(op, code, first, second)
   return true
 end
 
--- The version that the op expects, its lifetime, whether a record that exists gets that too, and the fields to remove.
+-- What the op expects, its lifetime, whether a record that exists gets that too, the fields to remove, and the labels
+-- whose entries it leaves as they are. It expects a version, or a list of fields' names and texts.
 local function terms(op)
   if ARGV[op.at + TERMS] ~= '' then return cmsgpack.unpack(ARGV[op.at + TERMS]) end
   return false, 0, false, false
@@ -76,8 +77,14 @@ local function refuse(t, op, taken, rewritten)
     if op.exists or taken[op.id] then return note(op, 'exists') end
   elseif kind ~= 'upsert' and kind ~= 'replace' then
     if not op.exists then return note(op, 'missing') end
-    local version = terms(op)
-    if version and version ~= (call('HGET', op.key, '@v') or '') then return note(op, 'conflict') end
+    local expected = terms(op)
+    if type(expected) == 'table' then
+      for at = 1, #expected, 2 do
+        if call('HGET', op.key, expected[at]) ~= expected[at + 1] then return note(op, 'conflict') end
+      end
+    elseif expected and expected ~= (call('HGET', op.key, '@v') or '') then
+      return note(op, 'conflict')
+    end
   elseif op.exists then
     -- Fails before anything is written if the key is not a hash.
     call('HLEN', op.key)

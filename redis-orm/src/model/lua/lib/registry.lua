@@ -45,7 +45,8 @@ local function survey(t, layout, signature, descriptions)
   local found = { layout = layout, signature = signature, about = about, states = {}, new = {}, foreign = {}, own = {} }
   for at = 1, #stored, 2 do
     local kind, label = string.match(stored[at], '^(%a+):(.+)$')
-    if kind == 'state' then found.states[label] = stored[at + 1] end
+    -- An index that is being dropped is as good as gone: nobody marks it, and a writer that has it starts it anew.
+    if kind == 'state' and stored[at + 1] ~= 'dropping' then found.states[label] = stored[at + 1] end
     if kind == 'index' then about[label] = stored[at + 1] end
   end
   local fresh_state = living(t) <= 0 and 'ready' or 'building'
