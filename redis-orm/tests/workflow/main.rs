@@ -5,6 +5,7 @@ mod costs;
 mod crashes;
 mod deploys;
 mod failures;
+mod fairness;
 mod faults;
 mod graphs;
 mod losses;

@@ -67,7 +67,7 @@ impl Coordinator {
         jobs: Handle,
         outbox: UnboundedSender<Message>,
     ) -> Self {
-        let now = Instant::now();
+        let (now, planner) = (Instant::now(), Planner::new(settings.lease));
         let caller = Caller {
             store: store.independent(),
             repertoire: Repertoire::new(programs, settings.clone()),
@@ -76,7 +76,7 @@ impl Coordinator {
         Self {
             caller: Rc::new(caller),
             partitions: store.partitions().map(|_| Partition::new(now)).collect(),
-            planner: Planner::default(),
+            planner,
             running: Running::new(store, jobs, outbox),
             calls: FuturesUnordered::new(),
             reserved: 0,

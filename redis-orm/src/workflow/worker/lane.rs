@@ -6,8 +6,7 @@ use tokio::time::Instant;
 
 use crate::workflow::graph::FINGERPRINT_LEN;
 
-/// In the order that a queue's lanes are claimed from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::workflow) enum LaneKind {
     /// Tasks that may be killing their workers, and so run with no others.
     Alone,
@@ -20,7 +19,7 @@ pub(in crate::workflow) enum LaneKind {
 
 impl LaneKind {
     pub(in crate::workflow) fn holds_tasks(self) -> bool {
-        self <= Self::Ready
+        matches!(self, Self::Alone | Self::Delayed | Self::Ready)
     }
 }
 

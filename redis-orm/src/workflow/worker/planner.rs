@@ -92,20 +92,20 @@ impl Partition {
     fn wanted(&self, reports: &[Report], worst: usize, now: Instant, turn: usize) -> Vec<Rc<str>> {
         let known = self.offers(now).filter(|lane| lane.kind != LaneKind::Alone);
         let mut lanes: Vec<_> = known
-            .filter_map(|lane| Some((lane.rank?, lane.kind, lane.name.clone())))
+            .filter_map(|lane| Some((lane.rank?, lane.name.clone())))
             .collect();
         let mut graphs: Vec<_> = reports.iter().map(|report| &report.claim.served).collect();
         graphs.dedup_by(|a, b| Arc::ptr_eq(a, b));
         for (name, rank) in graphs.into_iter().flat_map(|served| served.ready_lanes()) {
-            if !lanes.iter().any(|(_, _, known)| **known == *name) {
-                lanes.push((rank, LaneKind::Ready, name.into()));
+            if !lanes.iter().any(|(_, known)| **known == *name) {
+                lanes.push((rank, name.into()));
             }
         }
-        lanes.retain(|(rank, ..)| *rank <= worst);
+        lanes.retain(|(rank, _)| *rank <= worst);
         // Lanes of one rank take the lead by chance, so that none starves.
         fastrand::Rng::with_seed(turn as u64).shuffle(&mut lanes);
-        lanes.sort_by_key(|(rank, kind, _)| (*rank, *kind));
-        lanes.into_iter().map(|(.., name)| name).collect()
+        lanes.sort_by_key(|(rank, _)| *rank);
+        lanes.into_iter().map(|(_, name)| name).collect()
     }
 
     fn is_preferred(&self) -> bool {
@@ -126,14 +126,36 @@ pub(super) struct Capacity {
     pub(super) free: usize,
 }
 
-#[derive(Default)]
 pub(super) struct Planner {
+    lease: Duration,
     turns: usize,
+    /// Since when a task has waited to run alone.
+    suspect_since: Option<Instant>,
     /// When a turn that is being held back must go.
     pub(super) linger_until: Option<Instant>,
 }
 
 impl Planner {
+    pub(super) fn new(lease: Duration) -> Self {
+        Self {
+            lease,
+            turns: 0,
+            suspect_since: None,
+            linger_until: None,
+        }
+    }
+
+    /// Whether to take nothing new, so that the worker empties for a task that must run alone.
+    ///
+    /// A running job may be long, or may wait for one that is queued. So the worker drains for one
+    /// lease, works for two, drains for four, and so on.
+    fn drains(&self, now: Instant) -> bool {
+        self.suspect_since.is_some_and(|since| {
+            let leases = (now - since).as_millis() / self.lease.as_millis();
+            (leases + 1).ilog2().is_multiple_of(2)
+        })
+    }
+
     /// The turns to take now, each with its partition.
     pub(super) fn turns(
         &mut self,
@@ -153,9 +175,11 @@ impl Planner {
             .filter_map(|lane| lane.rank)
             .min();
         if suspect && let Some(turn) = alone(partitions, capacity, now) {
+            self.suspect_since = None;
             return vec![turn];
         }
-        let mut free = if suspect { 0 } else { capacity.free };
+        self.suspect_since = suspect.then(|| self.suspect_since.unwrap_or(now));
+        let mut free = if self.drains(now) { 0 } else { capacity.free };
         let largest = capacity.concurrency.div_ceil(2).min(LARGEST_CLAIM);
         let newest_call = partitions
             .iter()
