@@ -26,6 +26,7 @@ mod fidelity;
 mod key;
 mod millis;
 mod model;
+mod pack;
 mod page;
 mod scope;
 mod token;

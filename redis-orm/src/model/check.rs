@@ -11,13 +11,13 @@ use super::engine::Engine;
 use super::keys::shard_script;
 use super::limits;
 use super::pace::Pace;
-use super::pack::Pack;
 use super::registry::{Registry, Unreadable};
 use super::row::Row;
 use super::schema::PRIMARY;
 use super::{Model, Table};
 use crate::Result;
 use crate::conn::Script;
+use crate::pack::Pack;
 
 static INSPECT: Script = shard_script!(Reads, "lua/inspect.lua");
 

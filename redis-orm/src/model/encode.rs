@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::pack::Pack;
 use super::row::{BadField, Row};
 use super::schema::{Label, PRIMARY, Schema, VERSION};
 use super::{Column, Model, limits};
 use crate::error::Cause;
+use crate::pack::Pack;
 use crate::value::{BadValue, END, Identifier, SEPARATOR, Values, to_key};
 use crate::{Error, Result, token};
 

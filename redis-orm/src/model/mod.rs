@@ -17,7 +17,6 @@ mod members;
 mod migrate;
 mod op;
 mod pace;
-mod pack;
 mod query;
 mod record;
 mod reference;

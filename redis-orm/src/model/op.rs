@@ -3,11 +3,11 @@
 use super::encode::{Draft, Memo};
 use super::engine::Engine;
 use super::expiry::millis;
-use super::pack::Pack;
 use super::row::Row;
 use super::schema::{Label, PRIMARY, Schema};
 use crate::Result;
 use crate::conn::ScriptCall;
+use crate::pack::Pack;
 use crate::value::SEPARATOR;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,9 @@
 //! A workflow's graph, as it is stored and as tools see it.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::key::escape;
 use crate::{Error, Result};
@@ -135,6 +133,13 @@ impl WorkflowGraph {
         self.jobs.iter().position(|known| known.name == job)
     }
 
+    /// The jobs of a phase that come after none.
+    pub(super) fn first_jobs(&self, phase: JobPhase) -> impl Iterator<Item = usize> {
+        let jobs = self.jobs.iter().enumerate();
+        jobs.filter(move |(_, job)| job.phase == phase && job.after.is_empty())
+            .map(|(position, _)| position)
+    }
+
     /// Whether `job` comes after `earlier`, directly or not.
     pub(super) fn comes_after(&self, job: usize, earlier: usize) -> bool {
         let (mut seen, mut stack) = (vec![false; self.jobs.len()], vec![job]);
@@ -231,7 +236,7 @@ impl Definition {
         fingerprint.truncate(FINGERPRINT_LEN);
         let mut next = vec![Vec::new(); graph.jobs.len()];
         graph.edges().for_each(|(from, to)| next[from].push(to));
-        let roots = first_jobs(&graph, JobPhase::Main).count();
+        let roots = graph.first_jobs(JobPhase::Main).count();
         let handlers = graph
             .jobs
             .iter()
@@ -251,48 +256,4 @@ impl Definition {
     pub(super) fn queue(&self, name: &str) -> String {
         self.fingerprint.clone() + &escape(name)
     }
-
-    /// What the scripts need of the graph. They decode it on every call, so defaults are left out.
-    pub(super) fn plan(&self) -> String {
-        let graph = &self.graph;
-        let phases = [JobPhase::Main, JobPhase::OnFailure, JobPhase::Finally];
-        let jobs: BTreeMap<_, _> = (graph.jobs.iter().enumerate())
-            .map(|(position, job)| (position, self.planned(position, job)))
-            .collect();
-        json!({
-            "name": escape(&graph.name) + ":",
-            "size": graph.jobs.len(),
-            "phases": phases.map(|phase| slots(first_jobs(graph, phase))),
-            "jobs": jobs,
-        })
-        .to_string()
-    }
-
-    fn planned(&self, position: usize, job: &GraphJob) -> BTreeMap<&'static str, Value> {
-        let next = &self.next[position];
-        let fields = [
-            ("slot", true, json!(position.to_string())),
-            ("queue", true, json!(self.queue(&job.queue))),
-            ("ready", true, json!(format!("r{}", self.queue(&job.queue)))),
-            ("next", !next.is_empty(), slots(next.iter().copied())),
-            ("parents", job.after.len() > 1, json!(job.after.len())),
-            ("delay", job.delay_ms > 0, json!(job.delay_ms)),
-            ("root", job.after.is_empty(), json!(true)),
-            ("handler", job.phase != JobPhase::Main, json!(true)),
-            ("lenient", job.allow_failure, json!(true)),
-            ("fan", job.kind == JobKind::FanOut, json!(true)),
-        ];
-        let present = fields.into_iter().filter(|(_, present, _)| *present);
-        present.map(|(name, _, value)| (name, value)).collect()
-    }
-}
-
-fn first_jobs(graph: &WorkflowGraph, phase: JobPhase) -> impl Iterator<Item = usize> {
-    let jobs = graph.jobs.iter().enumerate();
-    jobs.filter(move |(_, job)| job.phase == phase && job.after.is_empty())
-        .map(|(position, _)| position)
-}
-
-fn slots(positions: impl Iterator<Item = usize>) -> Value {
-    positions.map(|position| position.to_string()).collect()
 }

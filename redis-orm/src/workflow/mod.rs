@@ -15,6 +15,7 @@ mod list;
 mod monitor;
 mod output;
 mod payload;
+mod plan;
 mod record;
 mod run;
 mod start;

@@ -39,18 +39,18 @@ macro_rules! scripts {
 
 scripts! {
     REGISTER: Tidies, [], "register";
-    START: Writes, ["run", "lanes", "entry"], "start";
-    RESUME: Writes, ["run", "task", "lanes", "heads", "entry", "flow", "purge"], "resume";
-    CONTROL: Frees, ["run", "task", "lanes", "heads", "entry", "flow", "purge"], "control";
-    TURN: Frees, ["run", "task", "lanes", "heads", "entry", "flow", "settle"], "turn";
-    SWEEP: Tidies, ["run", "task", "lanes", "heads", "entry", "flow", "settle", "purge"], "sweep";
-    RENEW: Tidies, ["run", "task", "lanes", "heads"], "renew";
-    PROGRESS: Frees, ["run", "task", "sprawl"], "progress";
-    STOCK: Writes, ["run", "task", "sprawl"], "stock";
-    WATCH: Tidies, ["run", "snapshot"], "watch";
+    START: Writes, ["run", "find", "plan", "lanes", "entry"], "start";
+    RESUME: Writes, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "resume";
+    CONTROL: Frees, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "control";
+    TURN: Frees, ["run", "plan", "task", "lanes", "heads", "entry", "flow", "settle"], "turn";
+    SWEEP: Tidies, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "settle", "purge"], "sweep";
+    RENEW: Tidies, ["run", "plan", "task", "lanes", "heads"], "renew";
+    PROGRESS: Frees, ["run", "plan", "task", "sprawl"], "progress";
+    STOCK: Writes, ["run", "plan", "task", "sprawl"], "stock";
+    WATCH: Tidies, ["run", "find", "snapshot"], "watch";
     PRESENCE: Tidies, [], "presence";
     FIELDS: Reads, ["run", "snapshot"], "fields";
-    ITEMS: Reads, ["run", "task"], "items";
+    ITEMS: Reads, ["run", "find", "plan", "task"], "items";
     LIST: Reads, [], "list";
     DEPTHS: Reads, ["lanes"], "depths";
     WORKERS: Reads, [], "workers";
@@ -203,7 +203,7 @@ impl Store {
             self.0.partitions,
         );
         let graph = (format!("graph:{fingerprint}"), json);
-        let plan = (format!("plan:{fingerprint}"), definition.plan());
+        let plan = definition.plan();
         let partitions = self.partitions().map(|partition| {
             let call = self.on_partition(&REGISTER, partition);
             self.write::<()>(call.arg(&graph).arg(&plan))

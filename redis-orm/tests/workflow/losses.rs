@@ -254,11 +254,8 @@ async fn a_graph_that_a_later_release_stored_keeps_its_text_and_fingerprint() {
         .start("One", r#"{"n":1}"#, None)
         .await
         .unwrap();
-    assert!(
-        server
-            .run::<Vec<String>>(&["HVALS", "orm:{w:0}"])
-            .contains(&later)
-    );
+    let stored: Vec<Vec<u8>> = server.run(&["HVALS", "orm:{w:0}"]);
+    assert!(stored.contains(&later.into_bytes()));
     let run = server
         .connect()
         .await

@@ -2,8 +2,8 @@
 
 use super::ranges::{Ranges, whole};
 use crate::model::encode::Memo;
-use crate::model::pack::Pack;
 use crate::model::schema::Label;
+use crate::pack::Pack;
 use crate::value::SEPARATOR;
 
 #[derive(Debug, Clone)]

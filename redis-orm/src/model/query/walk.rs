@@ -10,9 +10,9 @@ use crate::conn::Script;
 use crate::model::encode::Memo;
 use crate::model::engine::Engine;
 use crate::model::keys::{id_of, shard_script};
-use crate::model::pack::Pack;
 use crate::model::registry::Unreadable;
 use crate::model::row::Row;
+use crate::pack::Pack;
 
 static QUERY: Script = shard_script!(Tidies, "../lua/lib/filter.lua", "../lua/query.lua");
 

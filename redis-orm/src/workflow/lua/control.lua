@@ -5,7 +5,7 @@
 -- luacheck: globals run
 
 run.plan = find(ARGV[2]) and plan_of(run.graph)
-if not run.plan then
+if not (run.plan and run.plan.outline) then
   return false
 end
 local before, action, plan = run.status, ARGV[3], run.plan
@@ -26,7 +26,8 @@ end
 if before == 'r' and (action == 'stop' or action == 'delete') then
   tell_workers('check')
   local effort, seen = 200, {}
-  for _, job in pairs(plan.jobs) do
+  for position = 0, plan.outline.size - 1 do
+    local job = plan[tostring(position)]
     if not seen[job.queue] then
       seen[job.queue] = true
       effort = effort - trim(job.ready, effort)

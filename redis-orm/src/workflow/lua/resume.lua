@@ -5,7 +5,7 @@
 -- luacheck: globals run
 
 run.plan = find(ARGV[2]) and plan_of(run.graph)
-if not run.plan then
+if not (run.plan and run.plan.outline) then
   return false
 end
 local before = run.status
@@ -43,8 +43,8 @@ if run.started == 0 then
   run.started = now
 end
 
-for position = 0, run.plan.size - 1 do
-  local job = run.plan.jobs[tostring(position)]
+for position = 0, run.plan.outline.size - 1 do
+  local job = run.plan[tostring(position)]
   local slot = job.slot
   local record, fan = unpack(call('HMGET', run.key, slot, 'f' .. slot))
   if job.handler then
@@ -52,7 +52,7 @@ for position = 0, run.plan.size - 1 do
     unlink_annexes(slot)
   elseif record then
     revive(job, record, fan)
-  elseif job.root then
+  elseif job.parents == 0 then
     release(job)
   end
 end

@@ -8,7 +8,7 @@
 local graph, status, ttl, at, once = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
 
 local plan = plan_of(graph)
-if not plan then
+if not plan.outline then
   return redis.error_reply('NOGRAPH the graph is not stored')
 end
 
@@ -25,8 +25,8 @@ if once ~= '' then
 end
 
 local roots, dues, linked = {}, {}, ARGV[9] ~= ''
-for i, slot in ipairs(status == 'r' and plan.phases[1] or {}) do
-  roots[i] = plan.jobs[slot]
+for i, slot in ipairs(status == 'r' and plan.outline.phases[1] or {}) do
+  roots[i] = plan[slot]
   common[#common + 1] = slot
   common[#common + 1], dues[i] = readied(roots[i], at)
 end
@@ -48,7 +48,7 @@ for i = 7, #arguments, 3 do
     enqueue(roots[root], id .. roots[root].slot, dues[root])
   end
   run.id = id
-  file(status, link)
+  file('ZADD', status, link)
 end
 commit()
 return false

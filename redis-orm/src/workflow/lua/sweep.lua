@@ -14,7 +14,7 @@ end
 local function reclaim(id)
   find(id)
   run.plan = run.status and plan_of(run.graph)
-  if run.plan then
+  if run.plan and run.plan.outline then
     effort = effort - purge()
   else
     remove_timed('x', id)

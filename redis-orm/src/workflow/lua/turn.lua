@@ -1,13 +1,13 @@
 -- A worker's turn: records finished tasks, then claims new ones.
 -- ARGV: layout, the claim's token, the lease, how many to claim, 1 to ignore delays, the number of lanes,
---   for each lane in order its name and the fields that its jobs read (JSON, by slot), then groups of results.
+--   their names in order, then groups of results.
 --   A group is a lease, how many tasks it claimed, 1 if the worker has no more of them, the number of
 --   results, and for each its task, its verdict and its detail.
 -- Gives the claims of each lane, and the directory. A lane's claims are their tasks joined by spaces,
 -- then for each its attempt, and its item or the values of the fields that it reads.
 -- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD HELD FAN run task annex fetch enter
 -- luacheck: read globals directory claims lane_key push flush peek drop lease_lane commit survey
--- luacheck: read globals schedule settle end_lease
+-- luacheck: read globals plan_of schedule settle end_lease
 -- luacheck: globals handover touched
 
 local token, room, lane_count = ARGV[2], tonumber(ARGV[4]), tonumber(ARGV[6])
@@ -76,9 +76,9 @@ local function deal(job)
 end
 
 -- An entry whose task is not in the state that its lane stands for is left over, and is dropped.
-local function consider(name, expected, reads)
-  local values = fetch(name, reads)
-  if not values[2] or byte(values[1] or '') ~= RUNNING then
+local function consider(name, expected, plan)
+  local values = fetch(name, plan)
+  if not (values[2] and byte(values[1] or '') == RUNNING and plan[task.slot]) then
     return
   end
   local state, attempts, deaths = unpack_bytes('<c1I4B', values[2])
@@ -89,14 +89,14 @@ local function consider(name, expected, reads)
   end
 end
 
-local function claim_from(lane, reads)
-  local expected = sub(lane, 1, 1) == 'd' and 'D' or 'P'
+local function claim_from(lane)
+  local expected, plan = sub(lane, 1, 1) == 'd' and 'D' or 'P', plan_of(sub(lane, 2, 13))
   while may_claim() do
     local asked = room
     local entries, used = peek(lane, asked, due_by), 0
     while used < #entries and may_claim() do
       used, effort = used + 1, effort - 1
-      consider(entries[used], expected, reads)
+      consider(entries[used], expected, plan)
     end
     drop(lane, used)
     if #entries < asked then
@@ -118,31 +118,29 @@ local function claim_from(lane, reads)
   return answer
 end
 
-local first_reads = lane_count > 0 and cjson.decode(ARGV[8])
 handover.record = FIRST_ATTEMPT
 
 -- Records the results from `first` to `last`, and gives how many the lease still held. A job that one
 -- releases into the first lane is taken at once, so runs under way end sooner.
 local function report(holder, first, last)
   local arguments, settled = ARGV, 0
-  local first_lane = first_reads and arguments[7]
+  local first_lane = lane_count > 0 and arguments[7]
+  handover.lane = may_claim() and first_lane
   for i = first, last, 3 do
-    handover.lane = may_claim() and first_lane
     if settle(arguments[i], holder, arguments[i + 1], arguments[i + 2]) then
       settled = settled + 1
     end
-    local slot = handover.slot
-    if slot then
-      local reads = first_reads[slot]
-      give(run.id .. slot, 1, reads and call('HMGET', run.key, unpack(reads)) or {}, 1)
-      handover.slot = false
+    local job = handover.job
+    if job then
+      give(run.id .. job.slot, 1, job.reads[1] and call('HMGET', run.key, unpack(job.reads)) or {}, 1)
+      handover.lane, handover.job = may_claim() and first_lane, false
     end
   end
   handover.lane = false
   return settled
 end
 
-local group = 7 + 2 * lane_count
+local group = 7 + lane_count
 while ARGV[group] do
   local lease, size, after = ARGV[group], tonumber(ARGV[group + 1]), group + 4 + 3 * ARGV[group + 3]
   local settled = report(sub(lease, 1, 12), group + 4, after - 1)
@@ -158,7 +156,7 @@ flush()
 
 local by_lane = {}
 for i = 1, lane_count do
-  by_lane[i] = claim_from(ARGV[5 + 2 * i], i == 1 and first_reads or cjson.decode(ARGV[6 + 2 * i]))
+  by_lane[i] = claim_from(ARGV[6 + i])
 end
 commit()
 return { by_lane, survey() }

@@ -51,7 +51,7 @@ pub(in crate::workflow) struct Claim {
 
 /// What came with a claim.
 pub(super) enum Supplies {
-    /// The inputs, and the outputs, that the worker asked for with it.
+    /// The inputs and the outputs that the run's graph has the job use. The worker's code may use others.
     Job(Field, Vec<Field>),
     /// The item, and the values that all items of its fan-out share.
     Item(Vec<u8>, Arc<OnceCell<Values>>),
@@ -180,16 +180,22 @@ impl Claim {
         &self,
         needs: &Needs,
         mut input: Field,
-        outputs: Vec<Field>,
+        mut outputs: Vec<Field>,
     ) -> JobResult<Values> {
         if needs.inputs && input.is_none() {
             input = Some(Box::pin(self.store.input(self.run)).await?);
         }
         let definition = self.served.definition.clone();
-        let mut values = Values::new(definition, self.run, input.as_deref()).map_err(fatal)?;
-        let (mut inlined, mut missing) = (outputs.into_iter(), Vec::new());
+        let mut values = Values::new(
+            definition,
+            self.run,
+            input.as_deref().filter(|_| needs.inputs),
+        )
+        .map_err(fatal)?;
+        let (inlined, mut missing) = (self.job().inlined(), Vec::new());
         for &used in &needs.outputs {
-            match inlined.next().flatten() {
+            let place = inlined.iter().position(|&position| position == used);
+            match place.and_then(|place| outputs.get_mut(place)?.take()) {
                 Some(json) => values.outputs.push((used, Outcome::Value(json))),
                 None => missing.push(self.fetch(used)),
             }

@@ -83,11 +83,7 @@ impl Caller {
                 let mut call = store.on_partition(&TURN, partition);
                 call.push((token, lease, room, self.settings.skip_delays, lanes.len()));
                 for lane in lanes {
-                    let served = self.repertoire.served(lane);
-                    call.push((
-                        &**lane,
-                        served.as_ref().map_or("{}", |served| &served.reads),
-                    ));
+                    call.push(&**lane);
                 }
                 for group in reports.chunk_by(|a, b| a.claim.lease == b.claim.lease) {
                     let ends = group.iter().any(|report| report.ends_lease);

@@ -15,9 +15,6 @@ use crate::workflow::graph::Definition;
 use crate::workflow::store::Store;
 use crate::workflow::{JobResult, WorkflowGraph};
 
-/// The most outputs that come with a claim. A job that uses more fetches them.
-const INLINED_OUTPUTS: usize = 4;
-
 type Build = dyn for<'a> Fn(usize, &Arguments<'a>) -> JobResult<Step<'a>> + Send + Sync;
 
 /// A registered workflow: its graph, and the code that builds each job from its position.
@@ -32,8 +29,6 @@ pub(super) struct Served {
     pub(super) program: Arc<Program>,
     /// For each stored job.
     pub(super) jobs: Vec<ServedJob>,
-    /// The fields that come with each job's claim, as the turn script takes them.
-    pub(super) reads: String,
     /// The escaped names of the queues that the worker serves, with their ranks.
     queues: BTreeMap<String, usize>,
 }
@@ -50,28 +45,6 @@ pub(super) struct Needs {
     pub(super) inputs: bool,
     /// By their stored positions.
     pub(super) outputs: Vec<usize>,
-}
-
-impl Needs {
-    /// The outputs that come with a claim, after the inputs.
-    pub(super) fn inlined(&self) -> &[usize] {
-        if self.outputs.len() > INLINED_OUTPUTS {
-            return &[];
-        }
-        &self.outputs
-    }
-}
-
-fn reads(jobs: &[ServedJob]) -> String {
-    let fields = |needs: &Needs| -> Vec<_> {
-        let outputs = needs.inlined().iter().map(|used| format!("o{used}"));
-        let input = needs.inputs.then(|| "i".to_owned());
-        input.into_iter().chain(outputs).collect()
-    };
-    let reads: BTreeMap<_, _> = (jobs.iter().map(|job| fields(&job.needs)).enumerate())
-        .filter(|(_, fields)| !fields.is_empty())
-        .collect();
-    serde_json::json!(reads).to_string()
 }
 
 impl Served {
@@ -169,7 +142,6 @@ impl Repertoire {
                     Ok(jobs) => Standing::Served(Arc::new(Served {
                         definition: definition.clone(),
                         program: program.clone(),
-                        reads: reads(&jobs),
                         jobs,
                         queues: (graph.jobs.iter())
                             .filter_map(|job| Some((escape(&job.queue), self.rank(&job.queue)?)))

@@ -141,12 +141,12 @@ impl Running {
                 Some(Value::BulkString(bytes)) => Some(bytes),
                 _ => None,
             };
-            let needs = &served.jobs[position].needs;
+            let job = &served.definition.graph.jobs[position];
             let supplies = match item {
                 Some(_) => Supplies::Item(field().unwrap_or_default(), self.shared(run, position)),
                 None => Supplies::Job(
-                    needs.inputs.then(&mut field).flatten(),
-                    needs.inlined().iter().map(|_| field()).collect(),
+                    job.uses_inputs.then(&mut field).flatten(),
+                    job.inlined().iter().map(|_| field()).collect(),
                 ),
             };
             let claim = Claim {

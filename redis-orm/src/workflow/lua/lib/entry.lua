@@ -2,26 +2,22 @@
 -- luacheck: read globals pack_bytes stem now RECORD batch push add_timed
 -- luacheck: globals run
 
--- The batch for a status's index, and for a link's if there is one. The plan remembers them.
-local function index(command, status, link)
-  local batches = run.plan[command]
-  if not batches then
-    batches = {}
-    run.plan[command] = batches
+-- With `ZADD`, enters the run in the index of a status, and with `ZREM` takes it out; likewise for its link.
+-- A script changes a run's status at most once, so the order of the batches does not matter.
+local function file(command, status, link)
+  local outline, name = run.plan.outline, link and status .. ':' .. link or status
+  local arguments = outline[command][name]
+  if not arguments then
+    arguments = batch(command, stem .. ':runs:' .. outline.workflow .. ':' .. name)
+    outline[command][name] = arguments
   end
-  local name = link and status .. ':' .. link or status
-  batches[name] = batches[name] or batch(command, stem .. ':runs:' .. run.plan.name .. name)
-  return batches[name]
-end
-
--- A script changes a run's status at most once, so the order of these batches does not matter.
-local function file(status, link)
-  local known = not link and run.plan.ZADD
-  local arguments = known and known[status] or index('ZADD', status, link)
-  local n = arguments.n + 2
-  arguments[n - 1], arguments[n], arguments.n = '0', run.id, n
+  local n = arguments.n + 1
+  if command == 'ZADD' then
+    arguments[n], n = '0', n + 1
+  end
+  arguments[n], arguments.n = run.id, n
   if link then
-    file(status)
+    file(command, status)
   end
 end
 
@@ -35,6 +31,6 @@ end
 
 -- The record of a job that becomes ready now, or at the time `at`, and when it is due if that is later.
 local function readied(job, at)
-  local due = (at or job.delay) and (at or now) + (job.delay or 0)
+  local due = (at or job.delay > 0) and (at or now) + job.delay
   return pack_bytes(RECORD, due and 'D' or 'P', 0, 0, 0, due or now), due
 end

@@ -1,11 +1,11 @@
 -- Moving the current run forward. Writes to its hash gather until `save`.
 -- luacheck: read globals call pack_bytes now RECORD header push add_timed remove_timed publish
--- luacheck: read globals index file enqueue readied
+-- luacheck: read globals file enqueue readied
 -- luacheck: globals run
 
 -- A job whose worker has died this often runs alone, so that the next death is known to be its doing.
 local SUSPECT = 2
-local FAILURE_PHASE, LAST_PHASE = 2, 3
+local FAILURE_PHASE = 2
 
 local writes, written = {}, 0
 
@@ -14,23 +14,13 @@ local function put(field, value)
   written = written + 2
 end
 
-local function unfile(status, link)
-  local known = not link and run.plan.ZREM
-  local arguments = known and known[status] or index('ZREM', status, link)
-  local n = arguments.n + 1
-  arguments[n], arguments.n = run.id, n
-  if link then
-    unfile(status)
-  end
-end
-
 local function save()
   call('HSET', run.key, 'h', header(), unpack(writes, 1, written))
   written = 0
   if run.status ~= run.filed_status then
     local link = run.linked == 1 and call('HGET', run.key, 'l')
-    unfile(run.filed_status, link)
-    file(run.status, link)
+    file('ZREM', run.filed_status, link)
+    file('ZADD', run.status, link)
   end
   if run.expires ~= run.filed_expires then
     if run.expires > 0 then
@@ -53,13 +43,13 @@ local function schedule(job, name, attempts, deaths, started, due)
 end
 
 -- A turn may ask for the next job that is released into a `lane`. That job gets `record` in place of
--- a place in the lane, and its `slot` is left here.
-local handover = { lane = false, record = false, slot = false }
+-- a place in the lane, and the `job` is left here.
+local handover = { lane = false, record = false, job = false }
 
 local function release(job)
   run.open = run.open + 1
-  if job.ready == handover.lane and not job.delay and run.status == 'r' then
-    handover.lane, handover.slot = false, job.slot
+  if job.ready == handover.lane and job.delay == 0 and run.status == 'r' then
+    handover.lane, handover.job = false, job
     return put(job.slot, handover.record)
   end
   local record, due = readied(job)
@@ -82,12 +72,13 @@ local function advance()
   if run.open > 0 or run.status ~= 'r' then
     return
   end
-  for phase = run.phase + 1, LAST_PHASE do
-    local slots = run.plan.phases[phase]
+  local phases = run.plan.outline.phases
+  for phase = run.phase + 1, #phases do
+    local slots = phases[phase]
     if slots[1] and (phase ~= FAILURE_PHASE or run.failed > 0) then
       run.phase = phase
       for i = 1, #slots do
-        release(run.plan.jobs[slots[i]])
+        release(run.plan[slots[i]])
       end
       return
     end
@@ -100,10 +91,11 @@ local function conclude(job, passed)
   run.open = run.open - 1
   if not passed then
     run.failed = run.failed + 1
-  elseif job.next then
-    for i = 1, #job.next do
-      local child = run.plan.jobs[job.next[i]]
-      if not child.parents or call('HINCRBY', run.key, 'w' .. child.slot, '1') == child.parents then
+  else
+    local children = job.children
+    for i = 1, #children do
+      local child = run.plan[children[i]]
+      if child.parents == 1 or call('HINCRBY', run.key, 'w' .. child.slot, '1') == child.parents then
         release(child)
       end
     end

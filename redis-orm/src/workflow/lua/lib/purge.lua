@@ -1,5 +1,5 @@
 -- Removing runs, and what they leave in lanes.
--- luacheck: read globals call sub stem run annex fetch enter peek drop remove_timed unfile publish
+-- luacheck: read globals call sub stem run annex fetch enter peek drop remove_timed file publish
 
 local function unlink_annexes(slot)
   call('UNLINK', annex('items', slot), annex('failed', slot), annex('steps', slot), annex('errors', slot))
@@ -7,10 +7,12 @@ end
 
 -- Takes the current run's jobs out of the delayed lanes. Gives the number of commands that it took.
 local function cancel_delays()
-  for slot, job in pairs(run.plan.jobs) do
-    remove_timed('d' .. job.queue, run.id .. slot)
+  local size = run.plan.outline.size
+  for position = 0, size - 1 do
+    local slot = tostring(position)
+    remove_timed('d' .. run.plan[slot].queue, run.id .. slot)
   end
-  return run.plan.size
+  return size
 end
 
 -- Removes the current run. Gives a measure of the work that it took.
@@ -21,10 +23,11 @@ local function purge()
     call('HDEL', stem .. ':once', once)
   end
   if run.sprawls == 1 then
-    for slot in pairs(run.plan.jobs) do
-      unlink_annexes(slot)
+    local size = run.plan.outline.size
+    for position = 0, size - 1 do
+      unlink_annexes(position)
     end
-    work = work + run.plan.size
+    work = work + size
   end
   if run.status == 'r' then
     work = work + cancel_delays()
@@ -32,7 +35,7 @@ local function purge()
   if run.expires > 0 then
     remove_timed('x', run.id)
   end
-  unfile(run.status, link)
+  file('ZREM', run.status, link)
   call('UNLINK', run.key)
   if run.watched == 1 then
     publish('ended', run.id)

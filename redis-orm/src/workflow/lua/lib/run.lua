@@ -5,23 +5,12 @@ local HEADER, HEADER_SIZE = '<c1c12HHBBBBdddd', 53
 local RECORD = '<c1I4Bdd'
 
 local run_prefix = stem .. ':run:'
-local plans = {}
 -- With all their fields from the first, so that they never grow.
 local run = {
   id = false, key = false, plan = false, status = false, graph = false, open = 0, failed = 0, phase = 1,
   watched = 0, linked = 0, sprawls = 0, started = 0, ended = 0, ttl = -1, expires = 0,
   filed_status = false, filed_expires = 0,
 }
-
-local function plan_of(graph)
-  local plan = plans[graph]
-  if plan == nil then
-    local stored = call('HGET', stem, 'plan:' .. graph)
-    plan = stored and cjson.decode(stored)
-    plans[graph] = plan
-  end
-  return plan
-end
 
 -- Reads the current run's header. Gives whether the run exists and has not expired.
 local function decode(stored)
@@ -41,10 +30,4 @@ local function header()
   local this = run
   return pack_bytes(HEADER, this.status, this.graph, this.open, this.failed, this.phase, this.watched,
     this.linked, this.sprawls, this.started, this.ended, this.ttl, this.expires)
-end
-
--- Makes the run with this id the current one. Gives whether it exists and has not expired.
-local function find(id)
-  run.id, run.key = id, run_prefix .. id
-  return decode(call('HGET', run.key, 'h'))
 end

@@ -15,9 +15,9 @@ local function annex(kind, slot)
 end
 
 -- A task's name is its run's id and its job's slot, and for an item a dot and the item's position.
--- Makes it the current task, and gives its run's header, its record, and then its item or the fields
--- that `reads` lists for its slot.
-local function fetch(name, reads)
+-- Makes it the current task, and gives its run's header and its record. Given its `plan`, it also gives
+-- what comes with its claim: its item, or the fields that its job reads.
+local function fetch(name, plan)
   local id, slot = sub(name, 1, ID_SIZE), sub(name, ID_SIZE + 1)
   local key, dot = run_prefix .. id, #slot > 2 and string.find(slot, '.', 1, true)
   run.id, run.key, task.name = id, key, name
@@ -25,17 +25,17 @@ local function fetch(name, reads)
     local item = sub(slot, dot + 1)
     task.slot = sub(slot, 1, dot - 1)
     task.item, task.key, task.field = item, annex('items', task.slot), item
-    return { call('HGET', key, 'h'), unpack(call('HMGET', task.key, item, reads and 'v' .. item or item)) }
+    return { call('HGET', key, 'h'), unpack(call('HMGET', task.key, item, plan and 'v' .. item or item)) }
   end
   task.slot, task.item, task.key, task.field = slot, false, key, slot
-  local fields = reads and reads[slot]
-  return fields and call('HMGET', key, 'h', slot, unpack(fields)) or call('HMGET', key, 'h', slot)
+  local job = plan and plan[slot]
+  return job and call('HMGET', key, 'h', slot, unpack(job.reads)) or call('HMGET', key, 'h', slot)
 end
 
 -- Makes the current task's run, with this header, the current one. Gives its job if the run is there.
 local function enter(stored)
   local plan = decode(stored) and (plans[run.graph] or plan_of(run.graph))
-  local job = plan and plan.jobs[task.slot]
+  local job = plan and plan[task.slot]
   run.plan, task.job = plan, job
   return job
 end

@@ -6,19 +6,19 @@ const INFALLIBLE: &str = "writing to a `Vec` cannot fail";
 
 /// A sequence of values, which a script takes with one `cmsgpack.unpack`.
 #[derive(Debug, Default, Clone)]
-pub(super) struct Pack(pub(super) Vec<u8>);
+pub(crate) struct Pack(pub(crate) Vec<u8>);
 
 impl Pack {
-    pub(super) fn with_capacity(bytes: usize) -> Self {
+    pub(crate) fn with_capacity(bytes: usize) -> Self {
         Self(Vec::with_capacity(bytes))
     }
 
-    pub(super) fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+    pub(crate) fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         self.joined(&[text.as_ref()])
     }
 
     /// One string made of these pieces.
-    pub(super) fn joined(&mut self, pieces: &[&[u8]]) -> &mut Self {
+    pub(crate) fn joined(&mut self, pieces: &[&[u8]]) -> &mut Self {
         let length: usize = pieces.iter().map(|piece| piece.len()).sum();
         encode::write_str_len(&mut self.0, length as u32).expect(INFALLIBLE);
         pieces
@@ -28,23 +28,23 @@ impl Pack {
     }
 
     /// A number, capped where Lua's doubles stop being exact.
-    pub(super) fn number(&mut self, number: u64) -> &mut Self {
+    pub(crate) fn number(&mut self, number: u64) -> &mut Self {
         encode::write_uint(&mut self.0, number.min(1 << 52)).expect(INFALLIBLE);
         self
     }
 
-    pub(super) fn flag(&mut self, flag: bool) -> &mut Self {
+    pub(crate) fn flag(&mut self, flag: bool) -> &mut Self {
         encode::write_bool(&mut self.0, flag).expect(INFALLIBLE);
         self
     }
 
     /// Makes the next `length` values a list.
-    pub(super) fn list(&mut self, length: usize) -> &mut Self {
+    pub(crate) fn list(&mut self, length: usize) -> &mut Self {
         encode::write_array_len(&mut self.0, length as u32).expect(INFALLIBLE);
         self
     }
 
-    pub(super) fn texts(
+    pub(crate) fn texts(
         &mut self,
         texts: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>,
     ) -> &mut Self {
