@@ -12,11 +12,26 @@ use super::{Cache, Cached, ListOrigin, Listed, Serial};
 use crate::error::BoxError;
 use crate::{Error, KeyPart, Result};
 
+/// `T::Origin`, named by way of [`Listed`], so that a type that has no lists is not also told that its
+/// origin cannot load them.
+pub type OriginOf<T> = <<T as Listed>::Owner as Then<<T as Cached>::Origin>>::Next;
+
+/// Gives `T`, once `Self` is known.
+pub trait Then<T> {
+    /// `T`.
+    type Next;
+}
+
+impl<S, T> Then<T> for S {
+    type Next = T;
+}
+
 impl<T: Cached> Cache<T> {
     /// Every row of this owner, in key order.
     pub fn list<'a>(&'a self, owner: &'a T::Owner) -> BoxFuture<'a, Result<Vec<Arc<T>>>>
     where
-        T: Listed<Origin: ListOrigin<T>>,
+        T: Listed,
+        OriginOf<T>: ListOrigin<T>,
     {
         Box::pin(async move {
             let list = self.read_list(owner).await?;
@@ -47,7 +62,8 @@ impl<T: Cached> Cache<T> {
     /// An id above every id of this owner, which no other caller gets. The first is 1.
     pub fn next_id<'a>(&'a self, owner: &'a T::Owner) -> BoxFuture<'a, Result<T::Element>>
     where
-        T: Listed<Origin: ListOrigin<T>, Element: Serial>,
+        T: Listed<Element: Serial>,
+        OriginOf<T>: ListOrigin<T>,
     {
         Box::pin(async move {
             let slot = self.list_slot(owner)?;
@@ -70,7 +86,8 @@ impl<T: Cached> Cache<T> {
 
     async fn read_list(&self, owner: &T::Owner) -> Result<Content>
     where
-        T: Listed<Origin: ListOrigin<T>>,
+        T: Listed,
+        OriginOf<T>: ListOrigin<T>,
     {
         let slot = self.list_slot(owner)?;
         let load = || async {

@@ -27,6 +27,7 @@ pub(crate) mod prelude {
 /// What `#[cached]` expands to.
 pub(crate) mod private {
     pub use super::engine::Codec;
+    pub use super::lists::OriginOf;
     pub use super::schema::{Options, Schema};
 
     /// Whether the `near` option can be used.

@@ -1,6 +1,6 @@
 use redis_orm::prelude::*;
 
-#[cached(origin = Pets)] //~ #[derive(serde::Serialize)]
+#[cached(origin = Pets)] //~ #[derive(serde::Serialize, serde::Deserialize)]
 struct Pet {
     id: u64,
 }

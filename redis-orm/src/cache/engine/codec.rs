@@ -20,6 +20,17 @@ const LARGEST_VALUE: usize = 2 << 20;
 /// A row of the cache's own type.
 pub(crate) type Shared = Arc<dyn Any + Send + Sync>;
 
+/// Both halves of serde as one bound, so that a type with neither is reported once.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in a cache",
+    label = "cached rows are stored through serde",
+    note = "add `#[derive(serde::Serialize, serde::Deserialize)]`"
+)]
+pub trait Storable: Serialize + DeserializeOwned {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Storable for T {}
+
 /// What the origin has in a slot.
 #[derive(Clone)]
 pub(crate) enum Content {
@@ -90,7 +101,7 @@ pub struct Codec {
 
 impl Codec {
     /// The codec of `V`.
-    pub const fn of<V: Serialize + DeserializeOwned + Send + Sync + 'static>() -> Self {
+    pub const fn of<V: Storable + Send + Sync + 'static>() -> Self {
         Self {
             encode: |row, out| {
                 let row: &V = row.downcast_ref().expect("a cache holds one type");
