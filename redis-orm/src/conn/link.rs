@@ -14,7 +14,7 @@ use redis::{
 use super::info::too_old;
 use super::{Config, Lifetime, ServerInfo};
 use crate::error::Cause;
-use crate::{Error, Result};
+use crate::{Error, Result, token};
 
 /// How long a server's eviction policy is believed before it is read again.
 const POLICY_LIFETIME: Duration = Duration::from_secs(60);
@@ -87,6 +87,8 @@ impl Drop for BlowOnDrop {
 
 pub(super) struct Link {
     pub(super) address: String,
+    /// Names the server's process; or only this connection, if the server does not say.
+    pub(super) process: Arc<str>,
     pub(super) connection: MultiplexedConnection,
     pub(super) fuse: Arc<Fuse>,
     info: Mutex<(Instant, ServerInfo)>,
@@ -104,7 +106,7 @@ impl Link {
             watch.forward(push)
         })
         .await?;
-        let info = read_info(&address, &mut connection).await?;
+        let (info, run_id) = read_info(&address, &mut connection).await?;
         if let Some(greeting) = fuse
             .observer
             .as_ref()
@@ -124,6 +126,7 @@ impl Link {
         }
         Ok(Self {
             address,
+            process: run_id.unwrap_or_else(token::random).into(),
             connection,
             fuse,
             info: Mutex::new((Instant::now(), info)),
@@ -140,7 +143,7 @@ impl Link {
     }
 
     pub(super) async fn fresh_info(&self) -> Result<ServerInfo> {
-        let info = read_info(&self.address, &mut self.connection.clone())
+        let (info, _) = read_info(&self.address, &mut self.connection.clone())
             .await
             .inspect_err(|_| self.fuse.blow())?;
         *self.info.lock() = (Instant::now(), info.clone());
@@ -196,12 +199,16 @@ pub(super) async fn dial(
     connect.await.map_err(|error| unusable(&address, error))
 }
 
-async fn read_info(address: &str, connection: &mut MultiplexedConnection) -> Result<ServerInfo> {
+/// What the server says about itself, and its `run_id`.
+async fn read_info(
+    address: &str,
+    connection: &mut MultiplexedConnection,
+) -> Result<(ServerInfo, Option<String>)> {
     let info = redis::cmd("INFO")
         .query_async(connection)
         .await
         .map_err(|error| unusable(address, error))?;
-    ServerInfo::new(address, &info)
+    Ok((ServerInfo::new(address, &info)?, info.get("run_id")))
 }
 
 /// Why a connection could not be set up.

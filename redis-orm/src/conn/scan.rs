@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use redis::FromRedisValue;
 
-use super::link::Link;
+use super::link::unavailable;
 use super::node::Node;
 use super::router::Answer;
 use super::{Redis, Request, parse};
@@ -12,6 +12,9 @@ use crate::{Error, Result};
 
 /// The keys that one `SCAN` looks at, by default.
 const PAGE: usize = 1000;
+
+/// How often a walk starts again before it gives up.
+const RESTARTS: u8 = 3;
 
 /// A walk over the whole keyspace. It sees, at least once, every key that stays on its server meanwhile.
 pub(crate) struct Scan {
@@ -25,21 +28,30 @@ pub(crate) struct Scan {
 }
 
 /// A place in a walk. It means something only to the process that gave it, since each has its own
-/// hash seed: if another connection answers, the walk starts again.
+/// hash seed: if another process answers, the walk starts again.
 #[derive(Default)]
 pub(crate) struct Cursor {
     at: u64,
-    source: Option<Arc<Link>>,
+    process: Option<Arc<str>>,
+    restarts: u8,
 }
 
 impl Cursor {
     /// Gives a reply's page, and whether it is the last.
-    fn advance<T: FromRedisValue>(&mut self, answer: Answer) -> Result<(T, bool)> {
-        let (next, page) = parse(answer.value)?;
-        let earlier = self.source.replace(answer.link.clone());
-        let astray = self.at != 0 && earlier.is_some_and(|link| !Arc::ptr_eq(&link, &answer.link));
-        self.at = if astray { 0 } else { next };
-        Ok((page, next == 0 && !astray))
+    fn advance<T: FromRedisValue>(&mut self, Answer { value, link }: Answer) -> Result<(T, bool)> {
+        let (next, page) = parse(value)?;
+        let earlier = self.process.replace(link.process.clone());
+        if self.at == 0 || earlier.is_none_or(|process| process == link.process) {
+            self.at = next;
+            return Ok((page, next == 0));
+        }
+        self.at = 0;
+        if self.restarts == RESTARTS {
+            let reason = "the server was replaced again and again during one scan";
+            return Err(unavailable(&link.address, reason));
+        }
+        self.restarts += 1;
+        Ok((page, false))
     }
 }
 
@@ -116,6 +128,7 @@ impl Scan {
         let answer = self.redis.ask(Request::keyless(scan), Some(node)).await?;
         let (keys, last) = self.cursor.advance(answer)?;
         if last {
+            self.cursor = Cursor::default();
             self.nodes().await?.pop();
         }
         Ok(Some(keys))

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
-use testkit::{Bed, Proxy, Server, eventually};
+use testkit::{Bed, Cluster, Proxy, Server, eventually};
 
 use crate::origin::*;
 
@@ -107,6 +107,25 @@ async fn nothing_is_served_from_memory_while_the_server_is_silent() {
     .await;
     server.thaw();
     eventually("it is in memory again", async || in_memory(&cache).await).await;
+}
+
+#[tokio::test]
+async fn failing_to_reach_one_primary_keeps_what_came_from_another() {
+    let (mut cluster, origin) = (Cluster::start(), Memory::with([flag(1)]));
+    let owner = |app: u64| cluster.owner(&format!("orm:{{c:Flag:{app}}}"));
+    let app = (2..100).find(|&app| owner(app) != owner(1)).unwrap();
+    let (living, dead) = (owner(1), owner(app));
+    read(&origin.cache(&cluster.servers[living].connect().await)).await;
+    cluster.servers[living].run::<()>(&["CONFIG", "SET", "cluster-require-full-coverage", "no"]);
+    cluster.servers[dead].kill();
+    // Memory is also distrusted after a stall of the machine, so one kept row is the proof.
+    eventually("a row outlasts a failed dial", async || {
+        let cache = origin.cache(&cluster.servers[living].connect().await);
+        let kept = read(&cache).await;
+        assert_eq!(cache.get(&(app, 1)).await.unwrap(), None);
+        Arc::ptr_eq(&kept, &read(&cache).await)
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -1,7 +1,9 @@
 //! Connecting, on every topology.
 
+mod cluster;
 mod own_commands;
 mod refusals;
 mod sentinel;
 mod spans;
 mod temporary;
+mod walks;
