@@ -103,10 +103,15 @@ async fn a_query_gives_the_rows_that_were_there_under_a_bulk_writer() {
 #[tokio::test]
 async fn a_query_ends_though_a_bulk_writer_adds_rows_before_its_last() {
     let (race, items) = race_over((0..1500).chain([FAR])).await;
-    let write = writer(&race.theirs, MANY, (1500..).map(item));
-    let ids = race.run(write, items.all().offset(1).ids()).await.unwrap();
+    let mut write = writer(&race.theirs, MANY, (1500..).map(item));
+    let ids = race.run(&mut write, items.all().offset(1).ids()).await;
+    let ids = ids.unwrap();
     let expected = (1..ids.len() as i64).chain([FAR]);
     assert_eq!(ids, Vec::from_iter(expected));
+
+    let sorted = items.all().order_by(Item::GROUP.asc());
+    let first = sorted.order_by(Item::STAMP.asc()).limit(2).ids();
+    assert_eq!(race.run(write, first).await.unwrap(), [0, 1]);
 }
 
 #[tokio::test]
@@ -136,7 +141,8 @@ async fn a_build_ends_under_a_bulk_writer_that_lacks_the_index() {
         let race = Race::new().await;
         fill(&race.theirs.table(), (0..600).chain([FAR]).map(old_item)).await;
         let items = race.ours.table::<Item>();
-        let write = writer(&race.theirs, 150, ids.map(old_item));
+        // A page of 256 records takes three round trips.
+        let write = writer(&race.theirs, 90, ids.map(old_item));
         assert_eq!(race.run(write, items.migrate()).await.unwrap(), ["stamp"]);
         assert_all_are_indexed(&items).await;
     }
