@@ -60,14 +60,14 @@ local function leap(low, high)
   return call('ZRANGE', t.index, rank, rank)[1]
 end
 
-local function take(member, memo, in_order)
+local function take(member, id, memo, in_order)
   if in_order and skip > 0 then
     skip = skip - 1
     return
   end
   local payload = not in_order and memo or ''
   if in_order and want == 'rows' then
-    payload = cmsgpack.pack(call('HMGET', t.stem .. 'r:' .. id_of(member), unpack(fields)))
+    payload = cmsgpack.pack(call('HMGET', t.stem .. 'r:' .. (id or id_of(member)), unpack(fields)))
   end
   local size = #hits
   hits[size + 1], hits[size + 2] = member, payload
@@ -77,27 +77,25 @@ end
 -- Goes through one range. Gives the member that it stopped at, if it stopped early.
 local function walk(low, high, in_order, residue)
   local from, to = backwards and '(' .. high or '[' .. low, backwards and '[' .. low or '(' .. high
-  if in_order and not residue and skip > 0 then
+  if in_order and #residue == 0 and skip > 0 then
     local last = leap(low, high)
     if not last then return nil end
     from = '(' .. last
   end
   repeat
-    local size = math.min(residue and (left + skip) * 4 + 8 or left, 128)
+    local size = math.min(#residue > 0 and (left + skip) * 4 + 8 or left, 128)
     local chunk = backwards and call('ZRANGE', t.index, from, to, 'BYLEX', 'REV', 'LIMIT', '0', size)
       or call('ZRANGE', t.index, from, to, 'BYLEX', 'LIMIT', '0', size)
-    local memos = {}
-    if #chunk > 0 and (residue or not in_order) then
+    local ids, memos = {}, {}
+    if #chunk > 0 and (#residue > 0 or not in_order) then
       -- A copy has its size from the start.
-      local ids = { unpack(chunk) }
+      ids = { unpack(chunk) }
       for at = 1, #ids do ids[at] = id_of(ids[at]) end
       memos = call('HMGET', t.memos, unpack(ids))
     end
     for at = 1, #chunk do
       local memo = memos[at]
-      local passes = memo ~= false
-      for n = 1, residue and #residue or 0 do passes = passes and matches(residue[n], memo) end
-      if passes then take(chunk[at], memo, in_order) end
+      if memo ~= false and matches(residue, memo, false) then take(chunk[at], ids[at], memo, in_order) end
       looked_at, bytes = looked_at + 1, bytes + (memo and #memo or 0)
       if left == 0 or looked_at >= budget or bytes > 500000 then return chunk[at] end
     end
@@ -129,9 +127,8 @@ if want == 'members' or want == 'rows' then
   local in_order, serves, bounds = unpack(paths[chosen])
   if not in_order then left, backwards = budget, true end
   if serves > 0 then table.remove(conjuncts, serves) end
-  local residue = #conjuncts > 0 and conjuncts
   for at = 1, #bounds, 2 do
-    local last = walk(bounds[at], bounds[at + 1], in_order, residue)
+    local last = walk(bounds[at], bounds[at + 1], in_order, conjuncts)
     if last then
       if #hits < 2 * enough or (enough > 0 and not in_order) then
         -- Each range now ends at its last member, so that the walk does not follow a writer.
