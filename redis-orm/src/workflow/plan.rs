@@ -8,10 +8,14 @@ use crate::pack::Pack;
 /// The most outputs that come with a claim. A job that uses more fetches them.
 const INLINED_OUTPUTS: usize = 4;
 
+/// What comes with a job's claim. A fan-out has nothing: its entry is looked at for each deal of items.
 impl GraphJob {
-    /// The jobs whose outputs come with its claim, after the inputs if it uses those.
-    pub(super) fn inlined(&self) -> &[usize] {
-        if self.uses.len() > INLINED_OUTPUTS {
+    pub(super) fn inlines_inputs(&self) -> bool {
+        self.uses_inputs && self.kind != JobKind::FanOut
+    }
+
+    pub(super) fn inlined_outputs(&self) -> &[usize] {
+        if self.uses.len() > INLINED_OUTPUTS || self.kind == JobKind::FanOut {
             return &[];
         }
         &self.uses
@@ -39,8 +43,8 @@ impl Definition {
 
     fn planned(&self, position: usize) -> Vec<u8> {
         let (job, mut pack) = (&self.graph.jobs[position], Pack::default());
-        let inputs = job.uses_inputs.then(|| "i".to_owned());
-        let outputs = job.inlined().iter().map(|used| format!("o{used}"));
+        let inputs = job.inlines_inputs().then(|| "i".to_owned());
+        let outputs = job.inlined_outputs().iter().map(|used| format!("o{used}"));
         pack.text(self.queue(&job.queue))
             .texts(inputs.into_iter().chain(outputs).collect::<Vec<_>>())
             .texts(slots(self.next[position].iter().copied()))

@@ -74,8 +74,9 @@ impl<W> Run<W> {
         self.set_going("start", "p").await.map(drop)
     }
 
-    /// Runs the failed and stopped jobs of a `Failed` or `Stopped` run again, each with all its
-    /// retries. Jobs that succeeded are not run again, except `on failure` and `finally` ones.
+    /// Runs the failed and stopped jobs of a `Failed` or `Stopped` run again, the failed ones with all
+    /// their retries. Jobs that succeeded are not run again, except `on failure` and `finally` ones.
+    /// A run that was stopped in those goes on from there to its end.
     ///
     /// It does nothing to a `Running` run, and refuses a `Prepared` or `Finished` one.
     pub async fn resume(&self) -> Result<()> {

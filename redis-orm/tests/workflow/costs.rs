@@ -81,3 +81,24 @@ async fn items_do_not_fetch_an_output_that_only_their_for_uses() {
     let second = run.output(Relay::SECOND).await.unwrap();
     assert_eq!(second, Some(vec![10, 11, 12]));
 }
+
+#[tokio::test]
+async fn dealing_items_does_not_read_their_list_again() {
+    workflow! {
+        Listed(ids: Vec<u64>) with s: Stage;
+        run Act(s.clone(), "item", id) as items for id in ids;
+    }
+    let (server, stage) = (Server::start(), Stage::default());
+    let db = server.connect().await;
+    let ids = (0..50).collect();
+    let run = db.start(Listed { ids }).await.unwrap();
+    server.run::<()>(&["CONFIG", "SET", "slowlog-log-slower-than", "0"]);
+    server.run::<()>(&["CONFIG", "SET", "slowlog-max-len", "100000"]);
+    drain(stage.worker::<Listed>(&db).concurrency(1)).await;
+    type Entry = (u64, u64, u64, Vec<Vec<u8>>, String, String);
+    let log: Vec<Entry> = server.run(&["SLOWLOG", "GET", "-1"]);
+    let reads_input =
+        |entry: &&Entry| entry.3[0] == b"HMGET" && entry.3.iter().any(|word| word == b"i");
+    assert_eq!(log.iter().filter(reads_input).count(), 1);
+    finished(&run).await;
+}

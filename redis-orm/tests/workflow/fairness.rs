@@ -38,6 +38,7 @@ async fn jobs_that_keep_coming_back_let_the_one_they_wait_for_run() {
 async fn a_job_that_must_run_alone_does_not_stall_a_worker_that_cannot_empty() {
     workflow! {
         Suspect with s: Stage;
+        #[job(queue = "high")]
         run Act(s.clone(), "suspect", 0) as suspect;
     }
     let (server, stage) = (Server::start(), Stage::default());
@@ -50,11 +51,9 @@ async fn a_job_that_must_run_alone_does_not_stall_a_worker_that_cannot_empty() {
     let gate = stage.gate("only");
     let long = db.start(One { n: 0 }).await.unwrap();
     let worker = stage.worker::<One>(&db).register::<Suspect>(stage.clone());
-    let serving = serve(
-        worker
-            .register::<Fan>(stage.clone())
-            .lease(Duration::from_secs(2)),
-    );
+    let worker = worker.register::<Fan>(stage.clone());
+    let worker = worker.queues(["high", "default"]);
+    let serving = serve(worker.lease(Duration::from_secs(3)));
     stage.began("only", 1).await;
 
     // As a second takeover leaves it.
@@ -64,6 +63,9 @@ async fn a_job_that_must_run_alone_does_not_stall_a_worker_that_cannot_empty() {
     server.run::<()>(&["PUBLISH", "orm:{w}:wake", &format!("0 0 {alone}")]);
 
     finished(&db.start(Fan { width: 2 }).await.unwrap()).await;
+    let calls = server.sent("evalsha");
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert!(server.sent("evalsha") - calls < 20, "the worker spins");
     assert_eq!(stage.count("suspect"), 0);
     gate.open();
     finished(&long).await;

@@ -287,3 +287,24 @@ async fn a_failed_fan_out_has_the_error_of_its_first_failed_item() {
     assert_eq!(error_of(&monitor, "items"), "item 2: 2 is too large");
     assert!(monitor.to_string().contains("10 failed: item 2: 2 is too"));
 }
+
+#[tokio::test]
+async fn a_worker_that_starts_as_an_outage_ends_lets_the_others_renew_their_leases() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let (db, gate) = (one_partition(&server).await, stage.gate("only"));
+    let run = db.start(One { n: 0 }).await.unwrap();
+    let patient = server.builder().timeout(PATIENCE).connect().await.unwrap();
+    let holder = serve(stage.worker::<One>(&patient).lease(LONG_LEASE));
+    stage.began("only", 1).await;
+    // The lease lapses, as it does while the server is away.
+    let leases = server.keys("*:lane:h*").remove(0);
+    let [lease]: [String; 1] = server.run(&["ZRANGE", &leases, "0", "-1"]);
+    server.run::<()>(&["ZADD", &leases, "1", &lease]);
+
+    let newcomer = serve(stage.worker::<Fan>(&patient).lease(LONG_LEASE));
+    finished(&db.start(Fan { width: 1 }).await.unwrap()).await;
+    newcomer.shut_down().await;
+    gate.open();
+    assert!(finished(&run).await.jobs[0].errors.is_empty());
+    holder.shut_down().await;
+}

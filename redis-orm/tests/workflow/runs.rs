@@ -297,3 +297,29 @@ async fn a_worker_serves_only_its_own_scope() {
         Err(Error::NotFound { .. })
     ));
 }
+
+#[tokio::test]
+async fn a_run_that_was_stopped_in_a_handler_goes_on_from_there() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let release = std::sync::Arc::new(tokio::sync::Semaphore::new(0));
+    let held = release.clone();
+    stage.fail("left");
+    stage.on("alarm", move |_, n| {
+        let held = held.clone();
+        Box::pin(async move { Ok(held.acquire().await.map(|_| n)?) })
+    });
+    let run = bed.db.start(Diamond { n: 0 }).await.unwrap();
+    let worker = serve(stage.worker::<Diamond>(&bed.db).skip_delays());
+    stage.began("alarm", 1).await;
+    let attempts = stage.count("left");
+    run.stop().await.unwrap();
+    stage.mend("left");
+    run.resume().await.unwrap();
+    release.add_permits(1);
+    assert_eq!(end(&run).await.status, RunStatus::Failed);
+    let counts = ["left", "alarm", "tidy"].map(|name| stage.count(name));
+    assert_eq!(counts, [attempts, 1, 1]);
+    run.resume().await.unwrap();
+    finished(&run).await;
+    worker.shut_down().await;
+}

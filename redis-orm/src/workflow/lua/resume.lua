@@ -1,6 +1,6 @@
 -- Sets a run going, if its status is among those given.
 -- ARGV: layout, id, the statuses. Gives the status that it had, or nil if it is absent.
--- luacheck: read globals call pack_bytes unpack_bytes now RECORD FAN find plan_of annex push commit
+-- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN find plan_of annex push commit
 -- luacheck: read globals put save schedule release advance unlink_annexes
 -- luacheck: globals run
 
@@ -38,7 +38,12 @@ local function revive(job, record, fan)
   end
 end
 
-run.status, run.open, run.failed, run.phase, run.ended, run.expires = 'r', 0, 0, 1, 0, 0
+-- Handlers that were stopped may still be running, so they end before the graph has another go.
+local in_handlers = before == 's' and run.phase > 1
+run.status, run.open, run.ended, run.expires = 'r', 0, 0, 0
+if not in_handlers then
+  run.failed, run.phase = 0, 1
+end
 if run.started == 0 then
   run.started = now
 end
@@ -47,7 +52,11 @@ for position = 0, run.plan.outline.size - 1 do
   local job = run.plan[tostring(position)]
   local slot = job.slot
   local record, fan = unpack(call('HMGET', run.key, slot, 'f' .. slot))
-  if job.handler then
+  if in_handlers then
+    if record and sub(record, 1, 1) ~= 'F' then
+      revive(job, record, fan)
+    end
+  elseif job.handler then
     call('HDEL', run.key, slot, 'o' .. slot, 'e' .. slot, 'p' .. slot, 'f' .. slot)
     unlink_annexes(slot)
   elseif record then

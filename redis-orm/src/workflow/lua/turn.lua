@@ -16,7 +16,7 @@ local due_by = ARGV[5] == '1' and '+inf' or now
 local FIRST_ATTEMPT = pack_bytes(HELD, 'R', 1, 0, now, 0, token)
 local byte, RUNNING = string.byte, string.byte('r')
 
--- What one turn may spend on claims: tasks looked at, and bytes given.
+-- What one turn may spend on claims: tasks looked at, and bytes read.
 local effort, bytes = 256, 2 ^ 20
 
 -- The claims of the current lane, and the lengths of both.
@@ -78,14 +78,16 @@ end
 -- An entry whose task is not in the state that its lane stands for is left over, and is dropped.
 local function consider(name, expected, plan)
   local values = fetch(name, plan)
-  if not (values[2] and byte(values[1] or '') == RUNNING and plan[task.slot]) then
-    return
+  if values[2] and byte(values[1] or '') == RUNNING and plan[task.slot] then
+    local state, attempts, deaths = unpack_bytes('<c1I4B', values[2])
+    if state == expected then
+      return claim(name, task.key, task.field, attempts, deaths, values, 3)
+    elseif state == 'X' and enter(values[1]) then
+      return deal(task.job)
+    end
   end
-  local state, attempts, deaths = unpack_bytes('<c1I4B', values[2])
-  if state == expected then
-    claim(name, task.key, task.field, attempts, deaths, values, 3)
-  elseif state == 'X' and enter(values[1]) then
-    deal(task.job)
+  for i = 3, #values do
+    bytes = bytes - #(values[i] or '')
   end
 end
 

@@ -192,7 +192,7 @@ impl Claim {
             input.as_deref().filter(|_| needs.inputs),
         )
         .map_err(fatal)?;
-        let (inlined, mut missing) = (self.job().inlined(), Vec::new());
+        let (inlined, mut missing) = (self.job().inlined_outputs(), Vec::new());
         for &used in &needs.outputs {
             let place = inlined.iter().position(|&position| position == used);
             match place.and_then(|place| outputs.get_mut(place)?.take()) {

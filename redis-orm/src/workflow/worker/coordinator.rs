@@ -68,6 +68,8 @@ impl Coordinator {
         outbox: UnboundedSender<Message>,
     ) -> Self {
         let (now, planner) = (Instant::now(), Planner::new(settings.lease));
+        // It may be starting as an outage ends, while other workers' renewals still wait to time out.
+        let take_over_from = now + settings.lease.min(store.db().settings().timeout);
         let caller = Caller {
             store: store.independent(),
             repertoire: Repertoire::new(programs, settings.clone()),
@@ -75,7 +77,10 @@ impl Coordinator {
         };
         Self {
             caller: Rc::new(caller),
-            partitions: store.partitions().map(|_| Partition::new(now)).collect(),
+            partitions: store
+                .partitions()
+                .map(|_| Partition::new(now, take_over_from))
+                .collect(),
             planner,
             running: Running::new(store, jobs, outbox),
             calls: FuturesUnordered::new(),

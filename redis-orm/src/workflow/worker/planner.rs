@@ -50,7 +50,7 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    pub(super) fn new(now: Instant) -> Self {
+    pub(super) fn new(now: Instant, take_over_from: Instant) -> Self {
         Self {
             lanes: Vec::new(),
             reports: VecDeque::new(),
@@ -58,7 +58,7 @@ impl Partition {
             calling_since: None,
             announced: Vec::new(),
             retry_at: None,
-            take_over_from: now,
+            take_over_from,
             renew_at: now,
             sweep_at: now,
             swept_last: false,
@@ -79,19 +79,29 @@ impl Partition {
         }
     }
 
-    /// The lanes that tasks could be claimed from. Those of a partition that is failing do not count.
-    fn offers(&self, now: Instant) -> impl Iterator<Item = &Lane> {
+    /// The lanes that have tasks for this worker. Those of a partition that is failing do not count.
+    fn due(&self, now: Instant) -> impl Iterator<Item = &Lane> {
         let healthy = self.retry_at.is_none();
         self.lanes
             .iter()
             .filter(move |lane| healthy && lane.offers(now))
     }
 
+    /// Those whose tasks can run beside others.
+    fn offers(&self, now: Instant) -> impl Iterator<Item = &Lane> {
+        self.due(now).filter(|lane| lane.kind != LaneKind::Alone)
+    }
+
+    /// One whose tasks must run alone.
+    fn suspects(&self, now: Instant) -> Option<&Lane> {
+        self.due(now).find(|lane| lane.kind == LaneKind::Alone)
+    }
+
     /// The lanes to claim from, best first: those that are known to have tasks, and those into which
     /// `reports` may release some.
     fn wanted(&self, reports: &[Report], worst: usize, now: Instant, turn: usize) -> Vec<Rc<str>> {
-        let known = self.offers(now).filter(|lane| lane.kind != LaneKind::Alone);
-        let mut lanes: Vec<_> = known
+        let mut lanes: Vec<_> = self
+            .offers(now)
             .filter_map(|lane| Some((lane.rank?, lane.name.clone())))
             .collect();
         let mut graphs: Vec<_> = reports.iter().map(|report| &report.claim.served).collect();
@@ -163,14 +173,13 @@ impl Planner {
         capacity: Capacity,
         now: Instant,
     ) -> Vec<(usize, Call)> {
-        let offers = || {
-            partitions
-                .iter()
-                .flat_map(|partition| partition.offers(now))
-        };
-        let suspect = offers().any(|lane| lane.kind == LaneKind::Alone);
+        let suspect = partitions
+            .iter()
+            .any(|partition| partition.suspects(now).is_some());
         // No lane is claimed from while one of a better rank has a backlog anywhere.
-        let backlog = offers()
+        let backlog = partitions
+            .iter()
+            .flat_map(|partition| partition.offers(now))
             .filter(|lane| lane.backlog)
             .filter_map(|lane| lane.rank)
             .min();
@@ -258,9 +267,7 @@ fn alone(partitions: &[Partition], capacity: Capacity, now: Instant) -> Option<(
         .iter()
         .enumerate()
         .find_map(|(number, partition)| {
-            let lane = partition
-                .offers(now)
-                .find(|lane| lane.kind == LaneKind::Alone)?;
+            let lane = partition.suspects(now)?;
             Some((number, turn(Vec::new(), vec![lane.name.clone()], 1)))
         })
 }

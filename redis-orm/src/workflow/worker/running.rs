@@ -145,8 +145,8 @@ impl Running {
             let supplies = match item {
                 Some(_) => Supplies::Item(field().unwrap_or_default(), self.shared(run, position)),
                 None => Supplies::Job(
-                    job.uses_inputs.then(&mut field).flatten(),
-                    job.inlined().iter().map(|_| field()).collect(),
+                    job.inlines_inputs().then(&mut field).flatten(),
+                    job.inlined_outputs().iter().map(|_| field()).collect(),
                 ),
             };
             let claim = Claim {
