@@ -10,6 +10,11 @@ use crate::{Proxy, Server};
 const PRIMARIES: usize = 3;
 const SLOTS: usize = 16384;
 
+/// The milliseconds of silence after which a node is down: the default, and then what it is after
+/// a kill. Only a kill is noticed quickly, so that a busy machine starts no fail-over.
+const NODE_TIMEOUT: &str = "15000";
+const NODE_TIMEOUT_AFTER_A_KILL: &str = "1500";
+
 /// A Redis Cluster of three primaries, which are its first three servers.
 #[derive(Debug)]
 pub struct Cluster {
@@ -28,11 +33,9 @@ impl Cluster {
         cluster
     }
 
-    /// Three primaries with a replica each, quick to fail over, and every server behind a proxy.
+    /// Three primaries with a replica each, and every server behind a proxy.
     pub fn for_faults() -> Self {
         let args = [
-            "--cluster-node-timeout",
-            "1500",
             "--cluster-replica-validity-factor",
             "0",
             "--appendonly",
@@ -140,12 +143,21 @@ impl Cluster {
             .collect()
     }
 
-    /// Waits until a replica has taken the place of a primary that was killed.
-    pub fn await_successor(&self) {
+    /// Kills the primary at this position, and waits until its replica has taken its place.
+    pub fn kill_primary(&mut self, n: usize) {
+        self.servers[n].kill();
+        self.set_node_timeout(NODE_TIMEOUT_AFTER_A_KILL);
         until(
             || "a replica is promoted".to_owned(),
             || self.primaries().len() == PRIMARIES,
         );
+        self.set_node_timeout(NODE_TIMEOUT);
+    }
+
+    fn set_node_timeout(&self, millis: &str) {
+        for server in self.servers.iter().filter(|server| server.is_running()) {
+            server.run::<()>(&["CONFIG", "SET", "cluster-node-timeout", millis]);
+        }
     }
 
     /// The position of the primary that holds `key`.

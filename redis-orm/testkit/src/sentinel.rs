@@ -44,9 +44,13 @@ impl Sentinels {
              sentinel down-after-milliseconds {SERVICE} {DOWN_AFTER}\n\
              sentinel failover-timeout {SERVICE} 3000\n"
         );
-        let sentinels = (0..3)
-            .map(|_| Server::with_config(&config, &["--sentinel"]))
-            .collect();
+        let watch = |_| {
+            let sentinel = Server::with_config(&config, &["--sentinel"]);
+            // It would otherwise take ten seconds to see each change of role.
+            sentinel.run::<()>(&["SENTINEL", "DEBUG", "INFO-PERIOD", "1000"]);
+            sentinel
+        };
+        let sentinels = (0..3).map(watch).collect();
         let group = Self {
             servers,
             proxies,

@@ -172,19 +172,22 @@ impl Server {
 
 /// Whether each running replica has all that its primary had when this was called.
 pub(crate) fn replicas_are_in_step(servers: &[Server]) -> bool {
-    let with_role = |role: &'static str| {
+    let read = |role: &str| -> RedisResult<Vec<InfoDict>> {
         let running = servers.iter().filter(|server| server.is_running());
-        running
-            .map(|server| server.run::<InfoDict>(&["INFO", "REPLICATION"]))
-            .filter(move |info| info.get::<String>("role").as_deref() == Some(role))
+        let infos = running.map(|server| server.try_run(&["INFO", "REPLICATION"]));
+        let mut infos: Vec<InfoDict> = infos.collect::<RedisResult<_>>()?;
+        infos.retain(|info| info.get::<String>("role").as_deref() == Some(role));
+        Ok(infos)
+    };
+    let (Ok(primaries), Ok(replicas)) = (read("master"), read("slave")) else {
+        return false;
     };
     let history = |info: &InfoDict| info.get::<String>("master_replid");
     let offset = |info: &InfoDict| info.get::<u64>("master_repl_offset");
-    let primaries: Vec<_> = with_role("master").collect();
-    with_role("slave").all(|replica| {
+    replicas.iter().all(|replica| {
         replica.get::<String>("master_link_status").as_deref() == Some("up")
             && primaries.iter().any(|primary| {
-                history(primary) == history(&replica) && offset(primary) <= offset(&replica)
+                history(primary) == history(replica) && offset(primary) <= offset(replica)
             })
     })
 }

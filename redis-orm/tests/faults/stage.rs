@@ -160,8 +160,7 @@ impl Stage {
             }
             (Self::Sentinel(group), Fault::FailOver) => group.fail_over(),
             (Self::Cluster(cluster), Fault::KillPrimary) => {
-                cluster.servers[victim].kill();
-                cluster.await_successor();
+                cluster.kill_primary(victim);
                 cluster.servers[victim].restart();
             }
             (Self::Cluster(cluster), Fault::MoveSlots) => {

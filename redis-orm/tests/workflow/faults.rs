@@ -317,7 +317,7 @@ async fn runs_spread_over_a_cluster_and_outlive_slot_moves_and_a_fail_over() {
     cluster.settle();
     let doomed = cluster.owner("orm:{w:0}");
     gate.open();
-    cluster.servers[doomed].kill();
+    cluster.kill_primary(doomed);
     finished_runs(&db, 1600).await;
     worker.shut_down().await;
 }
