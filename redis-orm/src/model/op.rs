@@ -4,7 +4,7 @@ use super::encode::{Draft, Memo};
 use super::engine::Engine;
 use super::expiry::millis;
 use super::row::Row;
-use super::schema::{Label, PRIMARY, Schema};
+use super::schema::{Label, PRIMARY, Schema, VERSION};
 use crate::Result;
 use crate::conn::ScriptCall;
 use crate::pack::Pack;
@@ -74,13 +74,23 @@ struct Parts<'a> {
     lifetime: u64,
     /// Whether a record that exists gets the lifetime too.
     renews: bool,
+    /// The defaults to store, by their fields' positions.
+    pins: &'a [(usize, &'a [u8])],
     /// The indexes in which the record keeps the entries that it has.
     keeps: Vec<Label>,
 }
 
-/// Whether a field is indexed by its default. It is then stored too, since the default may change.
-fn pins_default(schema: &Schema, draft: &Draft, stored: &Row, at: usize) -> bool {
-    schema.fields[at].shape.is_some() && stored.get(at).is_none() && draft.row.get(at).is_some()
+/// Those of the `fields` that are indexed by their defaults, with these. They are stored too, since a default may change.
+fn pins<'a>(
+    schema: &Schema,
+    draft: &'a Draft,
+    stored: &Row,
+    fields: impl Iterator<Item = usize>,
+) -> Vec<(usize, &'a [u8])> {
+    fields
+        .filter(|&at| schema.fields[at].shape.is_some() && stored.get(at).is_none())
+        .filter_map(|at| Some((at, draft.row.get(at)?)))
+        .collect()
 }
 
 impl Op {
@@ -103,8 +113,15 @@ impl Op {
                 [] => terms.flag(false),
                 removes => terms.texts(removes),
             };
-            if !parts.keeps.is_empty() {
+            if !parts.keeps.is_empty() || !parts.pins.is_empty() {
                 terms.texts(&parts.keeps);
+            }
+            if !parts.pins.is_empty() {
+                terms.list(parts.pins.len());
+                for &(at, text) in parts.pins {
+                    let label = schema.indexes[schema.index_of[at]].label;
+                    terms.list(3).text(schema.names[at]).text(text).text(label);
+                }
             }
         }
         let claims = parts.claims.strip_suffix(&[SEPARATOR]).unwrap_or_default();
@@ -170,8 +187,14 @@ impl Op {
     }
 
     /// Writes the fields in which `draft` differs both from the `stored` row and from what this program
-    /// `read` of it, if the record still has its version.
-    pub(super) fn save(schema: &Schema, draft: &Draft, stored: &Row, read: &Row) -> Self {
+    /// `read` of it, if the record still has its version. If there are any, it also gives the row to
+    /// compare the next save with.
+    pub(super) fn save(
+        schema: &Schema,
+        draft: Draft,
+        stored: &Row,
+        read: &Row,
+    ) -> (Self, Option<Row>) {
         let changed = |at: &usize| {
             [stored, read]
                 .iter()
@@ -181,47 +204,53 @@ impl Op {
         let last = schema.fields.len();
         if !(0..last).any(|at| changed(&at)) {
             // The memo tells a transaction that the record keeps its unique values.
-            return Self::new(
-                schema,
-                Kind::Guard,
-                &draft.id,
-                Parts {
-                    expected,
-                    memo: Some(&draft.memo),
-                    ..Parts::default()
-                },
-            );
+            let parts = Parts {
+                expected,
+                memo: Some(&draft.memo),
+                ..Parts::default()
+            };
+            return (Self::new(schema, Kind::Guard, &draft.id, parts), None);
         }
         let (mut sets, mut removes) = (Pack::with_capacity(64), Vec::new());
-        for at in (0..last)
-            .filter(|at| changed(at) || pins_default(schema, draft, stored, *at))
-            .chain([last])
-        {
+        for at in (0..last).filter(changed).chain([last]) {
             match draft.row.get(at) {
                 Some(text) => _ = sets.text(schema.names[at]).text(text),
                 None => removes.push(schema.names[at]),
             }
         }
+        // The entries of a constraint whose fields stay as they are may be waiting to be mended.
+        let mut claims = Vec::new();
+        for claim in draft.claims.split_inclusive(|&byte| byte == SEPARATOR) {
+            let index = schema.index(&claim[..PRIMARY.len()]);
+            if index.is_some_and(|index| index.fields.iter().any(changed)) {
+                claims.extend_from_slice(claim);
+            }
+        }
+        let pins = pins(schema, &draft, stored, (0..last).filter(|at| !changed(at)));
         let parts = Parts {
             expected,
             memo: Some(&draft.memo),
-            claims: &draft.claims,
+            claims: &claims,
             removes,
             sets: &sets.0,
+            pins: &pins,
             ..Parts::default()
         };
-        Self::new(schema, Kind::Save, &draft.id, parts)
+        let op = Self::new(schema, Kind::Save, &draft.id, parts);
+        // The script may put off storing a default, so the next save sends it again.
+        let pinned = Vec::from_iter(pins.iter().map(|(at, _)| *at));
+        let mut row = draft.row;
+        pinned.into_iter().for_each(|at| row.spans[at] = None);
+        (op, Some(row))
     }
 
     /// Writes the entries that `draft` has in these indexes, if their fields are still as in the `stored`
     /// row that it was made from.
     pub(super) fn index(schema: &Schema, draft: &Draft, stored: &Row, labels: &[Label]) -> Self {
         let (fields, mut sets) = (schema.fields_of(labels), Pack::default());
-        for &at in &fields {
-            if pins_default(schema, draft, stored, at) {
-                sets.text(schema.names[at])
-                    .text(draft.row.get(at).unwrap_or_default());
-            }
+        let pins = pins(schema, draft, stored, fields.iter().copied());
+        if !pins.is_empty() {
+            sets.text(VERSION).text(draft.row.version());
         }
         let mut keeps = schema.labels();
         keeps.retain(|label| *label != PRIMARY && !labels.contains(label));
@@ -230,6 +259,7 @@ impl Op {
             expected: Some(Expected::Texts(stored, &fields)),
             memo: Some(&memo),
             sets: &sets.0,
+            pins: &pins,
             keeps,
             ..Parts::default()
         };

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use serde::{Serialize, Serializer};
 
 use super::encode::Draft;
-use super::op::{Kind, Op};
+use super::op::Op;
 use super::row::Row;
 use super::write::found;
 use super::{Model, Table};
@@ -85,9 +85,7 @@ impl<M: Model> Record<M> {
         // The stored text may hold more than this program reads, so the comparison is with what it did read.
         let loaded = (schema.redraft)(&key, &self._stored);
         let read = loaded.as_ref().map_or(&self._stored, |loaded| &loaded.row);
-        let op = Op::save(schema, &draft, &self._stored, read);
-        let row = (op.kind == Kind::Save).then_some(draft.row);
-        Ok((op, row))
+        Ok(Op::save(schema, draft, &self._stored, read))
     }
 
     pub(super) fn saved(&mut self, row: Option<Row>) {

@@ -174,8 +174,44 @@ impl<M: Model> Field for Ref<M> {
     }
 }
 
+/// Text that is put together at compile time.
+struct Name([u8; 256], usize);
+
+impl Name {
+    /// The encoding of a reference to an id with these, such as `ref(text,int)`.
+    const fn of_reference(parts: &[&str]) -> Self {
+        let (mut name, mut at) = (Self([0; _], 0), 0);
+        while at < parts.len() {
+            name.push(if at == 0 { "ref(" } else { "," });
+            name.push(parts[at]);
+            at += 1;
+        }
+        name.push(")");
+        name
+    }
+
+    const fn push(&mut self, text: &str) {
+        let free = self.0.split_at_mut(self.1).1;
+        assert!(
+            text.len() <= free.len(),
+            "the `ENCODING`s of a `Ref`'s id are too long"
+        );
+        free.split_at_mut(text.len())
+            .0
+            .copy_from_slice(text.as_bytes());
+        self.1 += text.len();
+    }
+
+    const fn as_str(&self) -> &str {
+        match str::from_utf8(self.0.split_at(self.1).0) {
+            Ok(text) => text,
+            Err(_) => unreachable!(),
+        }
+    }
+}
+
 impl<M: Model> Ordered for Ref<M> {
-    const ENCODING: &'static str = "ref";
+    const ENCODING: &'static str = Name::as_str(&const { Name::of_reference(M::Id::ENCODINGS) });
 
     fn write_ordered(&self, out: &mut Vec<u8>) {
         self.0.write_rank(&mut Values::new(out, b"", false));

@@ -80,7 +80,7 @@ pub(super) struct Description {
     pub(super) fields: Vec<String>,
     pub(super) encodings: Vec<String>,
     pub(super) unique: bool,
-    pub(super) defaulted: bool,
+    pub(super) defaulted: Vec<bool>,
 }
 
 #[derive(Debug)]
@@ -148,10 +148,15 @@ impl Schema {
         let composites = options.unique.iter().filter(|parts| parts.len() > 1);
         indexes.extend(composites.map(|parts| Index::on(parts, fields, true)));
 
+        let parts = options.id.iter().zip(id_encodings);
+        let parts = parts.map(|(&at, &encoding)| match fields[at].name {
+            "id" => encoding.to_owned(),
+            name => format!("{name}:{encoding}"),
+        });
         let origin = if options.id.is_empty() {
             "generated"
         } else {
-            &id_encodings.join(",")
+            &Vec::from_iter(parts).join(",")
         };
         let layout = format!("{FORMAT} {} {origin}", options.shards);
         let described: BTreeMap<_, _> = indexes[1..]
@@ -239,7 +244,7 @@ impl Index {
             fields,
             encodings: parts().filter_map(encoding).collect(),
             unique,
-            defaulted: parts().any(|field| field.defaulted),
+            defaulted: parts().map(|field| field.defaulted).collect(),
         };
         let digest = sha1_smol::Sha1::from(json(&about)).digest().bytes();
         let alphabet = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

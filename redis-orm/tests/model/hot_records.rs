@@ -131,6 +131,16 @@ async fn a_delete_takes_a_record_whose_other_fields_keep_changing() {
 }
 
 #[tokio::test]
+async fn a_limited_delete_takes_a_record_whose_sort_field_keeps_changing() {
+    let race = Race::new().await;
+    let (items, others) = (race.ours.table::<Item>(), race.theirs.table::<Item>());
+    fill(&items, (0..2).map(item)).await;
+    let rival = async || _ = others.update(1).add(Item::STAMP, 1).await;
+    let query = items.find(Item::GROUP.eq(0)).order_by(Item::STAMP.asc());
+    assert_eq!(race.run(rival, query.limit(100).delete()).await.unwrap(), 2);
+}
+
+#[tokio::test]
 async fn a_delete_spares_a_record_that_stops_matching() {
     let (race, items) = marked().await;
     let delete = items.find(Item::GROUP.eq(0)).delete();

@@ -3,6 +3,7 @@
 mod bad_input;
 mod expiry;
 mod faults;
+mod field_change;
 mod fixtures;
 mod hot_records;
 mod oracle;

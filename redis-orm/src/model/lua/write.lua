@@ -11,7 +11,8 @@
 --
 -- Gives notes {op number, code, detail, detail}. An op with no note was applied.
 -- luacheck: read globals call now open members call_with purge set_deadline settle
--- luacheck: read globals survey register with_foreign SETS MEMBERS notes note terms look_up refuse
+-- luacheck: read globals survey register guard_on marked with_foreign STALE
+-- luacheck: read globals SETS MEMBERS notes note terms look_up refuse
 
 -- The client cannot know how many index entries a transaction's records have already.
 local MOST_OLD_BYTES, old_bytes = 65536, 0
@@ -31,6 +32,7 @@ local function apply(t, op, memos)
   local kind, id = op.kind, op.id
   if kind == 'delete' then return purge(t, id) end
   if kind == 'guard' then return end
+  local _, lifetime, renews, removes, keeps, pins = terms(op)
   if kind == 'replace' then
     op.evicts = op.evicts or {}
     op.evicts[id] = op.exists or nil
@@ -40,13 +42,24 @@ local function apply(t, op, memos)
     end
     op.old, op.exists = false, false
   elseif kind == 'index' then
-    for _, label in ipairs(select(5, terms(op)) or {}) do
+    for _, label in ipairs(keeps or {}) do
       for entry in string.gmatch(op.old or '', '\1(' .. label .. '[^\1]*)') do op.memo = op.memo .. entry .. '\1' end
     end
   end
 
-  local memo, adds = op.memo, ARGV[op.at + MEMBERS]
-  if t.found then memo, adds = with_foreign(t.found, op, adds) end
+  local memo, adds, changes = op.memo, ARGV[op.at + MEMBERS], kind ~= 'index'
+  for n = 1, pins and #pins or 0 do
+    local field, text, label = unpack(pins[n])
+    if t.found and guard_on(t.found, { [field] = true }) then
+      -- The default could break a constraint that the writer lacks, so it is left for a later mending to store.
+      memo, adds = marked(id, memo, adds, label .. STALE)
+    else
+      call('HSET', op.key, field, text)
+      -- Another program's index may have the field as `None`, and so may a record that it has loaded.
+      changes = changes or (t.found and #t.found.foreign > 0)
+    end
+  end
+  if t.found then memo, adds = with_foreign(t.found, op, memo, adds, changes) end
   if memo ~= op.old or kind == 'index' then call('ZADD', t.index, cmsgpack.unpack(adds)) end
   if memo ~= op.old then
     if op.old then drop_stale(t, id, op.old, memo) end
@@ -54,13 +67,12 @@ local function apply(t, op, memos)
     memos[size + 1], memos[size + 2] = id, memo
   end
 
-  if ARGV[op.at + SETS] ~= '' then call('HSET', op.key, cmsgpack.unpack(ARGV[op.at + SETS])) end
+  if changes then call('HSET', op.key, cmsgpack.unpack(ARGV[op.at + SETS])) end
   if kind == 'index' then
     local deadline = call('PEXPIRETIME', op.key)
     if deadline > 0 then set_deadline(t, id, deadline) else call('ZREM', t.stem .. 'deadlines', id) end
     return
   end
-  local _, lifetime, renews, removes = terms(op)
   if removes and op.exists then call('HDEL', op.key, unpack(removes)) end
   if lifetime > 0 and (renews or not op.exists) then set_deadline(t, id, now() + lifetime) end
 end

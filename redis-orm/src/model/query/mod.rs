@@ -303,7 +303,11 @@ impl<M: Model> Table<M> {
                 deleted += usize::from(found(outcome)?);
             }
         }
-        let (fields, mut conflict) = (engine.schema.fields_of(&search.plan.labels), None);
+        let mut labels = Vec::new();
+        for conjunct in &search.plan.conjuncts {
+            conjunct.labels(&mut labels);
+        }
+        let (fields, mut conflict) = (engine.schema.fields_of(&labels), None);
         while let Some(records) = self.next_records(search).await? {
             let mut records: Vec<Record<M>> =
                 records.into_iter().map(|(_, record)| record).collect();

@@ -9,8 +9,9 @@ local function note(op, code, first, second)
   return true
 end
 
--- What the op expects, its lifetime, whether a record that exists gets that too, the fields to remove, and the labels
--- whose entries it leaves as they are. It expects a version, or a list of fields' names and texts.
+-- What the op expects, its lifetime, whether a record that exists gets that too, the fields to remove, the labels
+-- whose entries it leaves as they are, and the defaults to store, each {field, text, label}.
+-- It expects a version, or a list of fields' names and texts.
 local function terms(op)
   if ARGV[op.at + TERMS] ~= '' then return cmsgpack.unpack(ARGV[op.at + TERMS]) end
   return false, 0, false, false

@@ -10,9 +10,10 @@ end
 
 -- Whether values that are unique under the constraint `ours` are so under `theirs` too.
 local function implies(ours, theirs)
-  local holds = ours.name == theirs.name and (ours.defaulted or not theirs.defaulted)
+  local holds = ours.name == theirs.name
   for at, encoding in ipairs(theirs.encodings) do
     holds = holds and (ours.encodings[at] == encoding or ours.encodings[at] == encoding .. ' folded')
+      and (ours.defaulted[at] or not theirs.defaulted[at])
   end
   return holds
 end
@@ -83,33 +84,40 @@ local function register(t, found)
   end
 end
 
--- The name of a constraint that the writer lacks and that `op` could break.
+-- The name of a constraint that the writer lacks, and that a write of the `touched` fields could break.
+local function guard_on(found, touched, is_new)
+  for _, index in ipairs(found.guards) do
+    for at, field in ipairs(index.fields) do
+      if touched[field] or (is_new and index.defaulted[at]) then return index.name end
+    end
+  end
+end
+
+-- The same, for the fields that `op` sets and removes.
 local function endangered(found, op, packed_sets, removes)
   if #found.guards == 0 or packed_sets == '' then return nil end
   local touched, sets = {}, { cmsgpack.unpack(packed_sets) }
   for at = 1, #sets, 2 do touched[sets[at]] = true end
   for _, name in ipairs(op.exists and removes or {}) do touched[name] = true end
-  for _, index in ipairs(found.guards) do
-    if index.defaulted and (not op.exists or op.kind == 'replace') then return index.name end
-    for _, field in ipairs(index.fields) do
-      if touched[field] then return index.name end
-    end
-  end
+  return guard_on(found, touched, not op.exists or op.kind == 'replace')
 end
 
--- The memo of `op` with the old entries of the indexes that the writer lacks. If the record may have
--- changed, each of those gets a mark as well, which asks whoever has that index to mend it.
+-- The memo and the packed members `adds`, each with a mark.
+local function marked(id, memo, adds, mark)
+  return with_mark(memo, mark), adds .. cmsgpack.pack('0', mark .. tail_of(memo, id))
+end
+
+-- The `memo` of `op` with the old entries of the indexes that the writer lacks. If the record `changes`,
+-- each of those gets a mark as well, which asks whoever has that index to mend it.
 -- Also gives the packed members `adds` with those of the marks.
-local function with_foreign(found, op, adds)
-  local memo = op.memo
+local function with_foreign(found, op, memo, adds, changes)
   for entry in string.gmatch(op.old or '', '[^\1]+') do
     local label = sub(entry, 1, LABEL)
     if found.states[label] and not found.own[label] then memo = memo .. entry .. '\1' end
   end
-  if op.kind ~= 'index' or not op.old then
+  if changes or not op.old then
     for _, label in ipairs(found.foreign) do
-      local mark = label .. (found.states[label] == 'building' and UNBUILT or STALE)
-      memo, adds = with_mark(memo, mark), adds .. cmsgpack.pack('0', mark .. tail_of(memo, op.id))
+      memo, adds = marked(op.id, memo, adds, label .. (found.states[label] == 'building' and UNBUILT or STALE))
     end
   end
   return memo, adds
