@@ -10,6 +10,7 @@ use redis::{Msg, PushInfo, Value};
 use tokio::sync::broadcast;
 use tokio::time::Instant;
 
+use super::heartbeat::Heartbeat;
 use super::{Observer, Redis, Request};
 use crate::Result;
 
@@ -35,6 +36,7 @@ pub(crate) enum Event {
 pub(super) struct Hub {
     redis: Redis,
     channels: Arc<Channels>,
+    heartbeat: Heartbeat,
 }
 
 #[derive(Default)]
@@ -85,7 +87,8 @@ impl Redis {
     /// [`listen`](Self::listen), for this message alone unless it is empty.
     pub(crate) async fn listen_for(&self, channel: &str, message: &str) -> Listener {
         let topic = message.as_bytes().to_vec();
-        let hub = self.0.hub.get_or_init(|| Hub::start(self)).clone();
+        let hub = self.0.hub.get_or_init(|| Hub::new(self)).clone();
+        hub.heartbeat.revive(&hub, HEARTBEAT, Hub::beat);
         let (channel, events) = {
             let mut by_name = hub.channels.by_name.lock();
             let channel = by_name.entry(channel.to_owned()).or_insert_with(|| {
@@ -119,22 +122,18 @@ impl Redis {
 }
 
 impl Hub {
-    fn start(redis: &Redis) -> Arc<Self> {
+    fn new(redis: &Redis) -> Arc<Self> {
         let channels = Arc::new(Channels::default());
-        let hub = Arc::new(Self {
+        Arc::new(Self {
             redis: redis.observed(channels.clone()),
             channels,
-        });
-        let weak = Arc::downgrade(&hub);
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(HEARTBEAT).await;
-                let Some(hub) = weak.upgrade() else { break };
-                hub.redis.ping().await;
-                hub.give_up_unheard().await;
-            }
-        });
-        hub
+            heartbeat: Heartbeat::default(),
+        })
+    }
+
+    async fn beat(self: Arc<Self>) {
+        self.redis.ping().await;
+        self.give_up_unheard().await;
     }
 
     async fn give_up_unheard(&self) {

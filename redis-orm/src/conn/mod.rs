@@ -7,10 +7,12 @@
 mod cluster;
 mod config;
 mod connection;
+mod heartbeat;
 mod info;
 mod link;
 mod listen;
 mod node;
+mod probe;
 mod request;
 mod router;
 mod scan;
@@ -24,6 +26,8 @@ mod topology;
 
 pub(crate) use config::Config;
 pub use connection::Connection;
+#[cfg(feature = "near")]
+pub(crate) use heartbeat::Heartbeat;
 pub use info::ServerInfo;
 pub(crate) use link::Observer;
 pub(crate) use listen::Event;

@@ -34,6 +34,7 @@ impl Dialer {
             dialer: self.clone(),
             link: ArcSwapOption::empty(),
             dial: SharedAttempt::new(),
+            probe: SharedAttempt::new(),
             failure: Mutex::new(None),
         })
     }
@@ -44,6 +45,7 @@ pub(super) struct Node {
     dialer: Dialer,
     link: ArcSwapOption<Link>,
     dial: SharedAttempt<Result<Arc<Link>>>,
+    pub(super) probe: SharedAttempt<()>,
     /// Why the server is thought to be down, until a new connection shows that it is not.
     failure: Mutex<Option<Error>>,
 }
@@ -83,6 +85,10 @@ impl Node {
             #[cfg(feature = "sentinel")]
             Location::Sentinels(sentinels) => sentinels.open_primary(config, fuse).await,
         };
+        // Another runtime may have been quicker.
+        if let Some(link) = self.open_link() {
+            return Ok(link);
+        }
         let link = link
             .map(Arc::new)
             .inspect_err(|error| tracing::debug!(%error, "cannot connect"));

@@ -113,19 +113,6 @@ impl Redis {
         .await
     }
 
-    /// Whether every open connection answers. One that does not is closed.
-    pub(crate) async fn ping(&self) -> bool {
-        let nodes = self
-            .0
-            .topology
-            .primaries()
-            .into_iter()
-            .filter(|node| node.open_link().is_some());
-        let pings = nodes
-            .map(|node| self.ask(Request::keyless(redis::cmd("PING")).impatient(), Some(node)));
-        join_all(pings).await.iter().all(Result::is_ok)
-    }
-
     /// Sends one request. It runs at most once, unless it only reads.
     pub(crate) async fn send<T: FromRedisValue>(&self, request: Request) -> Result<T> {
         parse(self.ask(request, None).await?.value)
@@ -189,12 +176,9 @@ impl Redis {
         };
         let outcomes = async {
             let link = self.link(&node, strictest).await?;
-            match link
-                .connection
-                .clone()
-                .send_packed_commands(&pipeline, 0, members.len())
-                .await
-            {
+            let mut connection = link.connection.clone();
+            let replies = connection.send_packed_commands(&pipeline, 0, members.len());
+            match self.awaiting(&node, replies).await {
                 Ok(replies) => Ok(replies
                     .into_iter()
                     .map(|reply| judge(&link, reply))
@@ -259,10 +243,12 @@ impl Redis {
         let reply = if asking {
             let mut pipeline = Pipeline::new();
             pipeline.cmd("ASKING").add_command(request.cmd.clone());
-            let replies = Box::pin(connection.send_packed_commands(&pipeline, 1, 1)).await;
+            let replies = Box::pin(connection.send_packed_commands(&pipeline, 1, 1));
+            let replies = self.awaiting(node, replies).await;
             replies.map(|mut replies| replies.pop().unwrap_or_default())
         } else {
-            connection.send_packed_command(&request.cmd).await
+            self.awaiting(node, connection.send_packed_command(&request.cmd))
+                .await
         };
         match reply {
             Ok(reply) => judge(&link, reply).map(|value| Answer { value, link }),

@@ -5,21 +5,24 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
+use tokio::runtime::{self, Handle};
+use tokio::task::JoinHandle;
 
 /// How long a result stands in for the next attempt's, so that a server in trouble is not hammered.
 const REST: Duration = Duration::from_millis(50);
 
-type Attempt<T> = Shared<BoxFuture<'static, (Instant, T)>>;
-
-pub(super) struct SharedAttempt<T> {
-    latest: Mutex<Option<Attempt<T>>>,
+struct Attempt<T> {
+    runtime: runtime::Id,
+    task: JoinHandle<(Instant, T)>,
+    outcome: Shared<BoxFuture<'static, (Instant, T)>>,
 }
+
+/// Each runtime has an attempt of its own, since another's may stand idle or end at any moment.
+pub(super) struct SharedAttempt<T>(Mutex<Vec<Attempt<T>>>);
 
 impl<T: Clone + Send + Sync + 'static> SharedAttempt<T> {
     pub(super) fn new() -> Self {
-        Self {
-            latest: Mutex::new(None),
-        }
+        Self(Mutex::default())
     }
 
     /// Joins the attempt under way, or the last one if it has just ended and its result is still
@@ -27,21 +30,29 @@ impl<T: Clone + Send + Sync + 'static> SharedAttempt<T> {
     pub(super) fn join<F, U>(&self, usable: U, attempt: F) -> impl Future<Output = T> + use<T, F, U>
     where
         F: Future<Output = T> + Send + 'static,
-        U: FnOnce(&T) -> bool,
+        U: Fn(&T) -> bool,
     {
-        let mut latest = self.latest.lock();
-        latest.take_if(|last| {
-            last.peek()
-                .is_some_and(|(ended, result)| ended.elapsed() > REST || !usable(result))
-        });
-        let current = latest.get_or_insert_with(|| {
-            let attempt = attempt
-                .map(|result| (Instant::now(), result))
-                .boxed()
-                .shared();
-            tokio::spawn(attempt.clone());
-            attempt
-        });
-        current.clone().map(|(_, result)| result)
+        let is_spent = |attempt: &mut Attempt<T>| match attempt.outcome.peek() {
+            Some((ended, result)) => ended.elapsed() > REST || !usable(result),
+            None => attempt.task.is_finished(),
+        };
+        let (here, mut attempts) = (Handle::current().id(), self.0.lock());
+        let spent: Vec<_> = attempts.extract_if(.., is_spent).collect();
+        let outcome = match attempts.iter().find(|attempt| attempt.runtime == here) {
+            Some(attempt) => attempt.outcome.clone(),
+            None => {
+                let timed = attempt.map(|result| (Instant::now(), result));
+                let outcome = timed.boxed().shared();
+                attempts.push(Attempt {
+                    runtime: here,
+                    task: tokio::spawn(outcome.clone()),
+                    outcome: outcome.clone(),
+                });
+                outcome
+            }
+        };
+        // Dropping an unfinished attempt cancels its requests, which may come back here.
+        drop((attempts, spent));
+        outcome.map(|(_, result)| result)
     }
 }

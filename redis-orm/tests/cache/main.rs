@@ -7,6 +7,7 @@ mod near;
 mod origin;
 mod outages;
 mod processes;
+mod queues;
 mod races;
 mod random;
 mod reads;

@@ -144,3 +144,18 @@ async fn memory_holds_about_as_many_rows_as_near_says() {
         .count();
     assert!((1..1000).contains(&kept), "{kept}");
 }
+
+#[test]
+fn memory_is_used_after_the_runtime_that_first_read_has_ended() {
+    let (server, origin) = (Server::start(), Memory::with([flag(1)]));
+    let cache = on_own_runtime(async {
+        let cache = origin.cache(&server.connect().await);
+        read(&cache).await;
+        cache
+    });
+    // Past the time for which the first runtime's heartbeat vouched.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    on_own_runtime(eventually("it is in memory", async || {
+        in_memory(&cache).await
+    }));
+}

@@ -1,6 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use redis_orm::Error;
 use redis_orm::prelude::*;
@@ -76,9 +77,8 @@ async fn while_redis_is_down_reads_work_and_writes_are_refused() {
     .await;
 }
 
-#[tokio::test]
-async fn only_the_first_read_waits_for_a_silent_server() {
-    let (server, origin) = (Server::start(), Memory::with([product(1, 10)]));
+/// A `Db` that takes a second of silence for an outage.
+async fn impatient(server: &Server) -> Db {
     // The short time-out is for the silence, but a busy machine may meet it while connecting.
     let mut db = None;
     eventually("it connects", async || {
@@ -88,15 +88,50 @@ async fn only_the_first_read_waits_for_a_silent_server() {
         db.is_some()
     })
     .await;
-    let cache = origin.cache(&db.unwrap());
+    db.unwrap()
+}
+
+#[tokio::test]
+async fn a_silent_server_is_noticed_though_every_caller_gives_up_first() {
+    let (server, origin) = (Server::start(), Memory::with([product(1, 10)]));
+    let cache = origin.cache(&impatient(&server).await);
+    server.freeze();
+    eventually("a read goes to the origin", async || {
+        price(&cache, 1).now_or_never().is_some()
+    })
+    .await;
+}
+
+#[test]
+fn a_runtime_that_ends_while_it_connects_leaves_the_db_to_others() {
+    let (mut server, origin) = (Server::start(), Memory::with([product(1, 10)]));
+    let cache = on_own_runtime(async {
+        let cache = origin.cache(&server.connect().await);
+        server.kill();
+        eventually("reads do not wait", async || {
+            price(&cache, 1).now_or_never().is_some()
+        })
+        .await;
+        // Long enough for the next read to start connecting again, which it does not wait for.
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        price(&cache, 1).await;
+        cache
+    });
+    server.restart();
+    on_own_runtime(eventually("it is cached again", async || {
+        price(&cache, 1).await == Some(10) && cache.stats().hits > 0
+    }));
+}
+
+#[tokio::test]
+async fn only_the_first_read_waits_for_a_silent_server() {
+    let (server, origin) = (Server::start(), Memory::with([product(1, 10)]));
+    let cache = origin.cache(&impatient(&server).await);
     server.freeze();
     price(&cache, 1).await;
     // A read that waited for anything would not be ready at its first poll.
     for _ in 0..20 {
-        assert_eq!(
-            futures_util::FutureExt::now_or_never(price(&cache, 1)),
-            Some(Some(10))
-        );
+        assert_eq!(price(&cache, 1).now_or_never(), Some(Some(10)));
         tokio::task::yield_now().await;
     }
 }

@@ -3,10 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use parking_lot::Mutex;
+use tokio::sync::watch;
 
 /// Each gate, and how many tickets there are for it.
-type Table<S> = parking_lot::Mutex<HashMap<String, (Arc<Mutex<S>>, usize)>>;
+type Table<S> = Mutex<HashMap<String, (watch::Sender<Gate<S>>, usize)>>;
+
+#[derive(Default)]
+struct Gate<S> {
+    held: bool,
+    /// How many holders have left.
+    turns: u32,
+    /// What the last of them to leave anything left.
+    note: S,
+}
 
 #[derive(Default)]
 pub(super) struct Gates<S>(Arc<Table<S>>);
@@ -16,11 +26,13 @@ impl<S: Default> Gates<S> {
         let mut table = self.0.lock();
         let (gate, tickets) = table.entry(name.to_owned()).or_default();
         *tickets += 1;
+        let first_turn = gate.borrow().turns;
         Ticket {
             table: self.0.clone(),
             name: name.to_owned(),
             gate: gate.clone(),
-            held: None,
+            first_turn,
+            holds: false,
         }
     }
 }
@@ -29,8 +41,9 @@ impl<S: Default> Gates<S> {
 pub(super) struct Ticket<S> {
     table: Arc<Table<S>>,
     name: String,
-    gate: Arc<Mutex<S>>,
-    held: Option<OwnedMutexGuard<S>>,
+    gate: watch::Sender<Gate<S>>,
+    first_turn: u32,
+    holds: bool,
 }
 
 impl<S> Ticket<S> {
@@ -40,24 +53,48 @@ impl<S> Ticket<S> {
 
     /// Enters if the gate is free, and says whether this ticket holds it.
     pub(super) fn try_enter(&mut self) -> bool {
-        if self.held.is_none() {
-            self.held = self.gate.clone().try_lock_owned().ok();
-        }
-        self.held.is_some()
+        self.gate.send_if_modified(|gate| {
+            self.holds |= !std::mem::replace(&mut gate.held, true);
+            false
+        });
+        self.holds
     }
 
-    /// Waits its turn, and gives the state that the gate keeps.
-    pub(super) async fn enter(&mut self) -> &mut S {
-        let held = match self.held.take() {
-            Some(held) => held,
-            None => self.gate.clone().lock_owned().await,
-        };
-        self.held.insert(held)
+    /// Waits until whoever holds the gate now has left.
+    pub(super) async fn vacated(&self) {
+        let mut changes = self.gate.subscribe();
+        if changes.borrow_and_update().held {
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// How many holders have left since this ticket was taken.
+    pub(super) fn turns_seen(&self) -> u32 {
+        self.gate.borrow().turns.wrapping_sub(self.first_turn)
+    }
+
+    pub(super) fn read_note<T>(&self, read: impl FnOnce(&S) -> T) -> T {
+        read(&self.gate.borrow().note)
+    }
+
+    /// Leaves a note for those who wait, if this ticket holds the gate.
+    pub(super) fn leave(self, note: S) {
+        if self.holds {
+            self.gate.send_if_modified(|gate| {
+                gate.note = note;
+                false
+            });
+        }
     }
 }
 
 impl<S> Drop for Ticket<S> {
     fn drop(&mut self) {
+        if self.holds {
+            self.gate.send_modify(|gate| {
+                (gate.held, gate.turns) = (false, gate.turns.wrapping_add(1));
+            });
+        }
         let mut table = self.table.lock();
         if let Some((_, tickets)) = table.get_mut(&self.name) {
             *tickets -= 1;

@@ -13,8 +13,9 @@ use super::{Content, Engine, LEASE, Look, RENEWAL, Slot};
 use crate::error::BoxError;
 use crate::{Error, Result, token};
 
-/// How many leases or unusable values a reader sees come and go before it loads for itself. Without
-/// a bound, an entry that is invalidated faster than it loads would starve its readers.
+/// How many loads or unusable values a reader sees come and go before it loads for itself. Without
+/// a bound, an entry that is invalidated faster than it loads would starve its readers, and so would
+/// a queue of readers who each take their turn just before they give up.
 const SETBACKS: u32 = 3;
 
 /// The shortest and longest pause between looks at another process's lease.
@@ -29,6 +30,9 @@ pub(super) struct Round {
     started: Instant,
     outcome: Result<Content>,
 }
+
+/// The position of a slot that is to be loaded without a lease, and its place at that slot's gate.
+type Direct = (usize, Ticket<Option<Round>>);
 
 /// A slot that has no answer yet.
 struct Wanted {
@@ -47,8 +51,7 @@ struct Reading<'a, 'l> {
     began: Instant,
     found: Vec<Content>,
     wanted: Vec<Wanted>,
-    /// Positions to load without a lease.
-    direct: Vec<usize>,
+    direct: Vec<Direct>,
 }
 
 impl Engine {
@@ -90,11 +93,18 @@ impl Reading<'_, '_> {
         let mut watch: Option<Ticket<()>> = None;
         loop {
             let leases = self.claim().await?;
-            if !leases.slots.is_empty() || !self.direct.is_empty() {
+            let turns = self.take_turns()?;
+            if !leases.slots.is_empty() || !turns.is_empty() {
                 watch = None;
-                self.fill(leases).await?;
+                self.fill(leases, turns).await?;
             } else {
                 drop(leases);
+            }
+            // It holds nothing while it waits, so it holds up nobody.
+            if let Some((_, ticket)) = self.direct.first() {
+                watch = None;
+                ticket.vacated().await;
+                continue;
             }
             let Some(wanted) = self.wanted.first() else {
                 return Ok(());
@@ -110,7 +120,7 @@ impl Reading<'_, '_> {
                 watch = Some(ticket);
                 tokio::time::sleep((self.began.elapsed() / 4).clamp(PAUSE.0, PAUSE.1)).await;
             } else {
-                let _ = tokio::time::timeout(RENEWAL, ticket.enter()).await;
+                let _ = tokio::time::timeout(RENEWAL, ticket.vacated()).await;
             }
         }
     }
@@ -122,7 +132,10 @@ impl Reading<'_, '_> {
             Look::Miss(unusable) if wanted.setbacks <= SETBACKS && !waited_out => {
                 self.wanted.push(Wanted { unusable, ..wanted })
             }
-            Look::Miss(_) | Look::Down => self.direct.push(wanted.at),
+            Look::Miss(_) | Look::Down => {
+                let ticket = self.engine.direct.ticket(self.slots[wanted.at].id());
+                self.direct.push((wanted.at, ticket));
+            }
         }
     }
 
@@ -178,7 +191,7 @@ impl Reading<'_, '_> {
     }
 
     /// Makes one call to the origin, for the leased slots and the direct ones, and stores the former.
-    async fn fill(&mut self, mut leases: Leases) -> Result<()> {
+    async fn fill(&mut self, mut leases: Leases, turns: Vec<Direct>) -> Result<()> {
         let engine = self.engine;
         let leased = leases.slots.iter().map(|(at, _)| *at).collect();
         let extend = || {
@@ -190,7 +203,7 @@ impl Reading<'_, '_> {
                     .collect(),
             )
         };
-        renewing(self.ask_origin(leased), extend).await?;
+        renewing(self.ask_origin(leased, turns), extend).await?;
         let mut entries = Vec::with_capacity(leases.slots.len());
         for (at, slot) in &leases.slots {
             entries.push((
@@ -206,13 +219,10 @@ impl Reading<'_, '_> {
         Ok(())
     }
 
-    async fn ask_origin(&mut self, mut positions: Vec<usize>) -> Result<()> {
+    async fn ask_origin(&mut self, mut positions: Vec<usize>, turns: Vec<Direct>) -> Result<()> {
         let engine = self.engine;
-        let mut turns = self.take_turns().await?;
         positions.extend(turns.iter().map(|(at, _)| *at));
-        let Some(&first) = positions.first() else {
-            return Ok(());
-        };
+        let (first, is_batch) = (positions[0], positions.len() > 1);
         let mut started = Instant::now();
         let call = async {
             let _permit = if turns.is_empty() {
@@ -232,29 +242,36 @@ impl Reading<'_, '_> {
                     self.found[at] = content;
                 }
             });
-        for (at, ticket) in &mut turns {
-            let outcome = loaded.clone().map(|()| self.found[*at].clone());
-            *ticket.enter().await = Some(Round { started, outcome });
+        for (at, ticket) in turns {
+            let outcome = loaded.clone().map(|()| self.found[at].clone());
+            // A batch may have failed for another key, and another loader may have what this one lacks.
+            let speaks_for_others = match outcome {
+                Err(_) => !is_batch,
+                Ok(Content::Absent) => !engine.schema.missing_ttl.is_zero(),
+                Ok(_) => true,
+            };
+            if speaks_for_others {
+                ticket.leave(Some(Round { started, outcome }));
+            }
         }
         loaded
     }
 
-    /// Waits out any direct load of the direct slots, and gives those that this call must load.
-    async fn take_turns(&mut self) -> Result<Vec<(usize, Ticket<Option<Round>>)>> {
-        let mut direct = std::mem::take(&mut self.direct);
-        // In one order for everyone, so that two batches cannot wait for each other.
-        direct.sort_by_key(|at| &self.slots[*at]);
-        let tickets: Vec<_> = direct
-            .into_iter()
-            .map(|at| (at, self.engine.direct.ticket(self.slots[at].id())))
-            .collect();
+    /// Takes what others have loaded of the direct slots, and gives those that this call must load
+    /// now. The rest are being loaded.
+    fn take_turns(&mut self) -> Result<Vec<Direct>> {
         let mut turns = Vec::new();
-        for (at, mut ticket) in tickets {
-            match ticket.enter().await {
-                Some(round) if round.started > self.began => {
-                    self.found[at] = round.outcome.clone()?
-                }
-                _ => turns.push((at, ticket)),
+        for (at, mut ticket) in std::mem::take(&mut self.direct) {
+            let outcome = ticket.read_note(|last| {
+                let usable = last.as_ref().filter(|round| round.started > self.began);
+                usable.map(|round| round.outcome.clone())
+            });
+            if let Some(outcome) = outcome {
+                self.found[at] = outcome?;
+            } else if ticket.try_enter() || ticket.turns_seen() > SETBACKS {
+                turns.push((at, ticket));
+            } else {
+                self.direct.push((at, ticket));
             }
         }
         Ok(turns)

@@ -6,7 +6,7 @@
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::fast::RandomState;
@@ -15,7 +15,7 @@ use redis::{Cmd, PushInfo, PushKind, Value};
 use super::{Content, Slot};
 use crate::Db;
 use crate::cache::schema::Schema;
-use crate::conn::{Observer, Redis};
+use crate::conn::{Heartbeat, Observer, Redis};
 
 const COUNTERS: usize = 1 << 16;
 
@@ -76,9 +76,7 @@ impl Near {
 
     /// Call it before the read whose result goes to [`keep`](Self::keep).
     pub(super) fn stamp(&self, slot: &Slot) -> Stamp {
-        self.tracker
-            .started
-            .call_once(|| self.tracker.start_heartbeat());
+        self.tracker.keep_beating();
         let counter = self.tracker.changes.counter(slot.key().as_bytes());
         Stamp {
             counter,
@@ -118,7 +116,7 @@ struct Tracker {
     changes: Arc<Changes>,
     epoch: Instant,
     trusted_until: AtomicU64,
-    started: Once,
+    heartbeat: Heartbeat,
 }
 
 impl Tracker {
@@ -133,7 +131,7 @@ impl Tracker {
             changes,
             epoch: Instant::now(),
             trusted_until: AtomicU64::new(0),
-            started: Once::new(),
+            heartbeat: Heartbeat::default(),
         })
     }
 
@@ -142,23 +140,24 @@ impl Tracker {
         self.epoch.elapsed().as_millis() as u64
     }
 
+    fn horizon(&self) -> u64 {
+        self.now() + TRUST.as_millis() as u64
+    }
+
+    fn keep_beating(self: &Arc<Self>) {
+        if self.heartbeat.revive(self, HEARTBEAT, Self::beat) {
+            // Nothing vouches for the copies from before.
+            self.changes.note_all();
+            self.trusted_until.store(self.horizon(), SeqCst);
+        }
+    }
+
     /// An answer comes after every invalidation that was sent before its question.
-    fn start_heartbeat(self: &Arc<Self>) {
-        let horizon = |tracker: &Self| tracker.now() + TRUST.as_millis() as u64;
-        self.trusted_until.store(horizon(self), SeqCst);
-        let tracker = Arc::downgrade(self);
-        tokio::spawn(async move {
-            loop {
-                tokio::time::sleep(HEARTBEAT).await;
-                let Some(tracker) = tracker.upgrade() else {
-                    break;
-                };
-                let until = horizon(&tracker);
-                if tracker.redis.ping().await {
-                    tracker.trusted_until.store(until, SeqCst);
-                }
-            }
-        });
+    async fn beat(self: Arc<Self>) {
+        let until = self.horizon();
+        if self.redis.ping().await {
+            self.trusted_until.store(until, SeqCst);
+        }
     }
 }
 
