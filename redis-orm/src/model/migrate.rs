@@ -114,18 +114,15 @@ impl Engine {
                 break;
             }
             let labels: Vec<Label> = indexes.iter().map(|index| index.label).collect();
-            let mend = async || match self.mend(shard, &labels, Unreadable::Fail).await {
-                Err(error @ Error::Conflict { .. }) => Ok(Some(error)),
-                outcome => outcome.map(|()| None),
-            };
+            let mend = || self.mend(shard, &labels, Unreadable::Fail);
             // Writers' marks are mended before and after, since between pages they would breed more.
-            mend().await?;
+            _ = mend().await?;
             while let marked @ [_, ..] = &self.step(shard, "mark", &labels).await?[..] {
                 self.reindex(marked.to_vec(), &labels, Unreadable::Fail)
                     .await?;
                 advance(marked.len());
             }
-            conflict = mend().await?;
+            conflict = mend().await?.err();
             // By now a program that lacks a constraint cannot break it, so what the search finds stays true.
             for index in std::mem::take(&mut indexes) {
                 let groups = self.duplicates(shard, index).await?;
@@ -222,7 +219,7 @@ impl Engine {
                     .iter()
                     .filter(|index| index.about.name == field);
                 let ours: Vec<Label> = ours.map(|index| index.label).collect();
-                self.mend(shard, &ours, Unreadable::Skip).await?;
+                self.mend(shard, &ours, Unreadable::Skip).await??;
                 let mut step = "drop";
                 while !self.step(shard, step, &labels).await?.is_empty() {
                     step = "drain";

@@ -117,13 +117,13 @@ impl Engine {
     }
 
     /// Reindexes the records that are marked in any of these indexes. If a program that lacks an index
-    /// keeps changing its field in one of them, the others are done and the result is [`Error::Conflict`].
+    /// keeps changing its field in one of them, the others are done and the inner result is [`Error::Conflict`].
     pub(super) async fn mend(
         &self,
         shard: usize,
         labels: &[Label],
         unreadable: Unreadable,
-    ) -> Result<()> {
+    ) -> Result<Result<()>> {
         let marks = |&label| (label, self.keys.members(shard, dirty(&label)));
         let (mut walks, mut stuck) = (VecDeque::from_iter(labels.iter().map(marks)), None);
         // The indexes take turns, or each would have all the marks made while those before it were mended.
@@ -140,9 +140,7 @@ impl Engine {
                 }
             }
         }
-        stuck.map_or(Ok(()), |id| {
-            let model = self.schema.name();
-            Err(Error::Conflict { model, id })
-        })
+        let model = self.schema.name();
+        Ok(stuck.map_or(Ok(()), |id| Err(Error::Conflict { model, id })))
     }
 }

@@ -103,6 +103,23 @@ local function walk(low, high, in_order, residue)
   until not from
 end
 
+-- Puts in `rest` the ranges that are left once the one at `first` has been walked as far as the member `last`.
+-- Each now ends at its last member, so that the walk does not follow a writer.
+local function fix_ends(bounds, first, last)
+  if backwards then bounds[first + 1] = last else bounds[first] = last .. '\0' end
+  for at = first, #bounds, 2 do
+    local low, high = bounds[at], bounds[at + 1]
+    if backwards then
+      low = call('ZRANGE', t.index, '[' .. low, '(' .. high, 'BYLEX', 'LIMIT', '0', '1')[1]
+    else
+      high = call('ZRANGE', t.index, '(' .. high, '[' .. low, 'BYLEX', 'REV', 'LIMIT', '0', '1')[1]
+      high = high and high .. '\0'
+    end
+    local size = #rest
+    if low and high then rest[size + 1], rest[size + 2] = low, high end
+  end
+end
+
 local _, more = sweep(t, 200)
 if t.unsettled then settle(t) end
 if more then return interrupt('expired') end
@@ -131,20 +148,7 @@ if want == 'members' or want == 'rows' then
     local last = walk(bounds[at], bounds[at + 1], in_order, conjuncts)
     if last then
       if #hits < 2 * enough or (enough > 0 and not in_order) then
-        -- Each range now ends at its last member, so that the walk does not follow a writer.
-        for n = at, #bounds, 2 do
-          local low, high = bounds[n], bounds[n + 1]
-          if backwards then
-            high = n == at and last or high
-            low = call('ZRANGE', t.index, '[' .. low, '(' .. high, 'BYLEX', 'LIMIT', '0', '1')[1]
-          else
-            low = n == at and last .. '\0' or low
-            high = call('ZRANGE', t.index, '(' .. high, '[' .. low, 'BYLEX', 'REV', 'LIMIT', '0', '1')[1]
-            high = high and high .. '\0'
-          end
-          local size = #rest
-          if low and high then rest[size + 1], rest[size + 2] = low, high end
-        end
+        fix_ends(bounds, at, last)
         if #rest == 0 then break end
         count = candidates(rest)
       end

@@ -69,21 +69,6 @@ pub(super) struct Step {
     hits: Vec<Vec<u8>>,
 }
 
-/// How far a route goes. Its first step that leaves more to do ends each range at its last member.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Reach {
-    /// No step has been taken.
-    Unknown,
-    /// The first step seemed to find enough.
-    Open,
-    /// The ranges have their ends. It has the members that they held then, less those looked at since.
-    Fixed(usize),
-}
-
-/// A walk that has not ended by now has had members put ahead of it, perhaps by whoever takes its hits.
-/// It reads the rest at once and backwards, as it would a path that is not in order.
-const OVERRUN: Reach = Reach::Fixed(0);
-
 #[derive(Debug)]
 pub(super) struct Walk {
     shard: usize,
@@ -91,7 +76,9 @@ pub(super) struct Walk {
     skip: usize,
     /// The path that was chosen, and its ranges that are left.
     route: Option<(usize, Vec<Range>)>,
-    reach: Reach,
+    /// A route's first step that leaves more to do ends each range at its last member. This has the
+    /// members that they held then, less those looked at since.
+    ahead: Option<usize>,
     /// A path to change to, and the members to look at on this one before that.
     fallback: Option<(usize, usize)>,
     mended: bool,
@@ -106,7 +93,7 @@ impl Walk {
             after,
             skip,
             route: None,
-            reach: Reach::Unknown,
+            ahead: None,
             fallback: None,
             mended: false,
             hits: VecDeque::new(),
@@ -157,7 +144,7 @@ impl Walk {
 
     fn restart(&mut self, plan: &Plan, path: usize, after: Position) {
         self.route = Some((path, plan.ranges(&plan.paths[path], Some(&after))));
-        (self.after, self.reach) = (Some(after), Reach::Unknown);
+        (self.after, self.ahead) = (Some(after), None);
     }
 
     /// Reads a path that is not in order to its end, and keeps the first of its matches.
@@ -221,6 +208,11 @@ impl Walk {
         want: &str,
     ) -> Result<Step> {
         let keys = &engine.keys;
+        let enough = match (self.ahead, &self.route) {
+            (Some(_), _) => 0,
+            (None, Some(_)) => usize::MAX,
+            (None, None) => need.total,
+        };
         let mut offered = match self.route.take() {
             Some(route) => vec![route],
             None => plan
@@ -234,7 +226,7 @@ impl Walk {
             let call = keys
                 .script(&QUERY, self.shard)
                 .arg(&plan.packed)
-                .arg(self.request(plan, need, want, &offered));
+                .arg(self.request(plan, need, want, enough, &offered));
             let reply: Reply = keys.run(call).await?;
             let (
                 status,
@@ -253,7 +245,7 @@ impl Walk {
                 "expired" => _ = Box::pin(keys.sweep_shard(self.shard)).await?,
                 "unready" => return Err(engine.schema.not_ready(&member)),
                 "dirty" => {
-                    Box::pin(engine.mend(self.shard, &plan.labels, Unreadable::Skip)).await?;
+                    Box::pin(engine.mend(self.shard, &plan.labels, Unreadable::Skip)).await??;
                     self.mended = true;
                 }
                 _ => {
@@ -262,13 +254,9 @@ impl Walk {
                     }
                     let (path, mut ranges) = offered.swap_remove(chosen - 1);
                     let in_order = self.is_in_order(plan, path);
-                    self.reach = match self.reach {
-                        Reach::Fixed(left) => Reach::Fixed(left.saturating_sub(looked_at)),
-                        _ if rest.is_empty() => Reach::Open,
-                        _ => Reach::Fixed(candidates),
-                    };
+                    self.ahead = self.ahead.map(|ahead| ahead.saturating_sub(looked_at));
                     if !rest.is_empty() {
-                        ranges = pairs(rest).collect();
+                        (ranges, self.ahead) = (pairs(rest).collect(), Some(candidates));
                     } else if range > 0 {
                         ranges.drain(..range - 1);
                         if plan.order.descending || !in_order {
@@ -291,8 +279,10 @@ impl Walk {
         }
     }
 
+    /// A walk that outlasts the members that it had ahead has had more put there, perhaps by whoever takes
+    /// its hits. It reads the rest at once and backwards, as it would a path that is not in order.
     fn is_in_order(&self, plan: &Plan, path: usize) -> bool {
-        plan.paths[path].in_order && self.reach != OVERRUN
+        plan.paths[path].in_order && self.ahead != Some(0)
     }
 
     fn request(
@@ -300,6 +290,7 @@ impl Walk {
         plan: &Plan,
         need: Need,
         want: &str,
+        enough: usize,
         offered: &[(usize, Vec<Range>)],
     ) -> Vec<u8> {
         let mut out = Pack::with_capacity(256);
@@ -312,11 +303,7 @@ impl Walk {
             self.skip.saturating_add(need.total),
             plan.budget,
             need.sortable,
-            match self.reach {
-                Reach::Unknown => need.total,
-                Reach::Open => usize::MAX,
-                Reach::Fixed(_) => 0,
-            },
+            enough,
         ] {
             out.number(number as u64);
         }
