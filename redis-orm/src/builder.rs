@@ -4,54 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::{ConnectionInfo, IntoConnectionInfo};
 use tracing::{Instrument, debug_span};
 
 use crate::conn::{Config, Redis};
 use crate::db::Settings;
 use crate::key::Namespace;
+use crate::target::{self, Target};
 use crate::{Db, Error, Result};
-
-/// Where to connect: a URL, or a `redis::Client` whose address and settings are used.
-#[derive(Debug, Clone)]
-pub struct Target(Result<ConnectionInfo>);
-
-impl From<&str> for Target {
-    fn from(url: &str) -> Self {
-        let url = url.trim();
-        // The message never quotes the URL, which may hold a password.
-        Self(url.into_connection_info().map_err(|error| {
-            let tls = url.starts_with("rediss:") || url.starts_with("valkeys:");
-            Error::config(if tls && !cfg!(feature = "tls") {
-                "a TLS URL needs the `tls` feature of redis-orm".to_owned()
-            } else {
-                format!(
-                    "the Redis URL is malformed ({error}); write it as \
-                     `redis://[user:password@]host[:port][/database]`, with any `/`, `?`, `#` or `%` \
-                     in the password percent-encoded"
-                )
-            })
-        }))
-    }
-}
-
-impl From<&String> for Target {
-    fn from(url: &String) -> Self {
-        url.as_str().into()
-    }
-}
-
-impl From<String> for Target {
-    fn from(url: String) -> Self {
-        url.as_str().into()
-    }
-}
-
-impl From<redis::Client> for Target {
-    fn from(client: redis::Client) -> Self {
-        Self(Ok(client.get_connection_info().clone()))
-    }
-}
 
 /// The settings of a [`Db`], from [`Db::builder`].
 ///
@@ -119,7 +78,8 @@ impl DbBuilder {
         self
     }
 
-    /// More cluster nodes or Sentinels, to ask when the first is down.
+    /// More cluster nodes or Sentinels, to ask when the first is down. Each has the URL's database,
+    /// and its login unless it has one.
     #[cfg(any(feature = "cluster", feature = "sentinel"))]
     pub fn seeds(mut self, targets: impl IntoIterator<Item = impl Into<Target>>) -> Self {
         self.targets.extend(targets.into_iter().map(Into::into));
@@ -151,10 +111,9 @@ impl DbBuilder {
     /// Connects, and checks the login and the server's version.
     pub async fn connect(self) -> Result<Db> {
         let namespace = Namespace::root(&self.prefix)?;
-        let seeds = self
-            .targets
+        let seeds = target::resolve(self.targets)?
             .into_iter()
-            .map(|target| self.config.secure(target.0?))
+            .map(|seed| self.config.secure(seed))
             .collect::<Result<_>>()?;
         if self.config.timeout.is_zero() || self.config.connect_timeout.is_zero() {
             return Err(Error::config("a time-out must be longer than zero"));

@@ -9,9 +9,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::builder::{DbBuilder, Target};
+use crate::builder::DbBuilder;
 use crate::conn::{Connection, Redis, ServerInfo};
 use crate::key::Namespace;
+use crate::target::Target;
 
 /// A Redis server or cluster, and a namespace in it. Clones are cheap and share their connections.
 ///

@@ -29,11 +29,12 @@ mod model;
 mod pack;
 mod page;
 mod scope;
+mod target;
 mod token;
 mod value;
 mod workflow;
 
-pub use builder::{DbBuilder, Target};
+pub use builder::DbBuilder;
 pub use cache::*;
 pub use conn::{Connection, ServerInfo};
 pub use db::Db;
@@ -43,6 +44,7 @@ pub use page::Page;
 pub use redis;
 pub use redis_orm_derive::*;
 pub use redis_orm_macros::{cached, model, workflow};
+pub use target::Target;
 pub use value::*;
 pub use workflow::*;
 

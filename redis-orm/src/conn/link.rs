@@ -228,7 +228,13 @@ pub(super) fn unusable(address: &str, error: RedisError) -> Error {
             "Redis at {address} refused the login: the user name or password is wrong or missing"
         ));
     }
-    if error.code() == Some("NOPERM") || error.kind() == ErrorKind::InvalidClientConfig {
+    let lacks_database = error.detail().is_some_and(|text| {
+        text.contains("DB index is out of range") || text.contains("not allowed in cluster mode")
+    });
+    if lacks_database
+        || error.code() == Some("NOPERM")
+        || error.kind() == ErrorKind::InvalidClientConfig
+    {
         return Error::config(format!("Redis at {address} cannot be used: {error}"));
     }
     unavailable(address, error)

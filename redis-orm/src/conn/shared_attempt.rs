@@ -1,20 +1,45 @@
 //! One attempt at a time, shared by everyone who wants its result.
 
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::{BoxFuture, Shared, WeakShared, ready};
 use parking_lot::Mutex;
 use tokio::runtime::{self, Handle};
-use tokio::task::JoinHandle;
 
 /// How long a result stands in for the next attempt's, so that a server in trouble is not hammered.
 const REST: Duration = Duration::from_millis(50);
 
+type Outcome<T> = Shared<BoxFuture<'static, T>>;
+
 struct Attempt<T> {
     runtime: runtime::Id,
-    task: JoinHandle<(Instant, T)>,
-    outcome: Shared<BoxFuture<'static, (Instant, T)>>,
+    /// Weak, so that it goes with its runtime. It may own what owns this.
+    under_way: Option<WeakShared<BoxFuture<'static, T>>>,
+    /// The future has the other reference.
+    ended: Arc<OnceLock<(Instant, T)>>,
+}
+
+impl<T: Clone + Send + Sync + 'static> Attempt<T> {
+    fn start(future: impl Future<Output = T> + Send + 'static) -> (Self, Outcome<T>) {
+        let ended = Arc::new(OnceLock::new());
+        let end = ended.clone();
+        let noted = future.inspect(move |result| _ = end.set((Instant::now(), result.clone())));
+        let outcome = noted.boxed().shared();
+        tokio::spawn(outcome.clone());
+        let attempt = Self {
+            runtime: Handle::current().id(),
+            under_way: outcome.downgrade(),
+            ended,
+        };
+        (attempt, outcome)
+    }
+
+    fn outcome(&self) -> Option<Outcome<T>> {
+        let under_way = self.under_way.as_ref().and_then(WeakShared::upgrade);
+        under_way.or_else(|| Some(ready(self.ended.get()?.1.clone()).boxed().shared()))
+    }
 }
 
 /// Each runtime has an attempt of its own, since another's may stand idle or end at any moment.
@@ -27,32 +52,21 @@ impl<T: Clone + Send + Sync + 'static> SharedAttempt<T> {
 
     /// Joins the attempt under way, or the last one if it has just ended and its result is still
     /// `usable`; or else starts one. It runs to its end whether or not anyone waits.
-    pub(super) fn join<F, U>(&self, usable: U, attempt: F) -> impl Future<Output = T> + use<T, F, U>
-    where
-        F: Future<Output = T> + Send + 'static,
-        U: Fn(&T) -> bool,
-    {
-        let is_spent = |attempt: &mut Attempt<T>| match attempt.outcome.peek() {
-            Some((ended, result)) => ended.elapsed() > REST || !usable(result),
-            None => attempt.task.is_finished(),
-        };
+    pub(super) fn join(
+        &self,
+        usable: impl Fn(&T) -> bool,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> Outcome<T> {
         let (here, mut attempts) = (Handle::current().id(), self.0.lock());
-        let spent: Vec<_> = attempts.extract_if(.., is_spent).collect();
-        let outcome = match attempts.iter().find(|attempt| attempt.runtime == here) {
-            Some(attempt) => attempt.outcome.clone(),
-            None => {
-                let timed = attempt.map(|result| (Instant::now(), result));
-                let outcome = timed.boxed().shared();
-                attempts.push(Attempt {
-                    runtime: here,
-                    task: tokio::spawn(outcome.clone()),
-                    outcome: outcome.clone(),
-                });
-                outcome
-            }
-        };
-        // Dropping an unfinished attempt cancels its requests, which may come back here.
-        drop((attempts, spent));
-        outcome.map(|(_, result)| result)
+        attempts.retain(|attempt| match attempt.ended.get() {
+            Some((ended, result)) => ended.elapsed() <= REST && usable(result),
+            None => Arc::strong_count(&attempt.ended) > 1,
+        });
+        let mut own = attempts.iter().filter(|attempt| attempt.runtime == here);
+        own.find_map(Attempt::outcome).unwrap_or_else(|| {
+            let (attempt, outcome) = Attempt::start(future);
+            attempts.push(attempt);
+            outcome
+        })
     }
 }

@@ -99,3 +99,33 @@ async fn a_prefix_that_would_choose_the_slot_is_refused() {
         );
     }
 }
+
+#[tokio::test]
+async fn no_part_of_a_url_is_dropped_in_silence() {
+    let server = Server::start();
+    for rest in ["?db=2", "?PW@db", "#PW@db"] {
+        let error = refusal(Db::builder(server.url() + &rest.replace("PW", PASSWORD))).await;
+        assert!(
+            error.to_string().contains("redis://[user:password@]host"),
+            "{rest}: {error}"
+        );
+    }
+    Db::connect(server.url() + "?protocol=resp3").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_password_in_the_place_of_the_user_is_not_shown() {
+    let server = Server::start();
+    server.run::<()>(&["CONFIG", "SET", "requirepass", PASSWORD]);
+    let error = refusal(Db::builder(with_login(&server, PASSWORD))).await;
+    assert!(error.to_string().contains("refused the login"), "{error}");
+}
+
+#[tokio::test]
+async fn a_database_that_the_server_lacks_is_no_outage() {
+    let server = Server::start();
+    let url = format!("redis://127.0.0.1:{}/16", server.port());
+    let error = refusal(Db::builder(url)).await;
+    assert!(matches!(error, Error::Config { .. }), "{error}");
+    assert!(error.to_string().contains("out of range"), "{error}");
+}

@@ -55,3 +55,28 @@ async fn a_wrong_service_or_a_missing_one_is_named() {
         "{missing}"
     );
 }
+
+#[tokio::test]
+async fn a_seed_has_the_database_and_the_login_of_the_url() {
+    let mut group = Sentinels::start();
+    let (first, seed) = (group.sentinels[0].url(), group.sentinels[1].url());
+    group.sentinels[0].kill();
+    for server in [&group.servers[0], &group.sentinels[1]] {
+        server.run::<()>(&["ACL", "SETUSER", "ann", "on", ">word", "~*", "&*", "+@all"]);
+    }
+    let url = first.replace("//", "//ann:word@") + "2";
+    let builder = |seed| Db::builder(&url).seeds([seed]).sentinel("main");
+    let db = builder(seed.clone()).connect().await.unwrap();
+    let mut info = redis::cmd("CLIENT");
+    let info: String = info
+        .arg("INFO")
+        .query_async(&mut db.connection())
+        .await
+        .unwrap();
+    assert!(
+        info.contains(" db=2 ") && info.contains(" user=ann "),
+        "{info}"
+    );
+    let other = builder(seed + "3").connect().await.unwrap_err();
+    assert!(other.to_string().contains("database 3"), "{other}");
+}

@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use futures_util::FutureExt;
 use redis_orm::Db;
 use testkit::{Child, eventually};
 
@@ -33,4 +34,16 @@ async fn a_temporary_server_goes_when_its_process_is_killed() {
     })
     .await;
     assert!(db.servers().await.unwrap_err().is_outage());
+}
+
+#[test]
+fn a_temporary_server_goes_though_its_runtime_ends_with_a_call_given_up() {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let socket = builder.enable_all().build().unwrap().block_on(async {
+        let db = Db::temporary().await.unwrap();
+        let socket = socket_of(&db).await;
+        assert!(db.tables().now_or_never().is_none());
+        socket
+    });
+    assert!(!Path::new(&socket).parent().unwrap().exists());
 }
