@@ -25,7 +25,13 @@ const OTHERWISE: &str = "store any other serde type with `#[field(json)]` on the
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let options = TypeOptions::from_attributes(&input.attrs)?;
     let items = match &input.data {
-        Data::Enum(data) if !data.variants.is_empty() => expand_enum(input, &variants(data)?),
+        Data::Enum(data) if !data.variants.is_empty() => {
+            let (field, order) = (
+                expand_enum(input, &variants(data)?),
+                check_order(input, data),
+            );
+            quote!(#field #order)
+        }
         Data::Struct(data) if data.fields.len() == 1 => expand_newtype(input, &data.fields),
         _ => {
             let message = format!("`Field` is derived for a plain enum or a newtype; {OTHERWISE}");
@@ -59,6 +65,20 @@ fn variants(data: &DataEnum) -> Result<Vec<(&Ident, String)>> {
         variants.push((ident, name));
     }
     errors.finish_with(variants)
+}
+
+/// Queries order variants as they are declared, and a derived `Ord` by their discriminants.
+fn check_order(input: &DeriveInput, data: &DataEnum) -> TokenStream {
+    let (name, variants) = (&input.ident, data.variants.iter());
+    let pairs = variants.clone().zip(variants.skip(1));
+    let checks = pairs.filter(|(_, later)| later.discriminant.is_some()).map(|(earlier, later)| {
+        let (earlier, later) = (&earlier.ident, &later.ident);
+        let message = format!("queries order variants as they are declared; declare `{later}` before `{earlier}`, as their discriminants are");
+        quote_spanned! {later.span()=>
+            const _: () = ::core::assert!((#name::#earlier as ::core::primitive::i128) < (#name::#later as ::core::primitive::i128), #message);
+        }
+    });
+    checks.collect()
 }
 
 fn expand_enum(input: &DeriveInput, variants: &[(&Ident, String)]) -> TokenStream {

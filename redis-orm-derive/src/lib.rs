@@ -12,7 +12,8 @@ use syn::{DeriveInput, parse_macro_input};
 ///
 /// An enum is stored by variant name, and sorts in declaration order. `#[field(rename = "old")]`
 /// on a variant sets its stored name. A newtype is stored, indexed and keyed as the type it
-/// wraps. `#[field(crate = path)]` on the type names `redis-orm` if it is renamed.
+/// wraps; one of a list or a map is not indexed. `#[field(crate = path)]` on the type names
+/// `redis-orm` if it is renamed.
 #[proc_macro_derive(Field, attributes(field))]
 pub fn derive_field(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);

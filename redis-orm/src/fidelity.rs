@@ -6,6 +6,7 @@
 use std::fmt::{self, Error};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer, ser};
 
 /// A sum over those calls. It ignores their order, which a `HashSet` does not keep.
@@ -13,8 +14,23 @@ pub(crate) fn digest(value: &impl Serialize) -> Option<u64> {
     witness(value, Digest(0)).map(|digest| digest.0)
 }
 
+/// Appends `value` as JSON, and gives an error unless that reads back the same.
+pub(crate) fn write_json<T>(out: &mut Vec<u8>, value: &T) -> serde_json::Result<()>
+where
+    T: Serialize + DeserializeOwned,
+{
+    let start = out.len();
+    serde_json::to_writer(&mut *out, value)?;
+    let fault = match serde_json::from_slice::<T>(&out[start..]) {
+        Ok(copy) if digest(&copy) == digest(value) => return Ok(()),
+        Ok(_) => "its JSON would read back changed".to_owned(),
+        Err(error) => format!("its JSON would not read back: {error}"),
+    };
+    Err(ser::Error::custom(lost_to_null(value).unwrap_or(fault)))
+}
+
 /// What in the value JSON silently turns into `null`: NaN, an infinity, or `Some` of an empty value.
-pub(crate) fn lost_to_null(value: &impl Serialize) -> Option<String> {
+fn lost_to_null(value: &impl Serialize) -> Option<String> {
     witness(value, Nulls::default())?.loss
 }
 

@@ -146,7 +146,7 @@ fn serde_options(attrs: &[Attribute]) -> impl Iterator<Item = Meta> {
     })
 }
 
-/// The version, and the fields with their types and serde options. Their order does not count.
+/// The version, the fields with their types and serde options, and the key. The fields' order does not count.
 fn shape(declared: &Declaration) -> String {
     let options = |attrs| {
         serde_options(attrs)
@@ -161,7 +161,17 @@ fn shape(declared: &Declaration) -> String {
         .collect();
     fields.sort();
     let version = declared.options.version;
-    format!("{version}{};{}", options(&declared.attrs), fields.join(";"))
+    let owner = declared
+        .options
+        .list_by
+        .iter()
+        .map(|owner| owner.value.value());
+    let key = key(declared)
+        .into_iter()
+        .flatten()
+        .map(|part| name_of(&part));
+    let (fields, key) = (fields.join(";"), Vec::from_iter(owner.chain(key)).join(","));
+    format!("{version}{};{fields};{key}", options(&declared.attrs))
         .split_whitespace()
         .collect()
 }

@@ -50,6 +50,7 @@ pub(super) fn check<'a>(
     let unique = constraints(&options, &fields, errors);
     let indexed = indexed(&options, &fields, &id, &unique, errors);
     folded_fields_are_indexed(&fields, &indexed, errors);
+    a_folded_id_is_unique(&fields, &id, &unique, errors);
     Model {
         ident,
         name,
@@ -220,5 +221,21 @@ fn folded_fields_are_indexed(fields: &[Field<'_>], indexed: &[bool], errors: &mu
                 field.name()
             ),
         );
+    }
+}
+
+/// Keys keep case, so two ids could differ in nothing else.
+fn a_folded_id_is_unique(
+    fields: &[Field<'_>],
+    id: &[usize],
+    unique: &[Vec<usize>],
+    errors: &mut Errors,
+) {
+    if let [at] = id
+        && let Some(option) = &fields[*at].ignore_case
+        && !unique.iter().any(|constraint| constraint == id)
+    {
+        let name = fields[*at].name();
+        errors.at(option, format!("ids keep their case; add `unique = \"{name}\"` to refuse two that differ in nothing else, and look them up with `get_by`"));
     }
 }

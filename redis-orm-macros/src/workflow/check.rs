@@ -52,6 +52,14 @@ pub(super) fn graph(source: Source, errors: &mut Errors) -> Graph {
     let mut header = source.header.unwrap_or_default();
     let options: WorkflowOptions = options::take("workflow", &mut header.attributes, errors);
     let defaults = options::take("job", &mut header.attributes, errors);
+    for input in &mut header.inputs {
+        let changes_storage = |attribute: &mut syn::Attribute| {
+            attribute.path().is_ident("serde") || attribute.path().is_ident("cfg")
+        };
+        for attribute in input.attributes.extract_if(.., changes_storage) {
+            errors.at(attribute, "every input is stored as it is; make the input a struct, and put this on its field");
+        }
+    }
     for link in source.links.iter().skip(1) {
         errors.at(&link.label, "a workflow has at most one `link`");
     }

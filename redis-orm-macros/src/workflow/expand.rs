@@ -56,9 +56,12 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
             });
     let (inputs, state) = (inputs(graph, sound), state(graph, sound));
     let description = description(graph);
+    let attributes = graph.header.attributes.iter();
+    let conditions = attributes.filter(|attribute| attribute.path().is_ident("cfg"));
     quote! {
         #declaration
 
+        #(#conditions)*
         #[allow(dead_code, private_interfaces, unreachable_pub, unused_variables, unused_qualifications, clippy::type_complexity)]
         const _: () = {
             use #krate as __orm;

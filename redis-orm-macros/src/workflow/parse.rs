@@ -282,6 +282,9 @@ fn names(input: ParseStream<'_>) -> syn::Result<Vec<Path>> {
 
 fn clause(input: ParseStream<'_>) -> syn::Result<Option<Clause>> {
     if input.parse::<Option<Token![if]>>()?.is_some() {
+        if input.peek(Token![let]) {
+            return Err(input.error("`if` takes a `bool`; to run the job on an `Option`'s value, write `for value in option`"));
+        }
         return Ok(Some(Clause::If(input.parse()?)));
     }
     if input.parse::<Option<Token![for]>>()?.is_none() {

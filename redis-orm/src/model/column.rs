@@ -237,11 +237,7 @@ fn store_json<T: Serialize + DeserializeOwned>(
     value: &T,
     out: &mut Vec<u8>,
 ) -> Result<bool, BadValue> {
-    let start = out.len();
-    serde_json::to_writer(&mut *out, value).map_err(BadValue::new)?;
-    // JSON writes NaN as `null`, for one, which would leave the whole record unreadable.
-    serde_json::from_slice::<T>(&out[start..])
-        .map_err(|error| BadValue::new(format_args!("its JSON would not read back: {error}")))?;
+    crate::fidelity::write_json(out, value).map_err(BadValue::new)?;
     Ok(true)
 }
 

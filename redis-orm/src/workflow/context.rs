@@ -18,6 +18,11 @@ use super::worker::Claim;
 use super::{Job, JobError, JobResult, Payload, Progress, RunId, fatal, limits};
 use crate::Db;
 
+tokio::task_local! {
+    /// That of the job that is being polled, which may be one that another performs.
+    static RECOVERABLE: fn(&JobError) -> bool;
+}
+
 /// What a job is given: who it is, whether it should stop, and a record of its steps.
 pub struct JobContext {
     home: Home,
@@ -34,7 +39,6 @@ enum Home {
 }
 
 struct Tracking {
-    recoverable: fn(&JobError) -> bool,
     /// The steps that this attempt has begun.
     steps: HashSet<String>,
     progress: Progress,
@@ -45,7 +49,6 @@ struct Tracking {
 impl JobContext {
     fn new(home: Home) -> Self {
         let tracking = Mutex::new(Tracking {
-            recoverable: |_| false,
             steps: HashSet::new(),
             progress: Progress::default(),
             announcing: None,
@@ -77,8 +80,7 @@ impl JobContext {
 
     /// Runs `job` in this context, with its [`recoverable`](Job::recoverable) in force.
     pub fn perform<J: Job>(&self, job: J) -> impl Future<Output = JobResult<J::Output>> + Send {
-        self.tracking.lock().recoverable = J::recoverable;
-        job.perform(self)
+        RECOVERABLE.scope(J::recoverable, job.perform(self))
     }
 
     /// The run's id.
@@ -167,7 +169,7 @@ impl JobContext {
     }
 
     /// Runs `work` on each item as a step, one at a time and in the order of their keys, from past
-    /// the last key that an earlier attempt finished.
+    /// the last key that an earlier attempt finished. Items that share a key are a [`fatal`] error.
     pub fn track_each<T, K, F>(
         &self,
         step: &str,
@@ -187,26 +189,27 @@ impl JobContext {
                 run: Some(self.run_id()),
                 field: step,
             };
+            let encode = |key: &K| place.encode(key, limits::NAME).map_err(fatal);
+            if let Some(pair) = items.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(fatal(anyhow::anyhow!(
+                    "two items of the step {step:?} have the key {}, so a retry could not tell which is done; \
+                     add the item's id to the key",
+                    String::from_utf8_lossy(&encode(&pair[0].0)?)
+                )));
+            }
             let mut checkpoint = self.begin(step).await?;
-            // A checkpoint is a key, and how many items with that key came before its own.
-            let reached: Option<(K, u64)> = match &checkpoint[..] {
+            let reached: Option<K> = match &checkpoint[..] {
                 [] => None,
                 json => Some(place.decode(json).map_err(fatal)?),
             };
-            let mut previous: Option<(K, u64)> = None;
+            items.retain(|(key, _)| reached.as_ref().is_none_or(|reached| key > reached));
             for (key, item) in items {
-                let repeated = previous.take().filter(|(last, _)| *last == key);
-                let here = (key, repeated.map_or(0, |(_, repeats)| repeats + 1));
-                if reached.as_ref().is_none_or(|reached| here > *reached) {
-                    let key = place.encode(&here.0, limits::NAME).map_err(fatal)?;
-                    let next = [b"[", &key[..], format!(",{}]", here.1).as_bytes()].concat();
-                    self.check_cancelled()?;
-                    let (_, error) = self.sort(work(item).await)?;
-                    self.count(step, (&checkpoint, &next), Some(&key), error)
-                        .await?;
-                    checkpoint = next;
-                }
-                previous = Some(here);
+                let key = encode(&key)?;
+                self.check_cancelled()?;
+                let (_, error) = self.sort(work(item).await)?;
+                self.count(step, (&checkpoint, &key), Some(&key), error)
+                    .await?;
+                checkpoint = key;
             }
             Ok(())
         }
@@ -235,7 +238,7 @@ impl JobContext {
 
     /// A step's value or its recoverable error. Any other error ends the attempt.
     fn sort<T>(&self, result: JobResult<T>) -> JobResult<(Option<T>, Option<JobError>)> {
-        let recoverable = self.tracking.lock().recoverable;
+        let recoverable = RECOVERABLE.try_get().unwrap_or(|_| false);
         match result {
             Ok(value) => Ok((Some(value), None)),
             Err(error) if Signal::of(&error).is_some() || self.is_cancelled() => Err(error),

@@ -71,7 +71,7 @@ pub trait Runnable {
 #[diagnostic::do_not_recommend]
 impl<J: Job> Runnable for J {
     type Output = J::Output;
-    type Shape = Plain<J::Output>;
+    type Shape = Plain<J>;
 
     fn step<'a>(self, arguments: &Arguments<'a>) -> JobResult<Step<'a>> {
         let (cx, place) = (arguments.cx, arguments.values.place(arguments.job));
@@ -87,7 +87,7 @@ impl<J: Job> Runnable for J {
 pub struct Input<T> {
     name: &'static str,
     write: fn(&mut Vec<u8>, &T) -> serde_json::Result<()>,
-    read: fn(&str) -> serde_json::Result<T>,
+    read: fn(&[u8]) -> serde_json::Result<T>,
 }
 
 impl Input<()> {
@@ -95,8 +95,8 @@ impl Input<()> {
     pub const fn new<T: Payload>(name: &'static str) -> Input<T> {
         Input {
             name,
-            write: payload::write,
-            read: |json| serde_json::from_str(json),
+            write: T::__write,
+            read: T::__read,
         }
     }
 }
@@ -152,7 +152,7 @@ impl<'a> InputWriter<'a> {
             run: None,
             field: name,
         };
-        let written = payload::write(&mut self.json, &name).and_then(|()| {
+        let written = serde_json::to_writer(&mut self.json, name).and_then(|()| {
             self.json.push(b':');
             write(&mut self.json)
         });
@@ -209,7 +209,7 @@ impl Values {
     pub fn input<T>(&self, input: &Input<T>) -> Result<T> {
         let (place, json) = (self.place(input.name), self.inputs.get(input.name));
         let json = json.ok_or_else(|| place.unreadable("it is missing"))?;
-        (input.read)(json.get()).map_err(|error| place.unreadable(error))
+        (input.read)(json.get().as_bytes()).map_err(|error| place.unreadable(error))
     }
 
     fn place<'a>(&'a self, field: &'a str) -> Place<'a> {

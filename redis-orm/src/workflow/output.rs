@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use serde::de::Error as _;
 
-use super::{JobFailure, Payload};
+use super::{Job, JobFailure, Payload};
 
 /// How a job, or one of its items, ended.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub trait Shape {
 
 /// A job's own output.
 #[derive(Debug)]
-pub struct Plain<T>(PhantomData<T>);
+pub struct Plain<J>(PhantomData<J>);
 
 /// With `allow_failure`.
 #[derive(Debug)]
@@ -43,12 +43,12 @@ fn other_shape() -> serde_json::Error {
     serde_json::Error::custom("the run stored it with another `if`, `for` or `allow_failure`")
 }
 
-impl<T: Payload> Shape for Plain<T> {
-    type Value = T;
+impl<J: Job> Shape for Plain<J> {
+    type Value = J::Output;
 
-    fn read(outcome: &Outcome) -> serde_json::Result<T> {
+    fn read(outcome: &Outcome) -> serde_json::Result<J::Output> {
         match outcome {
-            Outcome::Value(json) => serde_json::from_slice(json),
+            Outcome::Value(json) => Payload::__read(json),
             _ => Err(other_shape()),
         }
     }

@@ -13,24 +13,24 @@ use crate::{Error, Result, fidelity};
     label = "inputs, outputs and fan-out items are stored as JSON",
     note = "use an owned type with `#[derive(serde::Serialize, serde::Deserialize)]`"
 )]
-pub trait Payload: Serialize + DeserializeOwned {}
+// With serde's traits as supertraits, a type that lacks them would be reported three times.
+pub trait Payload: Sized {
+    #[doc(hidden)]
+    fn __write(out: &mut Vec<u8>, value: &Self) -> serde_json::Result<()>;
+
+    #[doc(hidden)]
+    fn __read(json: &[u8]) -> serde_json::Result<Self>;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: Serialize + DeserializeOwned> Payload for T {}
-
-/// Appends `value`, unless JSON would bring it back changed.
-pub(super) fn write<T: Serialize>(out: &mut Vec<u8>, value: &T) -> serde_json::Result<()> {
-    let start = out.len();
-    serde_json::to_writer(&mut *out, value)?;
-    // Whatever JSON cannot hold, it writes as `null`.
-    let json = &out[start..];
-    if json.contains(&b'n')
-        && json.windows(4).any(|word| word == b"null")
-        && let Some(loss) = fidelity::lost_to_null(value)
-    {
-        return Err(serde::ser::Error::custom(loss));
+impl<T: Serialize + DeserializeOwned> Payload for T {
+    fn __write(out: &mut Vec<u8>, value: &Self) -> serde_json::Result<()> {
+        fidelity::write_json(out, value)
     }
-    Ok(())
+
+    fn __read(json: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(json)
+    }
 }
 
 /// Where a value belongs, for errors to name.
@@ -45,17 +45,17 @@ pub(super) struct Place<'a> {
 
 impl Place<'_> {
     /// Encodes a value that may take up to `limit` bytes.
-    pub(super) fn encode<T: Serialize>(self, value: &T, limit: usize) -> Result<Vec<u8>> {
+    pub(super) fn encode<T: Payload>(self, value: &T, limit: usize) -> Result<Vec<u8>> {
         let mut json = Vec::new();
-        write(&mut json, value).map_err(|error| self.unwritable(error))?;
+        T::__write(&mut json, value).map_err(|error| self.unwritable(error))?;
         Error::check_size(json.len(), limit, || {
             format!("the JSON of `{}` in {}", self.field, self.workflow)
         })?;
         Ok(json)
     }
 
-    pub(super) fn decode<T: DeserializeOwned>(self, json: &[u8]) -> Result<T> {
-        serde_json::from_slice(json).map_err(|error| self.unreadable(error))
+    pub(super) fn decode<T: Payload>(self, json: &[u8]) -> Result<T> {
+        T::__read(json).map_err(|error| self.unreadable(error))
     }
 
     pub(super) fn unwritable(self, source: impl Into<BoxError>) -> Error {

@@ -17,6 +17,7 @@ versions! {
     Old [] { width: u32, height: u32 }
     Swapped [] { height: u32, width: u32 }
     Grown [] { width: u32, height: u32, depth: Option<u32> }
+    Rekeyed [key = "width"] { width: u32, height: u32 }
     Bumped [version = 2] { width: u32, height: u32 }
 }
 
@@ -117,4 +118,12 @@ async fn a_hit_equals_the_row_that_was_loaded() {
         assert_eq!(cache.get(&row.id).await.unwrap().as_deref(), Some(row));
     }
     assert_eq!(origin.loads(), [[2], [3], [1], [2], [3]]);
+}
+
+#[tokio::test]
+async fn an_entry_under_another_key_field_is_a_miss() {
+    let bed = Bed::new().await;
+    Memory::with([OLD]).cache(&bed.db).get(&1).await.unwrap();
+    let rekeyed = Memory::<Rekeyed>::with([]).cache(&bed.db);
+    assert_eq!(rekeyed.get(&1).await.unwrap(), None);
 }

@@ -22,6 +22,8 @@ struct Account {
     blob: Vec<u8>,
     #[field(json)]
     rate: f64,
+    #[field(json)]
+    cap: Option<f64>,
 }
 
 impl Account {
@@ -121,6 +123,7 @@ async fn errors_name_the_model_the_id_and_the_field() {
     );
     refused!(table.modify("a", |account| account.id.push('b')).await, Error::Invalid { field: Some(field), .. } if field == "id");
     refused!(table.create(Account { rate: f64::NAN, ..account("b") }).await, Error::Encode { field: Some(field), .. } if field == "rate");
+    refused!(table.create(Account { cap: Some(f64::INFINITY), ..account("b") }).await, Error::Encode { field: Some(field), .. } if field == "cap");
     assert_untouched(&table).await;
 
     by_hand::<()>(&bed.db, &["HSET", &table.key("a"), "balance", "ten"]).await;

@@ -149,6 +149,13 @@ fn as_number<S: serde::Serializer>(_: &str, serializer: S) -> Result<S::Ok, S::E
     serializer.serialize_u8(1)
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(untagged)]
+enum Size {
+    Small(u8),
+    Large(u64),
+}
+
 workflow! {
     #[job(retries = 1)]
     Trouble(divisor: u64);
@@ -159,7 +166,7 @@ workflow! {
     run Give<u8>(0) as endless for _ in std::iter::repeat(0);
     run Give<u8>(0) as large_item for _ in ["x".repeat(MIB)];
     run Give<Lopsided>(Lopsided(String::new())) as lopsided;
-    run Give<String>(lopsided.0) as reader after lopsided;
+    run Give<Size>(Size::Large(1)) as untagged;
     run Give<u8>("王".repeat(MIB).parse().map_err(|_| anyhow::anyhow!("王".repeat(MIB)))?) as wordy;
 }
 
@@ -179,11 +186,8 @@ async fn a_job_with_a_bad_value_fails_with_the_reason_and_the_worker_goes_on() {
         ("panics", 2, "panicked: attempt to divide by zero"),
         ("endless", 1, "in items, is too large: 1000001"),
         ("large_item", 1, "the limit is 1048576"),
-        (
-            "reader",
-            1,
-            "field `lopsided`, cannot be read: invalid type",
-        ),
+        ("lopsided", 1, "would not read back: invalid type"),
+        ("untagged", 1, "would read back changed"),
         ("wordy", 2, "王…"),
     ] {
         let (found, error) = (monitor.job(job).unwrap(), error_of(&monitor, job));
@@ -201,8 +205,38 @@ async fn a_job_with_a_bad_value_fails_with_the_reason_and_the_worker_goes_on() {
         run.output(Trouble::LARGEST).await.unwrap().unwrap().len(),
         MIB - 2
     );
+}
+
+#[tokio::test]
+async fn an_output_that_no_longer_decodes_fails_its_readers_with_the_reason() {
+    workflow! {
+        #[workflow(name = "Retyped")]
+        Old;
+        run Give<u8>(1) as first;
+        #[job(queue = "later")]
+        run Give<u8>(first) as reader after first;
+    }
+    workflow! {
+        #[workflow(name = "Retyped")]
+        New;
+        run Give<String>(String::new()) as first;
+        #[job(queue = "later")]
+        run Give<String>(first) as reader after first;
+    }
+    let bed = Bed::new().await;
+    let id = bed.db.start(Old).await.unwrap().id();
+    drain(Worker::new(&bed.db).register::<Old>(()).queues(["default"])).await;
+    drain(Worker::new(&bed.db).register::<New>(())).await;
+    let run = bed.db.run::<New>(id).await.unwrap();
+    let monitor = end(&run).await;
+    let error = error_of(&monitor, "reader");
+    assert!(
+        error.contains("`first`, cannot be read: invalid type"),
+        "{error}"
+    );
+    assert_eq!(monitor.job("reader").unwrap().attempts, 1);
     assert!(matches!(
-        run.output(Trouble::LOPSIDED).await,
+        run.output(New::FIRST).await,
         Err(Error::Decode { .. })
     ));
 }

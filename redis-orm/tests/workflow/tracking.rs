@@ -18,7 +18,7 @@ async fn a_retry_repeats_only_the_step_that_failed() {
             let step = async |name: &'static str| {
                 log.lock().unwrap().push(name);
                 anyhow::ensure!(
-                    (name, cx.attempt()) != ("10b", 1) && (name, cx.attempt()) != ("last", 2)
+                    (name, cx.attempt()) != ("11", 1) && (name, cx.attempt()) != ("last", 2)
                 );
                 if name == "9" {
                     Err(Recoverable(9).into())
@@ -28,7 +28,7 @@ async fn a_retry_repeats_only_the_step_that_failed() {
             };
             cx.total_steps(6);
             cx.track("first", step("first")).await?;
-            let orders = [(100, "100"), (10, "10a"), (9, "9"), (10, "10b")];
+            let orders = [(100, "100"), (11, "11"), (9, "9"), (10, "10")];
             cx.track_each("orders", orders, |order| order.0, |order| step(order.1))
                 .await?;
             cx.track("last", step("last")).await?;
@@ -39,7 +39,7 @@ async fn a_retry_repeats_only_the_step_that_failed() {
     stage.drain::<One>(&bed.db).await;
     assert_eq!(
         *done.lock().unwrap(),
-        ["first", "9", "10a", "10b", "10b", "100", "last", "last"]
+        ["first", "9", "10", "11", "11", "100", "last", "last"]
     );
     let job = &finished(&run).await.jobs[0];
     assert_eq!(
@@ -147,4 +147,29 @@ async fn a_job_runs_in_a_unit_test_with_no_server() {
         "{error}"
     );
     assert_eq!((cx.progress().successes, cx.progress().failures), (2, 1));
+}
+
+#[tokio::test]
+async fn items_that_share_a_key_are_refused_before_any_work() {
+    let cx = JobContext::test();
+    let tracked = cx.track_each("orders", [1, 7, 7], |n| *n, async |_| Ok(()));
+    let error = tracked.await.unwrap_err().to_string();
+    assert!(error.contains("\"orders\" have the key 7"), "{error}");
+    assert_eq!(cx.progress().successes, 0);
+}
+
+#[tokio::test]
+async fn a_job_that_performs_another_keeps_its_own_recoverable_errors() {
+    struct Strict;
+    impl Job for Strict {
+        type Output = ();
+
+        async fn perform(self, cx: &JobContext) -> JobResult {
+            cx.perform(Act(Stage::default(), "lenient", 0)).await?;
+            let step = async { Err::<(), _>(Recoverable(1).into()) };
+            cx.track("step", step).await.map(drop)
+        }
+    }
+    let error = JobContext::test().perform(Strict).await.unwrap_err();
+    assert!(error.is::<Recoverable>());
 }

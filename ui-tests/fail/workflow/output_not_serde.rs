@@ -5,7 +5,7 @@ struct Socket;
 struct Open;
 
 impl Job for Open {
-    type Output = Socket; //~ consider adding `#[derive(serde::Serialize)]`
+    type Output = Socket; //~ `Socket` cannot be stored in a run
 
     async fn perform(self, _: &JobContext) -> JobResult<Socket> {
         Ok(Socket)

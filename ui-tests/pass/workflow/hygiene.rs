@@ -67,3 +67,9 @@ fn main() {
     assert_eq!(uses, [("loop", &[][..], 0), ("earlier", &[], 0), ("later", &[0], 0), ("Add", &[2], 0)]);
     assert_eq!(Declared::SECOND.as_ref(), "second");
 }
+
+redis_orm::workflow! {
+    #[cfg(any())]
+    Absent(n: u8);
+    run NoSuchJob(n);
+}
