@@ -250,7 +250,26 @@ pub enum Error {
         source: Cause,
     },
 
-    /// A setting is wrong: the URL, the password, the server's version, or an option.
+    /// The server is older than this library supports.
+    #[error("Redis at {server} is {found}; redis-orm needs Redis 7.0 or later, or Valkey")]
+    TooOld {
+        /// The server's address.
+        server: String,
+        /// Its version, or what it lacks.
+        found: String,
+    },
+
+    /// The URL is a Sentinel's, and no service was named.
+    #[error(
+        "{server} is a Sentinel; turn on the `sentinel` feature and name the service with \
+         `Db::builder(..).sentinel(name)`"
+    )]
+    IsSentinel {
+        /// The Sentinel's address.
+        server: String,
+    },
+
+    /// A setting is wrong: the URL, the password, or an option.
     #[error("{reason}")]
     Config {
         /// What is wrong, and what to do.

@@ -1,14 +1,15 @@
 //! Caches by name, without their types, for tools.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use redis::{Cmd, Value};
 use serde::Serialize;
 use tracing::{Instrument, debug_span};
 
-use super::engine::{Keys, Kind, LIST};
+use super::engine::{Keys, Kind, LIST, TOP};
 use crate::conn::{Cursor, Request, parse};
-use crate::key::{escape, unescape};
+use crate::key::{escape, readings};
 use crate::{Db, Page, Result};
 
 /// How many entries a page aims for, and how many steps through the keyspace it may take to find them.
@@ -17,10 +18,14 @@ const PAGE: (usize, usize) = (50, 30);
 /// The most elements of a list that are shown.
 const SHOWN: usize = 200;
 
+/// The most parts that a list's owner is taken to have, in an element's key.
+const OWNER_PARTS: usize = 16;
+
 /// A cache of any type, from [`Db::stored_cache`].
 ///
 /// Keys are text: the parts of a composite key are joined with `:`, and within a part `%`, `:`, `/`,
 /// braces and control characters are percent-encoded. A value cache's key is its JSON.
+/// A key may also be given with nothing encoded, and a JSON string without its quotes.
 #[derive(Debug, Clone)]
 pub struct StoredCache {
     db: Db,
@@ -38,9 +43,20 @@ pub struct EntryInfo {
     pub state: EntryState,
     /// The milliseconds until it expires.
     pub ttl_ms: Option<u64>,
-    /// The row, or some elements of the list by key. Only [`StoredCache::get`] reads it, and only
-    /// where JSON can express it.
+    /// The row, or up to 200 elements of the list by key. Only [`StoredCache::get`] reads it.
+    /// A map's key that is no string is given as its JSON, and bytes as an array.
     pub value: Option<serde_json::Value>,
+    /// The length of the list, with `value`. For a long one, it counts the elements that are being
+    /// loaded or are known to be absent too.
+    pub elements: Option<usize>,
+}
+
+impl EntryInfo {
+    /// How many elements `value` has and how many the list has, if some are left out.
+    pub fn excerpt(&self) -> Option<(usize, usize)> {
+        let (shown, all) = (self.value.as_ref()?.as_object()?.len(), self.elements?);
+        (shown < all).then_some((shown, all))
+    }
 }
 
 /// What an entry holds.
@@ -60,6 +76,18 @@ pub enum EntryState {
     Pending,
     /// Something that this release cannot read, and so a miss.
     Unreadable,
+}
+
+impl EntryState {
+    fn of(bytes: &[u8]) -> Self {
+        match Kind::of(bytes) {
+            Some((Kind::Row, _)) => Self::Value,
+            Some((Kind::Absent, _)) => Self::Absent,
+            Some((Kind::Complete, _)) => Self::List,
+            Some((Kind::Lease | Kind::Hole, _)) => Self::Pending,
+            None => Self::Unreadable,
+        }
+    }
 }
 
 impl fmt::Display for EntryState {
@@ -127,38 +155,31 @@ impl StoredCache {
         work.instrument(self.span()).await
     }
 
-    /// The entry with this key, or the list of this owner.
+    /// The entry or element with this key, or the list of this owner.
     pub async fn get(&self, key: &str) -> Result<Option<EntryInfo>> {
         let work = async {
-            let (key, redis) = (self.redis_key(key)?, self.db.redis());
-            let Some(mut entry) = self.describe(std::slice::from_ref(&key)).await?.pop() else {
-                return Ok(None);
-            };
-            entry.value = match entry.state {
-                EntryState::Value => redis
-                    .send::<Option<Vec<u8>>>(Request::read(Cmd::get(&key)))
-                    .await?
-                    .and_then(|bytes| as_json(&bytes)),
-                EntryState::List | EntryState::PartialList => {
-                    let (fields, _) = redis.scan_hash(&key, &mut Cursor::default(), SHOWN).await?;
-                    Some(
-                        fields
-                            .into_iter()
-                            .filter_map(|(field, bytes)| Some((field, as_json(&bytes)?)))
-                            .collect(),
-                    )
+            for (stored, field) in self.places(key).await? {
+                if let Some(entry) = self.read(&stored, field).await? {
+                    return Ok(Some(entry));
                 }
-                _ => None,
-            };
-            Ok(Some(entry))
+            }
+            Ok(None)
         };
         work.instrument(self.span()).await
     }
 
-    /// Drops the entry with this key, or the list of this owner, and says whether there was one.
+    /// Drops the entry with this key, or the whole list with this owner or element, and says whether
+    /// there was one. If the key can be read in several ways, it drops what each names.
     pub async fn invalidate(&self, key: &str) -> Result<bool> {
-        let unlink = Request::write(Cmd::unlink(self.redis_key(key)?));
-        self.db.redis().send(unlink).instrument(self.span()).await
+        let work = async {
+            let mut dropped = false;
+            for (stored, _) in self.places(key).await? {
+                let unlink = Request::write(Cmd::unlink(stored));
+                dropped |= self.db.redis().send::<bool>(unlink).await?;
+            }
+            Ok(dropped)
+        };
+        work.instrument(self.span()).await
     }
 
     /// Drops every entry and list, and says how many there were.
@@ -171,13 +192,99 @@ impl StoredCache {
             .await
     }
 
-    fn redis_key(&self, key: &str) -> Result<String> {
-        let parts: Vec<_> = key.split(':').map(|part| escape(unescape(part))).collect();
+    fn redis_key(&self, escaped: &str) -> Result<String> {
         Ok(self
             .keys
-            .plain(|out| out.push_str(&parts.join(":")))?
+            .plain(|out| out.push_str(escaped))?
             .key()
             .to_owned())
+    }
+
+    /// The Redis keys that a person may mean by `typed`, the likeliest first. One that comes with a
+    /// field is a list, and the field is the element.
+    async fn places(&self, typed: &str) -> Result<Vec<(String, Option<String>)>> {
+        let readings = readings(typed);
+        // No other reading is shorter, JSON's spaces aside.
+        self.redis_key(&readings[0])?;
+        let json = [
+            without_spaces(typed),
+            serde_json::Value::from(typed).to_string(),
+        ]
+        .map(escape);
+        let mut places: Vec<_> = readings
+            .iter()
+            .chain(&json)
+            .filter_map(|text| Some((self.redis_key(text).ok()?, None)))
+            .collect();
+        for text in &readings {
+            for (at, _) in text.match_indices(':').take(OWNER_PARTS) {
+                let Ok(list) = self.redis_key(&text[..at]) else {
+                    break;
+                };
+                let kind = Request::read(Cmd::key_type(&list));
+                if self.db.redis().send::<String>(kind).await? == "hash" {
+                    places.push((list, Some(text[at + 1..].to_owned())));
+                }
+            }
+        }
+        Ok(places)
+    }
+
+    /// What is at one of the [`places`](Self::places), with its value.
+    async fn read(&self, key: &str, field: Option<String>) -> Result<Option<EntryInfo>> {
+        let Some(mut entry) = self.describe(&[key.to_owned()]).await?.pop() else {
+            return Ok(None);
+        };
+        let read = match (field, entry.state) {
+            (Some(field), _) => {
+                entry.key = format!("{}:{field}", entry.key);
+                Cmd::hget(key, field)
+            }
+            (None, EntryState::Value) => Cmd::get(key),
+            (None, EntryState::List | EntryState::PartialList) => {
+                let (rows, length) = self.some_elements(key).await?;
+                (entry.value, entry.elements) = (Some(rows), Some(length));
+                return Ok(Some(entry));
+            }
+            (None, _) => return Ok(Some(entry)),
+        };
+        let bytes: Option<Vec<u8>> = self.db.redis().send(Request::read(read)).await?;
+        (entry.state, entry.value) = match bytes {
+            Some(bytes) => (EntryState::of(&bytes), as_json(&bytes)),
+            None if entry.state == EntryState::List => (EntryState::Absent, None),
+            None => return Ok(None),
+        };
+        Ok(Some(entry))
+    }
+
+    /// Up to [`SHOWN`] of a list's rows by key, and its length.
+    async fn some_elements(&self, key: &str) -> Result<(serde_json::Value, usize)> {
+        let (redis, marks) = (self.db.redis(), [LIST, TOP]);
+        let (mut fields, mut cursor, mut whole) = (BTreeMap::new(), Cursor::default(), false);
+        while !whole && fields.len() <= SHOWN {
+            let page;
+            (page, whole) = redis.scan_hash(key, &mut cursor, SHOWN).await?;
+            fields.extend(
+                page.into_iter()
+                    .filter(|(field, _)| !marks.contains(&field.as_str())),
+            );
+        }
+        let mut length = fields.len();
+        if !whole {
+            length = redis.send(Request::read(Cmd::hlen(key))).await?;
+            for mark in marks {
+                let marked = redis.send(Request::read(Cmd::hexists(key, mark))).await?;
+                length = length.saturating_sub(marked);
+            }
+        }
+        let left_out = length.saturating_sub(SHOWN);
+        let rows: serde_json::Map<_, _> = fields
+            .into_iter()
+            .take(SHOWN)
+            .filter_map(|(field, bytes)| Some((field, as_json(&bytes)?)))
+            .collect();
+        let length = rows.len() + left_out;
+        Ok((rows.into(), length))
     }
 
     /// Those of `keys` that exist.
@@ -192,20 +299,13 @@ impl StoredCache {
         };
         let requests: Vec<_> = keys.iter().flat_map(questions).collect();
         let replies = self.db.redis().send_all(requests).await;
-        let kind = |bytes: &[u8]| Kind::of(bytes).map(|(kind, _)| kind);
         let mut entries = Vec::new();
         for (key, [ttl, string, mark]) in keys.iter().zip(replies.as_chunks().0) {
             let ttl: i64 = parse(ttl.clone()?)?;
             let state = match (string, mark) {
                 _ if ttl == -2 => continue,
                 (Ok(Value::BulkString(bytes)), _) | (_, Ok(Value::BulkString(bytes))) => {
-                    match kind(bytes) {
-                        Some(Kind::Row) => EntryState::Value,
-                        Some(Kind::Absent) => EntryState::Absent,
-                        Some(Kind::Complete) => EntryState::List,
-                        Some(Kind::Lease | Kind::Hole) => EntryState::Pending,
-                        None => EntryState::Unreadable,
-                    }
+                    EntryState::of(bytes)
                 }
                 (_, Ok(_)) => EntryState::PartialList,
                 _ => EntryState::Unreadable,
@@ -215,6 +315,7 @@ impl StoredCache {
                 state,
                 ttl_ms: ttl.try_into().ok(),
                 value: None,
+                elements: None,
             });
         }
         Ok(entries)
@@ -225,9 +326,52 @@ impl StoredCache {
     }
 }
 
+/// `json` without the white space between its tokens. Its fields keep their order.
+fn without_spaces(json: &str) -> String {
+    let (mut quoted, mut escaped) = (false, false);
+    let matters = |c: &char| {
+        quoted ^= *c == '"' && !escaped;
+        escaped = *c == '\\' && !escaped;
+        quoted || !c.is_ascii_whitespace()
+    };
+    // Other text is left alone, or `a b` would name `ab`.
+    match serde_json::from_str::<serde::de::IgnoredAny>(json) {
+        Ok(_) => json.chars().filter(matters).collect(),
+        Err(_) => json.to_owned(),
+    }
+}
+
 fn as_json(bytes: &[u8]) -> Option<serde_json::Value> {
-    let (Kind::Row, row) = Kind::of(bytes)? else {
+    let (Kind::Row, mut row) = Kind::of(bytes)? else {
         return None;
     };
-    rmp_serde::from_slice(row).ok()
+    rmpv::decode::read_value(&mut row).ok().map(to_json)
+}
+
+fn to_json(value: rmpv::Value) -> serde_json::Value {
+    use rmpv::Value as Packed;
+    use serde_json::Value as Json;
+
+    let float = |float: f64| match float.is_finite() {
+        true => Json::from(float),
+        false => float.to_string().into(),
+    };
+    let key = |key| match to_json(key) {
+        Json::String(text) => text,
+        other => other.to_string(),
+    };
+    match value {
+        Packed::Nil => Json::Null,
+        Packed::Boolean(truth) => truth.into(),
+        Packed::Integer(number) => number.as_u64().map_or(number.as_i64().into(), Json::from),
+        Packed::F32(number) => float(number.into()),
+        Packed::F64(number) => float(number),
+        Packed::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
+        Packed::Binary(bytes) | Packed::Ext(_, bytes) => bytes.into(),
+        Packed::Array(items) => items.into_iter().map(to_json).collect(),
+        Packed::Map(pairs) => pairs
+            .into_iter()
+            .map(|(name, value)| (key(name), to_json(value)))
+            .collect(),
+    }
 }

@@ -46,10 +46,9 @@ impl ServerInfo {
             return Err(too_old(address, &format!("version {version}")));
         }
         if text("redis_mode") == "sentinel" || text("server_mode") == "sentinel" {
-            return Err(Error::config(format!(
-                "{address} is a Sentinel; turn on the `sentinel` feature and name the service with \
-                 `Db::builder(..).sentinel(name)`"
-            )));
+            return Err(Error::IsSentinel {
+                server: address.to_owned(),
+            });
         }
         Ok(Self {
             address: address.to_owned(),
@@ -77,9 +76,10 @@ impl ServerInfo {
 }
 
 pub(super) fn too_old(address: &str, found: &str) -> Error {
-    Error::config(format!(
-        "Redis at {address} is {found}; redis-orm needs Redis 7.0 or later, or Valkey"
-    ))
+    Error::TooOld {
+        server: address.to_owned(),
+        found: found.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ use super::query::ranges::whole;
 use super::schema::{PRIMARY, VERSION};
 use super::{Cursor, directory};
 use crate::conn::{Script, script};
+use crate::key::readings;
 use crate::{Db, Error, Page, Result};
 
 static CENSUS: Script = shard_script!(Reads, "lua/census.lua");
@@ -132,8 +133,17 @@ impl StoredTable {
         })
     }
 
-    /// The record with this id, which is written as in [`RecordInfo::id`].
+    /// The record with this id, written as in [`RecordInfo::id`] or, failing that, with nothing encoded.
     pub async fn get(&self, id: &str) -> Result<Option<RecordInfo>> {
+        for id in readings(id) {
+            if let Some(record) = self.read(&id).await? {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read(&self, id: &str) -> Result<Option<RecordInfo>> {
         type Shown = (BTreeMap<Vec<u8>, Vec<u8>>, i64);
         let call = self.0.db.redis().script(&SHOW, [self.0.record(id)]);
         let (fields, millis): Shown = self.0.traced("get", call.run()).await?;
@@ -186,7 +196,7 @@ impl StoredTable {
             members.truncate(wanted);
             let ids: Vec<String> = members.iter().map(|member| id_of(member)).collect();
             rows.extend(
-                try_join_all(ids.iter().map(|id| self.get(id)))
+                try_join_all(ids.iter().map(|id| self.read(id)))
                     .await?
                     .into_iter()
                     .flatten(),

@@ -1,3 +1,7 @@
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::time::Duration;
+
 use redis_orm::{EntryState, Error};
 use serde_json::json;
 use testkit::Bed;
@@ -50,4 +54,30 @@ async fn a_tool_sees_caches_without_their_types() {
 
     assert!(stored.invalidate("7").await.unwrap() && !stored.invalidate("7").await.unwrap());
     assert_eq!(stored.clear().await.unwrap(), 120);
+}
+
+#[tokio::test]
+async fn a_value_that_json_cannot_hold_is_shown_all_the_same() {
+    type Odd = (
+        BTreeMap<u32, bool>,
+        BTreeMap<(i8, String), f32>,
+        f64,
+        CString,
+    );
+    let bed = Bed::new().await;
+    let odd: Odd = (
+        [(7, true)].into(),
+        [((-1, "a".into()), 0.5)].into(),
+        f64::INFINITY,
+        c"hi".into(),
+    );
+    let cache = bed
+        .db
+        .value_cache::<u8, Odd>("Odd", Duration::from_secs(3600));
+    cache.get_with(&1, async { anyhow::Ok(odd) }).await.unwrap();
+    let entry = bed.db.stored_cache("Odd").get("1").await.unwrap().unwrap();
+    assert_eq!(
+        entry.value,
+        Some(json!([{"7": true}, {r#"[-1,"a"]"#: 0.5}, "inf", [104, 105]]))
+    );
 }

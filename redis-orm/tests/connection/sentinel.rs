@@ -50,10 +50,7 @@ async fn a_wrong_service_or_a_missing_one_is_named() {
         "{unknown}"
     );
     let missing = Db::connect(group.sentinels[0].url()).await.unwrap_err();
-    assert!(
-        matches!(&missing, Error::Config { reason } if reason.contains("is a Sentinel")),
-        "{missing}"
-    );
+    assert!(matches!(missing, Error::IsSentinel { .. }), "{missing}");
 }
 
 #[tokio::test]

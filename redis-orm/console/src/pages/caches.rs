@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::State;
 use crate::chrome::{Page, Problem, Section};
-use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, pager, table, url};
+use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
 
 #[derive(Deserialize)]
 pub(super) struct Listing {
@@ -78,6 +78,9 @@ pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) ->
         dl.facts {
             div { dt { "Holds" } dd { (entry.state) } }
             div { dt { "Expires" } dd { (lifetime(entry.ttl_ms)) } }
+            @if let Some((shown, all)) = entry.excerpt() {
+                div { dt { "Elements shown" } dd { (number(shown as u64)) " of " (number(all as u64)) } }
+            }
         }
         @if let Some(value) = &entry.value { pre.card { (clipped(&format!("{value:#}"), BLOCK)) } }
     };

@@ -1,95 +1,13 @@
-use std::process::Stdio;
+//! `runs`, and what all commands share.
+
+use std::io;
 
 use serde_json::{Value, json};
-use testkit::{Bed, Port, Server, within};
+use testkit::{Bed, within};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Command;
 
+use crate::cli::Cli;
 use crate::{HOSTILE, failed_run, shop, store_hostile_text};
-
-struct Cli {
-    url: String,
-    prefix: String,
-}
-
-#[derive(Debug)]
-struct Ended {
-    code: i32,
-    out: String,
-    err: String,
-}
-
-impl Cli {
-    fn on(bed: &Bed) -> Self {
-        Self {
-            url: bed.servers()[0].url(),
-            prefix: bed.prefix.clone(),
-        }
-    }
-
-    fn at(url: String) -> Self {
-        Self {
-            url,
-            prefix: "orm".to_owned(),
-        }
-    }
-
-    fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_redis-orm"));
-        command
-            .env("REDIS_URL", &self.url)
-            .env_remove("REDIS_ORM_DASHBOARD_TOKEN")
-            .args(args)
-            .args(["--prefix", &self.prefix]);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
-        command
-    }
-
-    async fn answering(&self, answer: &str, args: &[&str]) -> Ended {
-        let mut child = self.command(args).spawn().unwrap();
-        let _ = child
-            .stdin
-            .take()
-            .unwrap()
-            .write_all(answer.as_bytes())
-            .await;
-        let output = within("the command ends", child.wait_with_output())
-            .await
-            .unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ended {
-            code: output.status.code().unwrap(),
-            out,
-            err,
-        }
-    }
-
-    async fn run(&self, args: &[&str]) -> Ended {
-        self.answering("", args).await
-    }
-
-    async fn text(&self, args: &[&str]) -> String {
-        let ended = self.run(args).await;
-        assert_eq!(ended.code, 0, "{args:?}: {ended:?}");
-        ended.out
-    }
-
-    async fn json(&self, args: &[&str]) -> Value {
-        serde_json::from_str(
-            self.text(&[args, &["--json"]].concat())
-                .await
-                .lines()
-                .last()
-                .unwrap(),
-        )
-        .unwrap()
-    }
-}
 
 #[tokio::test]
 async fn a_failed_run_is_found_explained_and_resumed() {
@@ -184,70 +102,6 @@ async fn a_run_is_started_stopped_and_removed() {
             "{answer:?}"
         );
     }
-}
-
-#[tokio::test]
-async fn tables_and_caches_are_shown_by_name_and_scope() {
-    let bed = Bed::new().await;
-    shop::stock(&bed.db.scope("acme").scope("eu"))
-        .await
-        .unwrap();
-    let cli = Cli::on(&bed);
-    let scoped = async |args: &[&str]| {
-        cli.json(&[args, &["--scope", "acme", "--scope", "eu"]].concat())
-            .await
-    };
-    assert_eq!(cli.json(&["tables", "list"]).await, json!([]));
-    let tables = scoped(&["tables", "list"]).await;
-    assert_eq!(
-        (&tables[0]["records"], &tables[0]["indexes"][0]),
-        (
-            &json!(60),
-            &json!({"name": "email", "unique": true, "ready": true})
-        )
-    );
-    let page = scoped(&["tables", "show", "Customer"]).await;
-    assert_eq!(
-        scoped(&[
-            "tables",
-            "show",
-            "Customer",
-            "--after",
-            page["next"].as_str().unwrap()
-        ])
-        .await["rows"][0]["id"],
-        "21"
-    );
-    assert_eq!(
-        scoped(&["tables", "show", "Customer", "7"]).await["fields"]["plan"],
-        "team"
-    );
-    assert_eq!(
-        scoped(&["tables", "sweep"]).await,
-        json!({"Customer": 0, "Session": 0})
-    );
-
-    assert_eq!(scoped(&["caches", "list"]).await, json!(["Price"]));
-    assert_eq!(
-        scoped(&["caches", "show", "Price", "2"]).await["value"]["cents"],
-        1400
-    );
-    assert_eq!(
-        cli.run(&[
-            "caches", "clear", "Price", "--scope", "acme", "--scope", "eu"
-        ])
-        .await
-        .code,
-        1
-    );
-    assert_eq!(
-        scoped(&["caches", "clear", "Price", "2", "--yes"]).await["dropped"],
-        1
-    );
-    assert_eq!(
-        scoped(&["caches", "clear", "Price", "--yes"]).await["dropped"],
-        10
-    );
 }
 
 #[tokio::test]
@@ -352,46 +206,6 @@ async fn each_mistake_has_its_message_and_exit_code() {
 }
 
 #[tokio::test]
-async fn an_unreachable_server_is_named_without_its_password() {
-    let port = Port::reserve();
-    let cli = Cli::at(format!("redis://:hunter2@127.0.0.1:{}", port.number));
-    let ended = cli.run(&["workers", "--json"]).await;
-    assert_eq!(
-        (
-            ended.code,
-            &serde_json::from_str::<Value>(&ended.err).unwrap()["kind"]
-        ),
-        (4, &json!("unreachable"))
-    );
-    assert!(!(ended.err + &cli.text(&["--help"]).await).contains("hunter2"));
-    assert!(cli.text(&["completions", "bash"]).await.contains("resume"));
-}
-
-#[tokio::test]
-async fn the_doctor_tells_a_fault_from_a_warning() {
-    let server = Server::start();
-    let cli = Cli::at(server.url());
-    assert!(
-        cli.text(&["doctor"])
-            .await
-            .contains("warning  a restart loses")
-    );
-    server.run::<()>(&[
-        "CONFIG",
-        "SET",
-        "maxmemory",
-        "100mb",
-        "maxmemory-policy",
-        "allkeys-lru",
-    ]);
-    let ended = cli.run(&["doctor"]).await;
-    assert!(
-        ended.code == 5 && ended.err.contains("allkeys-lru"),
-        "{ended:?}"
-    );
-}
-
-#[tokio::test]
 async fn the_dashboard_is_served_on_loopback() {
     let bed = Bed::new().await;
     let mut child = Cli::on(&bed)
@@ -423,25 +237,93 @@ async fn the_dashboard_is_served_on_loopback() {
 }
 
 #[tokio::test]
-async fn a_server_that_evicts_takes_a_run_only_when_that_is_allowed() {
-    let server = Server::with_args(&["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]);
-    let db = server.builder().allow_eviction().connect().await.unwrap();
-    let id = db
-        .start(shop::Welcome { customer: 1 })
+async fn a_fan_outs_items_are_paged_and_each_hint_can_be_followed_twice() {
+    let (bed, run) = failed_run("north").await;
+    let (cli, id) = (Cli::on(&bed), &*run.id().to_string());
+    let job = ["runs", "show", id, "--job", "charges"];
+    let first = cli.json(&job).await;
+    assert_eq!(first["items"].as_array().unwrap().len(), 50);
+    assert_eq!(
+        (&first["items"][0]["output"], first.get("output")),
+        (&json!(1150), None)
+    );
+    assert!(cli.text(&job).await.contains("add --offset 50"));
+    let last = cli
+        .text(&[&job[..], &["--offset", "1", "--offset", "59"]].concat())
+        .await;
+    assert!(
+        last.contains("succeeded  900") && !last.contains("--offset"),
+        "{last}"
+    );
+
+    let mut line = "tables show Customer".to_owned();
+    for first in ["1 ", "21 ", "41 "] {
+        let page = cli.text(&Vec::from_iter(line.split_whitespace())).await;
+        assert!(page.lines().nth(1).unwrap().starts_with(first), "{page}");
+        line += page.split_once(": add").map_or("", |(_, hint)| hint);
+    }
+    cli.text(&["runs", "list", "--after", id, "--after", id])
+        .await;
+    cli.text(&[
+        "caches", "show", "Price", "--after", "1-0", "--after", "1-0",
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_closed_pipe_ends_a_watch_and_changes_no_exit_code() {
+    let bed = Bed::new().await;
+    // With no worker, the run neither changes nor ends.
+    let run = bed.db.start(shop::Welcome { customer: 1 }).await.unwrap();
+    let cli = Cli::on(&bed);
+    let mut watch = cli
+        .command(&["runs", "watch", &run.id().to_string(), "--json"])
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines();
+    within("a line comes", lines.next_line())
         .await
         .unwrap()
-        .id()
-        .to_string();
-    let cli = Cli::at(server.url());
-    cli.text(&["runs", "stop", &id]).await;
+        .unwrap();
+    drop(lines);
     assert!(
-        cli.run(&["runs", "resume", &id])
+        within("the watch ends", watch.wait())
             .await
-            .err
-            .contains("--allow-eviction")
+            .unwrap()
+            .success()
     );
-    assert_eq!(
-        cli.json(&["runs", "resume", &id, "--allow-eviction"]).await["status"],
-        "running"
-    );
+
+    for (args, code) in [
+        (["tables", "show", "None"], 3),
+        (["caches", "clear", "Price"], 1),
+    ] {
+        let (_, closed) = io::pipe().unwrap();
+        let ended = within(
+            "the command ends",
+            cli.command(&args).stderr(closed).status(),
+        );
+        assert_eq!(ended.await.unwrap().code(), Some(code));
+    }
+}
+
+#[tokio::test]
+async fn a_mistake_in_the_arguments_is_json_if_that_is_asked_for() {
+    let bed = Bed::new().await;
+    let cli = Cli::on(&bed);
+    let mistakes: [(&[&str], &str); 4] = [
+        (&["runs", "show", "7", "--json"], "run id"),
+        (&["--json", "runs", "show"], "<ID>"),
+        (&["--json", "runs"], "subcommand"),
+        (&["workers", "--all", "--json"], "--all"),
+    ];
+    for (args, message) in mistakes {
+        let ended = cli.run(args).await;
+        let failure: Value = serde_json::from_str(&ended.err).unwrap();
+        assert_eq!((ended.code, &failure["kind"]), (2, &json!("bad_input")));
+        assert!(
+            failure["error"].as_str().unwrap().contains(message),
+            "{failure}"
+        );
+    }
+    assert!(cli.text(&["--json", "--help"]).await.contains("Usage:"));
 }

@@ -1,7 +1,10 @@
 //! The command and the dashboard's router, against a real server.
 
+mod cli;
 mod command;
+mod data;
 mod router;
+mod servers;
 #[path = "../../examples/demo/shop.rs"]
 mod shop;
 

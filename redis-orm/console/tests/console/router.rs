@@ -6,6 +6,7 @@ use redis_orm_console::Dashboard;
 use testkit::{Bed, Server};
 use tower::ServiceExt;
 
+use crate::data::{Herds, Sheep};
 use crate::{HOSTILE, failed_run, store_hostile_text};
 
 /// The status, and the body or else where it redirects to.
@@ -236,4 +237,13 @@ async fn a_bad_address_or_a_dead_server_gets_a_page_that_says_so() {
     server.kill();
     let (status, page) = get(&app, "/overview").await;
     assert!(status == 503 && page.contains("Redis is out of reach"));
+}
+
+#[tokio::test]
+async fn a_long_list_says_how_much_of_it_is_shown() {
+    let bed = Bed::new().await;
+    bed.db.cache::<Sheep>(Herds).list(&1000).await.unwrap();
+    let app = Dashboard::new(bed.db.clone()).router();
+    let (_, page) = get(&app, "/entry?name=Sheep&key=1000").await;
+    assert!(page.contains("200 of 1,000"), "{page}");
 }

@@ -21,7 +21,7 @@ pub use codec::Codec;
 pub(super) use codec::{Content, Kind, Shared};
 pub(super) use load::Loader;
 pub(super) use look::Look;
-pub(super) use slot::{Keys, LIST, Slot};
+pub(super) use slot::{Keys, LIST, Slot, TOP};
 pub(super) use write::Writing;
 
 use super::schema::Schema;

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 pub(crate) const LIST: &str = "{list}";
 
 /// The field that holds a number at or above every id in a complete list.
-pub(super) const TOP: &str = "{top}";
+pub(crate) const TOP: &str = "{top}";
 
 /// The most bytes in a key, once escaped.
 const LONGEST_KEY: usize = 4096;

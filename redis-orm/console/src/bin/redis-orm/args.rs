@@ -1,9 +1,10 @@
 //! The command line.
 
+use std::iter::successors;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use redis_orm::{RunId, RunLink, RunStatus};
 
 const EXIT_CODES: &str = "Exit codes:
@@ -29,6 +30,33 @@ pub struct Cli {
     pub command: Command,
 }
 
+impl Cli {
+    /// The commands and their options.
+    pub fn grammar() -> clap::Command {
+        // Of a global option, clap keeps only the values after the last subcommand that has some.
+        fn with_scope(command: clap::Command) -> clap::Command {
+            let scope = Arg::new("scope")
+                .long("scope")
+                .value_name("SCOPE")
+                .action(ArgAction::Append)
+                .help_heading("Connection")
+                .help("A scope; give it again for one inside that");
+            command.arg(scope).mut_subcommands(with_scope)
+        }
+        with_scope(Self::command())
+    }
+
+    /// Reads this process's arguments.
+    pub fn read() -> Result<Self, clap::Error> {
+        let matches = Self::grammar().try_get_matches()?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        cli.server.scopes = successors(Some(&matches), |level| Some(level.subcommand()?.1))
+            .flat_map(|level| level.get_many("scope").unwrap_or_default().cloned())
+            .collect();
+        Ok(cli)
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Server {
@@ -46,17 +74,29 @@ pub struct Server {
     #[arg(long, global = true, default_value = "orm")]
     pub prefix: String,
 
-    /// A scope; give it again for one inside that
-    #[arg(long, global = true)]
-    pub scope: Vec<String>,
+    /// Every `--scope`, the outermost first.
+    #[arg(skip)]
+    pub scopes: Vec<String>,
 
     /// Take the URL as a Sentinel, and follow the primary with this name
     #[arg(long, global = true, value_name = "NAME")]
     pub sentinel: Option<String>,
 
+    /// Log in to the data servers as this user, with the password in `REDIS_PASSWORD`
+    #[arg(long, global = true, value_name = "NAME")]
+    pub user: Option<String>,
+
     /// Trust this PEM certificate in place of the system's
     #[arg(long, global = true, value_name = "FILE")]
     pub ca: Option<PathBuf>,
+
+    /// Show this PEM certificate to the server
+    #[arg(long, global = true, value_name = "FILE")]
+    pub cert: Option<PathBuf>,
+
+    /// The PEM private key of that certificate
+    #[arg(long = "key", global = true, value_name = "FILE")]
+    pub private_key: Option<PathBuf>,
 
     /// Start and resume runs even where the server may evict them
     #[arg(long, global = true)]
@@ -91,11 +131,11 @@ pub enum Runs {
     /// Show a run's jobs, errors and inputs
     Show {
         id: RunId,
-        /// Show this job's errors, failed items and output
+        /// Show this job's errors, and its output or items
         #[arg(long)]
         job: Option<String>,
-        /// Pass over this many of the job's failed items and recoverable errors
-        #[arg(long, requires = "job", default_value_t = 0)]
+        /// Pass over this many of the job's items, failed items and recoverable errors
+        #[arg(long, requires = "job", overrides_with = "offset", default_value_t = 0)]
         offset: u32,
     },
     /// Follow a run until it ends
@@ -140,7 +180,7 @@ pub struct RunFilters {
     #[arg(long)]
     pub link: Option<RunLink>,
     /// Only those older than this run
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", overrides_with = "after")]
     pub after: Option<RunId>,
     /// The most to list
     #[arg(long, default_value_t = 20)]
@@ -161,6 +201,7 @@ pub enum Tables {
             long,
             value_name = "CURSOR",
             conflicts_with = "id",
+            overrides_with = "after",
             allow_hyphen_values = true
         )]
         after: Option<String>,
@@ -179,14 +220,19 @@ pub enum Caches {
     /// Show a page of a cache's entries, or one entry
     Show {
         name: String,
-        /// The parts of a composite key are joined with `:`; for a list, give its owner
+        /// The parts of a composite key are joined with `:`; for a whole list, give its owner
         #[arg(allow_negative_numbers = true)]
         key: Option<String>,
         /// The cursor that the page before gave
-        #[arg(long, value_name = "CURSOR", conflicts_with = "key")]
+        #[arg(
+            long,
+            value_name = "CURSOR",
+            conflicts_with = "key",
+            overrides_with = "after"
+        )]
         after: Option<String>,
     },
-    /// Drop all of a cache's entries, or one
+    /// Drop all of a cache's entries, or one; for an element, its whole list
     Clear {
         name: String,
         #[arg(allow_negative_numbers = true)]

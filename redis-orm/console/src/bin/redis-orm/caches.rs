@@ -7,7 +7,7 @@ use crate::args::Caches;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{Terminal, lifetime, row};
 
-pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
+pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> Outcome {
     match command {
         Caches::List => {
             let names = db.cache_names().await?;
@@ -26,6 +26,9 @@ pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
             terminal.show(&entry, |text| {
                 row!(text, "holds", entry.state);
                 row!(text, "expires in", lifetime(entry.ttl_ms));
+                if let Some((shown, all)) = entry.excerpt() {
+                    row!(text, "elements shown", format!("{shown} of {all}"));
+                }
                 let value = entry.value.as_ref().map(|value| format!("{value:#}"));
                 value
                     .iter()
@@ -49,15 +52,18 @@ pub async fn run(db: &Db, command: Caches, terminal: Terminal) -> Outcome {
         }
         Caches::Clear { name, key, consent } => {
             let cache = db.stored_cache(&name);
-            let dropped = if let Some(key) = key {
-                consent.ask(format!("Drop {key:?} from the cache {name}?"))?;
-                usize::from(cache.invalidate(&key).await?)
+            let dropped = if let Some(key) = &key {
+                consent.ask(format!("Drop {key:?} from the cache {name} ({place})?"))?;
+                usize::from(cache.invalidate(key).await?)
             } else {
-                consent.ask(format!("Drop every entry of the cache {name}?"))?;
+                consent.ask(format!("Drop every entry of the cache {name} ({place})?"))?;
                 cache.clear().await?
             };
             if dropped == 0 {
                 known(db, &name).await?;
+                if let Some(key) = key {
+                    return Err(Failure::not_found(&name, &key));
+                }
             }
             terminal.show(&json!({ "dropped": dropped }), |text| {
                 text.line(format!("Entries dropped: {dropped}"))

@@ -1,5 +1,6 @@
 //! How a command ends badly.
 
+use clap::error::ErrorKind;
 use redis_orm::Error;
 use serde::Serialize;
 
@@ -52,6 +53,11 @@ impl From<Error> for Failure {
                     format!("{error}, which here is --allow-eviction"),
                 );
             }
+            Error::IsSentinel { server } => {
+                return Self::bad_input(format!(
+                    "{server} is a Sentinel; name its primary with --sentinel NAME"
+                ));
+            }
             Error::NotFound { .. } => Kind::NotFound,
             Error::Parse { .. }
             | Error::Invalid { .. }
@@ -67,5 +73,17 @@ impl From<Error> for Failure {
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         Self::new(Kind::Failed, error)
+    }
+}
+
+impl From<clap::Error> for Failure {
+    fn from(mistake: clap::Error) -> Self {
+        if mistake.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+            return Self::bad_input("a subcommand is missing; see --help");
+        }
+        let prose = mistake.to_string();
+        let lines = prose.trim_start_matches("error: ").lines().map(str::trim);
+        let cause: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        Self::bad_input(cause.join(" "))
     }
 }

@@ -1,6 +1,6 @@
 //! `redis-orm workers` and `redis-orm doctor`.
 
-use redis_orm::{Db, ServerInfo};
+use redis_orm::{Db, DbBuilder, Error, ServerInfo};
 use serde::Serialize;
 use serde_json::json;
 
@@ -47,8 +47,8 @@ enum Level {
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
-    server: &'a str,
+struct Finding {
+    server: String,
     check: &'static str,
     level: Level,
     detail: String,
@@ -64,19 +64,29 @@ const CHECKS: [(&str, Check); 5] = [
     ("persistence", persistence),
 ];
 
-pub async fn doctor(db: &Db, terminal: Terminal) -> Outcome {
-    let (servers, mut findings) = (db.servers().await?, Vec::new());
-    for server in &servers {
-        for (check, examine) in CHECKS {
-            let (level, detail) = examine(server);
-            findings.push(Finding {
-                server: &server.address,
-                check,
-                level,
-                detail,
-            });
+fn examine(server: &ServerInfo) -> [Finding; CHECKS.len()] {
+    CHECKS.map(|(check, judge)| {
+        let (level, detail) = judge(server);
+        Finding {
+            server: server.address.clone(),
+            check,
+            level,
+            detail,
         }
-    }
+    })
+}
+
+pub async fn doctor(builder: DbBuilder, terminal: Terminal) -> Outcome {
+    let servers = async { builder.connect().await?.servers().await };
+    let findings = match servers.await {
+        Err(Error::TooOld { server, found }) => vec![Finding {
+            server,
+            check: "version",
+            level: Level::Fault,
+            detail: format!("it is {found}; use Redis 7.0 or later, or Valkey"),
+        }],
+        servers => servers?.iter().flat_map(examine).collect(),
+    };
     terminal.show(&findings, |text| {
         text.headings(&["SERVER", "CHECK", "RESULT", "DETAIL"]);
         findings.iter().for_each(|it| {

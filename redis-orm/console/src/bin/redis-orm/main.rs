@@ -2,6 +2,7 @@
 
 mod args;
 mod caches;
+mod connect;
 mod failure;
 mod health;
 mod runs;
@@ -12,19 +13,23 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-use redis_orm::Db;
-use redis_orm::redis::TlsCertificates;
-
-use args::{Cli, Command, Server};
-use failure::{Failure, Outcome};
+use args::{Cli, Command};
+use failure::Outcome;
 use terminal::Terminal;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let terminal = Terminal { json: cli.json };
-    match run(cli, terminal).await {
+    // Arguments that cannot be read may still ask for JSON.
+    let mut options = std::env::args_os().take_while(|arg| arg != "--");
+    let terminal = Terminal {
+        json: options.any(|arg| arg == "--json"),
+    };
+    let outcome = match Cli::read() {
+        Ok(cli) => run(cli).await,
+        Err(mistake) if terminal.json && mistake.use_stderr() => Err(mistake.into()),
+        Err(prose) => prose.exit(),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             terminal.complain(&failure);
@@ -33,45 +38,23 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run(cli: Cli, terminal: Terminal) -> Outcome {
-    let db = connect(cli.server);
+async fn run(cli: Cli) -> Outcome {
+    let terminal = Terminal { json: cli.json };
+    let (db, place) = (cli.server.connect(), cli.server.place());
     match cli.command {
-        Command::Runs(command) => runs::run(&db.await?, command, terminal).await,
+        Command::Runs(command) => runs::run(&db.await?, &place, command, terminal).await,
         Command::Tables(command) => tables::run(&db.await?, command, terminal).await,
-        Command::Caches(command) => caches::run(&db.await?, command, terminal).await,
+        Command::Caches(command) => caches::run(&db.await?, &place, command, terminal).await,
         Command::Workers => health::workers(&db.await?, terminal).await,
-        Command::Doctor => health::doctor(&db.await?, terminal).await,
+        Command::Doctor => health::doctor(cli.server.builder()?, terminal).await,
         Command::Dashboard(options) => {
             serve::check(&options)?;
             serve::run(db.await?, options, terminal).await
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "redis-orm", &mut script);
+            clap_complete::generate(shell, &mut Cli::grammar(), "redis-orm", &mut script);
             terminal::write(&script)
         }
     }
-}
-
-async fn connect(server: Server) -> Outcome<Db> {
-    let mut builder = Db::builder(server.url).prefix(server.prefix);
-    if let Some(service) = server.sentinel {
-        builder = builder.sentinel(service);
-    }
-    if server.allow_eviction {
-        builder = builder.allow_eviction();
-    }
-    if let Some(path) = server.ca {
-        let pem = std::fs::read(&path).map_err(|error| {
-            Failure::bad_input(format!("cannot read {}: {error}", path.display()))
-        })?;
-        builder = builder.tls(TlsCertificates {
-            root_cert: Some(pem),
-            client_tls: None,
-        });
-    }
-    Ok(server
-        .scope
-        .iter()
-        .fold(builder.connect().await?, |db, name| db.scope(name)))
 }

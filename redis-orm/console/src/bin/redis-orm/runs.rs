@@ -12,10 +12,10 @@ use crate::failure::{Failure, Outcome};
 use crate::terminal::{Terminal, Text, brief, or_dash, row, time};
 use crate::watch;
 
-/// The most failed items and recoverable errors that are shown.
+/// The most items, failed items and recoverable errors that are shown.
 const SHOWN: usize = 50;
 
-pub async fn run(db: &Db, command: Runs, terminal: Terminal) -> Outcome {
+pub async fn run(db: &Db, place: &str, command: Runs, terminal: Terminal) -> Outcome {
     let workflows = db.workflows();
     match command {
         Runs::List(filters) => list(&workflows, filters, terminal).await,
@@ -43,7 +43,7 @@ pub async fn run(db: &Db, command: Runs, terminal: Terminal) -> Outcome {
         Runs::Rm { id, consent } => {
             let run = workflows.run(id).await?;
             consent.ask(format!(
-                "Remove the {} run {id} of {}?",
+                "Remove the {} run {id} of {} ({place})?",
                 run.status().await?,
                 run.graph().name
             ))?;
@@ -170,6 +170,8 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
         job: &'a JobMonitor,
         failed_items: Vec<ItemMonitor>,
         occurrences: Vec<Occurrence>,
+        items: Vec<ItemMonitor>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         output: Option<Box<RawValue>>,
     }
     let monitor = run.monitor().await?;
@@ -181,19 +183,22 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
         .jobs
         .iter()
         .any(|job| job.name == name && job.kind == JobKind::FanOut);
+    let page = || offset..offset + SHOWN;
+    let (failed_items, items, output) = if fans_out {
+        (
+            run.failed_items(name, page()).await?,
+            run.items(name, page()).await?,
+            None,
+        )
+    } else {
+        (Vec::new(), Vec::new(), run.output_json(name).await?)
+    };
     let shown = Shown {
         job,
-        failed_items: if fans_out {
-            run.failed_items(name, offset..offset + SHOWN).await?
-        } else {
-            Vec::new()
-        },
-        occurrences: run.occurrences(name, offset..offset + SHOWN).await?,
-        output: if fans_out {
-            None
-        } else {
-            run.output_json(name).await?
-        },
+        failed_items,
+        occurrences: run.occurrences(name, page()).await?,
+        items,
+        output,
     };
     terminal.show(&shown, |text| {
         text.headings(&JOB_HEADINGS);
@@ -227,7 +232,20 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
                 )
             });
         }
-        if shown.failed_items.len().max(shown.occurrences.len()) == SHOWN {
+        if !shown.items.is_empty() {
+            text.headings(&["POSITION", "ITEM", "STATE", "OUTPUT"]);
+            for item in &shown.items {
+                let output = or_dash(item.output.as_ref().map(|output| brief(output.get())));
+                row!(
+                    text,
+                    item.position,
+                    brief(item.item.get()),
+                    item.job.state,
+                    output
+                );
+            }
+        }
+        if shown.items.len().max(shown.occurrences.len()) == SHOWN {
             text.line(format!(
                 "There may be more: add --offset {}",
                 offset + SHOWN

@@ -6,9 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use tabwriter::TabWriter;
+use tokio::sync::Notify;
 
 use crate::args::Consent;
 use crate::failure::{Failure, Kind, Outcome};
+
+/// Told when a write to standard output finds no reader.
+static UNREAD: Notify = Notify::const_new();
 
 #[derive(Clone, Copy)]
 pub struct Terminal {
@@ -74,10 +78,12 @@ impl Terminal {
     }
 
     pub fn complain(self, failure: &Failure) {
-        match json(failure) {
-            Ok(json) if self.json => eprint!("{json}"),
-            _ => eprintln!("error: {}", visible(&failure.error)),
-        }
+        let line = match json(failure) {
+            Ok(json) if self.json => json,
+            _ => format!("error: {}\n", visible(&failure.error)),
+        };
+        // If nobody reads this, the exit code still tells.
+        let _ = io::stderr().write_all(line.as_bytes());
     }
 }
 
@@ -89,9 +95,29 @@ fn json(value: &impl Serialize) -> io::Result<String> {
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
 pub fn write(bytes: &[u8]) -> Outcome {
     match io::stdout().write_all(bytes) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => UNREAD.notify_one(),
+        written => written?,
     }
+    Ok(())
+}
+
+/// Waits until standard output has lost its reader. Linux tells at once, others at the next write.
+pub async fn unread() {
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsFd;
+        use tokio::{io::Interest, net::unix::pipe::Sender};
+
+        // The checked constructor would make standard output non-blocking.
+        let copy = io::stdout().as_fd().try_clone_to_owned();
+        if let Ok(out) = copy.and_then(Sender::from_owned_fd_unchecked) {
+            return tokio::select! {
+                _ = out.ready(Interest::ERROR) => {}
+                () = UNREAD.notified() => {}
+            };
+        }
+    }
+    UNREAD.notified().await;
 }
 
 /// `text`, with JSON's escapes for the characters that would move the cursor or turn the line around.
@@ -117,7 +143,7 @@ impl Consent {
         if self.yes {
             return Ok(());
         }
-        eprint!("{} [y/N] ", visible(&question.to_string()));
+        write!(io::stderr(), "{} [y/N] ", visible(&question.to_string()))?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {

@@ -8,7 +8,7 @@ use redis_orm::{JobState, Monitor, Run, RunStatus};
 
 use crate::failure::{Failure, Kind, Outcome};
 use crate::runs::{JOB_HEADINGS, job_row, progress};
-use crate::terminal::{Terminal, visible};
+use crate::terminal::{Terminal, unread, visible};
 
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -26,7 +26,10 @@ pub async fn run(run: &Run, terminal: Terminal) -> Outcome {
             None => {}
         }
         shown = state;
-        tokio::time::sleep(PAUSE).await;
+        tokio::select! {
+            () = tokio::time::sleep(PAUSE) => {}
+            () = unread() => return Ok(()),
+        }
     };
     bars.map_or(Ok(()), |bars| bars.all.clear())?;
     print(&ended, terminal)?;
