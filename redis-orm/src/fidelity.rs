@@ -14,6 +14,12 @@ pub(crate) fn digest(value: &impl Serialize) -> Option<u64> {
     witness(value, Digest(0)).map(|digest| digest.0)
 }
 
+/// The same without what strings say. JSON keeps them exactly, so one that comes back otherwise was
+/// tidied by its own type, as a decimal's `-0` is.
+fn outline(value: &impl Serialize) -> Option<u64> {
+    witness(value, Outline(Digest(0))).map(|outline| outline.0.0)
+}
+
 /// Appends `value` as JSON, and gives an error unless that reads back the same.
 pub(crate) fn write_json<T>(out: &mut Vec<u8>, value: &T) -> serde_json::Result<()>
 where
@@ -22,7 +28,7 @@ where
     let start = out.len();
     serde_json::to_writer(&mut *out, value)?;
     let fault = match serde_json::from_slice::<T>(&out[start..]) {
-        Ok(copy) if digest(&copy) == digest(value) => return Ok(()),
+        Ok(copy) if outline(&copy) == outline(value) => return Ok(()),
         Ok(_) => "its JSON would read back changed".to_owned(),
         Err(error) => format!("its JSON would not read back: {error}"),
     };
@@ -52,6 +58,17 @@ impl Witness for Digest {
         let mut hasher = DefaultHasher::new();
         (call, detail).hash(&mut hasher);
         self.0 = self.0.wrapping_add(hasher.finish());
+    }
+}
+
+struct Outline(Digest);
+
+impl Witness for Outline {
+    fn see(&mut self, call: &str, detail: impl Hash) {
+        match call {
+            "serialize_str" => self.0.see(call, ()),
+            _ => self.0.see(call, detail),
+        }
     }
 }
 

@@ -45,6 +45,15 @@ impl Db {
 }
 
 impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
+    /// The same cache, with this limit on each loader and writer in place of 30 s.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self {
+            engine: self.engine.with_timeout(timeout),
+            ..self
+        }
+    }
+
     /// The value under this key. `load` runs only on a miss.
     pub async fn get_with<Q, E>(
         &self,

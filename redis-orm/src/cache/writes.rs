@@ -36,7 +36,8 @@ impl<T: Cached> Cache<T> {
         })
     }
 
-    /// Changes a row, and gives it as the origin stored it.
+    /// Changes a row, and gives it as the origin stored it. To change a row's key or owner, use a
+    /// [`Guard`](crate::Guard) with both keys: this call cannot know the old one.
     pub fn save(&self, changed: T) -> BoxFuture<'_, Result<Arc<T>>>
     where
         T::Origin: WriteOrigin<T>,
@@ -85,6 +86,9 @@ impl<T: Cached> Cache<T> {
     {
         let new: Vec<_> = new.into_iter().collect();
         Box::pin(self.write(self.slots(new.iter().map(T::cache_key)), async {
+            if new.is_empty() {
+                return Ok(new);
+            }
             self.origin.create_many(new).await
         }))
     }
@@ -100,12 +104,15 @@ impl<T: Cached> Cache<T> {
         let changed: Vec<_> = changed.into_iter().collect();
         Box::pin(
             self.write(self.slots(changed.iter().map(T::cache_key)), async {
+                if changed.is_empty() {
+                    return Ok(changed);
+                }
                 self.origin.save_many(changed).await
             }),
         )
     }
 
-    /// [`save_many`](Self::save_many), with `write` in place of the origin.
+    /// [`save_many`](Self::save_many), with `write` in place of the origin. It runs even for no rows.
     pub fn save_many_with(
         &self,
         changed: impl IntoIterator<Item: Borrow<T>>,
@@ -148,11 +155,7 @@ impl<T: Cached> Cache<T> {
         write: impl Future<Output = Result<Vec<T>, OriginError<T>>>,
     ) -> Result<Vec<Arc<T>>> {
         let work = async {
-            let slots = slots?;
-            if slots.is_empty() {
-                return Ok(Vec::new());
-            }
-            let writing = Writing::begin(&self.engine, slots, true).await?;
+            let writing = Writing::begin(&self.engine, slots?, true).await?;
             let rows =
                 Writing::during(slice::from_ref(&writing), write.map_err(Into::into)).await?;
             let rows: Vec<_> = rows.into_iter().map(Arc::new).collect();

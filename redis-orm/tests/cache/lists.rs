@@ -279,3 +279,18 @@ async fn next_id_refuses_to_wrap() {
     let pets = Memory::with([pet(1, u64::MAX, "Rex")]).cache(&bed.db);
     assert!(matches!(pets.next_id(&1).await, Err(Error::Refused { .. })));
 }
+
+#[tokio::test]
+async fn a_list_lasts_its_ttl_however_long() {
+    #[cached(origin = Memory<Tag>, list_by = "owner", ttl = "10d")]
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct Tag {
+        owner: u64,
+        id: u64,
+    }
+    let server = testkit::Server::start();
+    let cache = Memory::with([Tag { owner: 1, id: 1 }]).cache(&server.connect().await);
+    cache.list(&1).await.unwrap();
+    let seconds: u64 = server.run(&["TTL", &server.keys("*Tag*")[0]]);
+    assert!((8..10).contains(&(seconds / 86_400)), "{seconds}");
+}

@@ -1,4 +1,4 @@
-//! Readers that wait for each other's loads while Redis is down.
+//! Readers that wait for each other's loads, above all while Redis is down.
 
 use std::future::pending;
 use std::pin::pin;
@@ -6,8 +6,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use redis_orm::prelude::*;
-use testkit::{Server, eventually, within};
+use testkit::{Bed, Server, eventually, within};
 
 use crate::origin::*;
 
@@ -94,4 +95,32 @@ async fn a_key_that_a_batch_leaves_out_is_still_loaded_by_its_own_reader() {
     drop(early);
     assert!(batch.await.unwrap().is_empty());
     assert_eq!(*within("it loads", one).await.unwrap(), 7);
+}
+
+#[tokio::test]
+async fn the_loader_of_a_batch_may_read_a_key_of_that_batch() {
+    let bed = Bed::new().await;
+    for db in [bed.db.clone(), cut_off().await] {
+        let cache = &db.value_cache::<u8, u8>("depths", Duration::from_secs(60));
+        let load = |_| async move {
+            let parent = *cache.get_with(&0, async { Ok::<_, Fire>(0) }).await?;
+            Ok::<_, redis_orm::Error>([(0, parent), (1, parent + 1)])
+        };
+        assert_eq!(*cache.get_many_with([0, 1], load).await.unwrap()[&1], 1);
+    }
+}
+
+#[tokio::test]
+async fn loaders_that_read_their_own_cache_do_not_wait_for_each_others_places() {
+    let db = cut_off().await;
+    let cache = &db.value_cache::<u16, u16>("depths", Duration::from_secs(60));
+    let reads = (0..100).map(|key| async move {
+        let load = async {
+            tokio::task::yield_now().await;
+            let parent = cache.get_with(&1000, async { Ok::<_, Fire>(0) }).await?;
+            Ok::<_, redis_orm::Error>(*parent + 1)
+        };
+        cache.get_with(&key, load).await
+    });
+    assert_eq!(try_join_all(reads).await.unwrap().len(), 100);
 }

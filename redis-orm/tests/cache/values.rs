@@ -83,3 +83,14 @@ async fn any_lifetime_is_accepted() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_value_cache_takes_a_time_out_of_its_own() {
+    let bed = Bed::new().await;
+    let cache = bed.db.value_cache::<u8, u8>("slow", MINUTE);
+    let cache = cache.timeout(Duration::from_millis(10));
+    let load = std::future::pending::<std::io::Result<u8>>();
+    let error = cache.get_with(&1, load).await.unwrap_err();
+    let cause = std::error::Error::source(&error).unwrap().to_string();
+    assert!(cause.contains("within 10ms"), "{cause}");
+}

@@ -143,3 +143,18 @@ async fn a_guard_keeps_entries_of_several_caches_uncached_until_the_commit_ends(
     read().await;
     assert_eq!((products.loads().len(), pets.list_loads()), (4, 4));
 }
+
+#[tokio::test]
+async fn the_writer_of_an_empty_batch_still_runs() {
+    let (bed, origin) = (Bed::new().await, Memory::with([product(1, 10)]));
+    let (cache, none) = (origin.cache(&bed.db), Vec::<Product>::new());
+    price(&cache, 1).await;
+    let write = async {
+        origin.put(product(1, 20));
+        Ok(vec![product(1, 20)])
+    };
+    cache.save_many_with(&none, write).await.unwrap();
+    assert_eq!(price(&cache, 1).await, Some(20));
+    let failed = cache.save_many_with(&none, async { Err(Fire) }).await;
+    assert!(matches!(failed, Err(redis_orm::Error::Origin { .. })));
+}

@@ -319,3 +319,20 @@ async fn an_unknown_format_is_refused() {
             .unwrap_err()
     ));
 }
+
+#[tokio::test]
+async fn a_type_may_tidy_its_own_text_when_it_is_read() {
+    /// As a decimal does with the sign of a zero.
+    #[derive(serde::Serialize, serde::Deserialize)]
+    #[serde(from = "String")]
+    struct Amount(String);
+    impl From<String> for Amount {
+        fn from(text: String) -> Self {
+            Self(text.replace("-0.00", "0.00"))
+        }
+    }
+    workflow! { Refund(amount: Amount); run Give<String>(amount.0); }
+    let (bed, amount) = (Bed::new().await, Amount("-0.00".to_owned()));
+    let run = bed.db.start(Refund { amount }).await.unwrap();
+    assert_eq!(run.input().await.unwrap().amount.0, "0.00");
+}

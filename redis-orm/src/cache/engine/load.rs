@@ -1,5 +1,6 @@
 //! Turning misses into values: under a lease, by waiting for another reader's, or directly.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,12 @@ const SETBACKS: u32 = 3;
 
 /// The shortest and longest pause between looks at another process's lease.
 const PAUSE: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(50));
+
+tokio::task_local! {
+    /// The cache whose loader is being polled, if that holds more than the lease of its one key. What
+    /// the loader reads from that cache waits for nobody, since it might be waiting for itself.
+    static HOLDING: Cow<'static, str>;
+}
 
 /// Asks the origin for the slots at these positions, and gives their contents in the same order.
 pub(crate) type Loader<'a> =
@@ -49,6 +56,8 @@ struct Reading<'a, 'l> {
     slots: &'a [Slot],
     load: &'a mut Loader<'l>,
     began: Instant,
+    /// See [`HOLDING`].
+    is_nested: bool,
     found: Vec<Content>,
     wanted: Vec<Wanted>,
     direct: Vec<Direct>,
@@ -67,6 +76,7 @@ impl Engine {
             slots,
             load,
             began: Instant::now(),
+            is_nested: HOLDING.try_with(|cache| cache == self.name()) == Ok(true),
             found: vec![Content::Absent; slots.len()],
             wanted: Vec::new(),
             direct: Vec::new(),
@@ -164,6 +174,7 @@ impl Reading<'_, '_> {
             let look = match claim {
                 Ok(Claim::Granted) => continue,
                 Ok(Claim::Barred) => Look::Down,
+                Ok(Claim::Held(_)) if self.is_nested => Look::Down,
                 Ok(Claim::Held(holder)) => {
                     wanted.setbacks += u32::from(wanted.holder.as_ref() != Some(&holder));
                     wanted.holder = Some(holder);
@@ -225,18 +236,23 @@ impl Reading<'_, '_> {
         let (first, is_batch) = (positions[0], positions.len() > 1);
         let mut started = Instant::now();
         let call = async {
-            let _permit = if turns.is_empty() {
+            let _permit = if turns.is_empty() || self.is_nested {
                 None
             } else {
                 Some(engine.direct_permits.acquire().await?)
             };
             started = Instant::now();
             engine.counters.loads.add();
-            (self.load)(positions.clone()).await
+            let load = (self.load)(positions.clone());
+            if is_batch || !turns.is_empty() {
+                HOLDING.scope(engine.schema.name.clone(), load).await
+            } else {
+                load.await
+            }
         };
         let loaded = contained(engine.schema.timeout, call).await;
         let loaded = loaded
-            .map_err(|source| engine.origin_error(&self.slots[first], source))
+            .map_err(|source| engine.origin_error(Some(&self.slots[first]), source))
             .map(|contents| {
                 for (at, content) in positions.into_iter().zip(contents) {
                     self.found[at] = content;
@@ -268,7 +284,7 @@ impl Reading<'_, '_> {
             });
             if let Some(outcome) = outcome {
                 self.found[at] = outcome?;
-            } else if ticket.try_enter() || ticket.turns_seen() > SETBACKS {
+            } else if ticket.try_enter() || self.is_nested || ticket.turns_seen() > SETBACKS {
                 turns.push((at, ticket));
             } else {
                 self.direct.push((at, ticket));

@@ -74,6 +74,14 @@ impl Engine {
         })
     }
 
+    pub(super) fn with_timeout(&self, timeout: Duration) -> Arc<Self> {
+        let schema = Schema {
+            timeout,
+            ..self.schema.clone()
+        };
+        Self::new(&self.db, schema, self.codec)
+    }
+
     pub(super) fn name(&self) -> &str {
         &self.schema.name
     }
@@ -89,11 +97,11 @@ impl Engine {
     }
 
     /// The origin's fault, in a call about `slot`.
-    pub(super) fn origin_error(&self, slot: &Slot, source: impl Into<BoxError>) -> Error {
+    pub(super) fn origin_error(&self, slot: Option<&Slot>, source: impl Into<BoxError>) -> Error {
         self.counters.errors.add();
         Error::Origin {
             cache: self.name().to_owned(),
-            key: self.keys.label(slot),
+            key: slot.map(|slot| self.keys.label(slot)).unwrap_or_default(),
             source: Cause::new(source),
         }
     }

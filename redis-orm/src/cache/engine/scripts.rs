@@ -8,6 +8,7 @@ use super::look::Unusable;
 use super::slot::TOP;
 use super::{Content, Engine, Kind, LEASE, Slot};
 use crate::conn::{Lifetime, Request, Script, ScriptCall, parse, script};
+use crate::millis::millis;
 use crate::{Error, Result};
 
 static CLAIM: Script = script!(
@@ -90,7 +91,7 @@ impl Engine {
         let call = self.db.redis().script(script, slot.script_keys());
         call.arg(token)
             .arg(slot.field().unwrap_or_default())
-            .arg(LEASE.as_millis() as u64)
+            .arg((millis(LEASE), millis(self.schema.ttl)))
     }
 
     pub(super) fn claim(&self, slot: &Slot, token: &str, unusable: Option<&Unusable>) -> Request {

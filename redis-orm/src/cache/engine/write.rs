@@ -64,7 +64,7 @@ impl Writing {
         sent.inspect_err(|_| self.engine.counters.errors.add())
     }
 
-    /// Runs the origin's write, keeping the intents of all `writings` alive meanwhile. Each has a slot.
+    /// Runs the origin's write, keeping the intents of all `writings` alive meanwhile.
     pub(crate) async fn during<R>(
         writings: &[Self],
         write: impl Future<Output = Result<R, BoxError>>,
@@ -80,7 +80,7 @@ impl Writing {
             Ok(written) => Ok(written),
             Err(source) => {
                 renew().await;
-                Err(first.engine.origin_error(&first.slots[0], source))
+                Err(first.engine.origin_error(first.slots.first(), source))
             }
         }
     }

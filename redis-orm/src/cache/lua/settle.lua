@@ -1,13 +1,13 @@
 -- Ends a load or a write. An invalidation is a write that never had the lease.
 --
--- ARGV[4]: '1' from a writer. ARGV[5], ARGV[6]: the content to store and its lifetime in ms, if any.
--- ARGV[7..]: fields and contents of a list's elements. A long list takes several calls, of which
+-- ARGV[5]: '1' from a writer. ARGV[6], ARGV[7]: the content to store and its lifetime in ms, if any.
+-- ARGV[8..]: fields and contents of a list's elements. A long list takes several calls, of which
 -- all but the last have '' for the content.
 -- Returns 1 if the caller held the lease.
 -- luacheck: read globals is_element is COMPLETE read LIST key field drop raise_top
 -- luacheck: read globals take_lease intents token list_intents holds_lease in_hash
 
-local from_writer, content, ttl = ARGV[4] == '1', ARGV[5], ARGV[6]
+local from_writer, content, ttl = ARGV[5] == '1', ARGV[6], ARGV[7]
 local ABSENT = '1a'
 
 local function store_in_hash()
@@ -18,7 +18,7 @@ local function store_in_hash()
   end
   if ttl == '0' then return drop() end
   if in_complete_list then raise_top() end
-  if ARGV[7] then redis.call('HSET', key, unpack(ARGV, 7)) end
+  if ARGV[8] then redis.call('HSET', key, unpack(ARGV, 8)) end
   if content == '' then take_lease() else redis.call('HSET', key, field, content) end
   -- The elements share one deadline, so it must never move later.
   redis.call('PEXPIRE', key, ttl, 'LT')

@@ -2,7 +2,7 @@
 -- or a whole list, whose state is in the hash's LIST field.
 --
 -- KEYS: the string or hash; the entry's intents; for an element, the intents of its whole list.
--- ARGV: the caller's token; the field, if there is one; how long leases and intents last, in ms.
+-- ARGV: the caller's token; the field, if there is one; how long leases and intents last, and values, in ms.
 --
 -- Only the holder of an entry's lease stores a value, and whatever may change the origin's row
 -- removes the lease. Intents, which writers leave, keep readers from taking a new one.
@@ -14,7 +14,7 @@ local token, field, lease_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local LIST, TOP = '{list}', '{top}'
 local LEASE, HOLE, COMPLETE = '1l', '1h', '1c'
 -- The lifetime of a hash that so far holds only a lease. Its first value shortens it.
-local NEW_HASH_MS = 24 * 3600 * 1000
+local NEW_HASH_MS = tonumber(ARGV[4]) > 86400000 and ARGV[4] or '86400000'
 
 local is_element = list_intents ~= nil
 local is_list = field == LIST
