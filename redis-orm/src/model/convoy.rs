@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use tokio::runtime::{self, Handle};
 use tokio::sync::{mpsc, oneshot};
 
 use super::engine::Engine;
@@ -22,10 +23,13 @@ const SIZE: usize = 32;
 
 type Rider = (Op, oneshot::Sender<Outcome>);
 
+/// What the riders of a convoy share, so that none waits for a runtime or a server that is not its own.
+type Route = (runtime::Id, usize);
+
 #[derive(Debug, Default)]
 pub(super) struct Convoys {
     under_way: AtomicUsize,
-    boarding: Mutex<Option<mpsc::Sender<Rider>>>,
+    boarding: Mutex<Vec<(Route, mpsc::Sender<Rider>)>>,
 }
 
 struct UnderWay<'a>(&'a AtomicUsize);
@@ -57,15 +61,17 @@ impl Engine {
     }
 
     fn board(self: &Arc<Self>, mut rider: Rider) {
+        let route = (Handle::current().id(), self.keys.shard_of(&rider.0.id));
         let mut boarding = self.convoys.boarding.lock();
-        if let Some(convoy) = &*boarding {
+        if let Some((_, convoy)) = boarding.iter().find(|(known, _)| *known == route) {
             match convoy.try_send(rider) {
                 Ok(()) => return,
                 Err(refused) => rider = refused.into_inner(),
             }
         }
         let (convoy, others) = mpsc::channel(SIZE - 1);
-        *boarding = Some(convoy);
+        boarding.retain(|(known, convoy)| *known != route && !convoy.is_closed());
+        boarding.push((route, convoy));
         drop(boarding);
         tokio::spawn(self.clone().depart(rider, others));
     }

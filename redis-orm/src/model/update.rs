@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::kind::Changeable;
 use super::{Column, Model, Record, Table};
@@ -16,15 +18,41 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// Where the callers of one process take turns at a record once they have collided on it.
 pub(super) struct Turns {
-    locks: [Mutex<()>; 64],
+    queues: [Queue; 64],
     hasher: RandomState,
 }
 
 impl Default for Turns {
     fn default() -> Self {
         Self {
-            locks: std::array::from_fn(|_| Mutex::new(())),
+            queues: std::array::from_fn(|_| Queue::default()),
             hasher: RandomState::new(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    lock: Mutex<()>,
+    served: AtomicUsize,
+}
+
+impl Turns {
+    /// Waits for a turn at `key`. Turns only save work, so it gives none once the queue has stood
+    /// still for `patience`.
+    async fn take(&self, key: &str, patience: Duration) -> Option<MutexGuard<'_, ()>> {
+        let queue = &self.queues[self.hasher.hash_one(key) as usize % self.queues.len()];
+        let mut place = pin!(queue.lock.lock());
+        loop {
+            let served = queue.served.load(Relaxed);
+            match tokio::time::timeout(patience, &mut place).await {
+                Ok(turn) => {
+                    queue.served.fetch_add(1, Relaxed);
+                    return Some(turn);
+                }
+                Err(_) if queue.served.load(Relaxed) == served => return None,
+                Err(_) => {}
+            }
         }
     }
 }
@@ -81,14 +109,12 @@ impl<M: Model> Table<M> {
         }
         let keys = &self.engine.keys;
         let turns = keys.db.state::<Turns>();
-        let lock = turns.hasher.hash_one(keys.record(&to_key(&id))) as usize % turns.locks.len();
-        // Turns only save work, so a caller that is kept waiting goes ahead without one.
-        let _turn =
-            tokio::time::timeout(keys.db.settings().timeout, turns.locks[lock].lock()).await;
+        let (key, timeout) = (keys.record(&to_key(&id)), keys.db.settings().timeout);
+        let _turn = turns.take(&key, timeout).await;
         let (started, mut pause) = (Instant::now(), Duration::ZERO);
         loop {
             match self.attempt(&id, &mut change).await {
-                Err(Error::Conflict { .. }) if started.elapsed() < keys.db.settings().timeout => {}
+                Err(Error::Conflict { .. }) if started.elapsed() < timeout => {}
                 outcome => return outcome,
             }
             if !pause.is_zero() {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
+use futures_util::{FutureExt, StreamExt};
 
 use super::engine::Engine;
 use super::keys::SCHEMA;
@@ -228,8 +228,10 @@ impl Engine {
     ) -> Vec<Outcome> {
         let (mut ops, mut outcomes) = (ops.into_iter(), Vec::<Outcome>::new());
         let (mut waiting, mut sent) = (Vec::new().into_iter(), FuturesOrdered::new());
-        // Once the server cannot be reached nothing more is sent, since each script would wait out the time-out.
-        let mut outage: Option<Error> = None;
+        // Once a server cannot be reached nothing more is sent to it, since each script would wait out
+        // the time-out. On a cluster, each shard may have a server of its own.
+        let mut outages = BTreeMap::<Option<usize>, Error>::new();
+        let server_of = |shard| Some(shard).filter(|_| self.keys.db.redis().is_cluster());
         loop {
             if waiting.len() == 0 {
                 let (first, chunk) = (outcomes.len(), Vec::from_iter(ops.by_ref().take(CHUNK)));
@@ -237,13 +239,15 @@ impl Engine {
                 waiting = self.batches(first, chunk).into_iter();
             }
             for batch in waiting.by_ref().take(WINDOW - sent.len()) {
-                sent.push_back(self.write_batch(batch, outage.clone()));
+                let server = server_of(batch.shard);
+                let written = self.write_batch(batch, outages.get(&server).cloned());
+                sent.push_back(written.map(move |written| (server, written)));
             }
-            let Some((positions, reply)) = sent.next().await else {
+            let Some((server, (positions, reply))) = sent.next().await else {
                 return outcomes;
             };
             if let Err(error @ Error::Unavailable { .. }) = &reply {
-                outage = Some(error.clone());
+                outages.insert(server, error.clone());
             }
             let reply = reply.unwrap_or_else(|error| vec![Err(error); positions.len()]);
             for (at, outcome) in positions.into_iter().zip(reply) {

@@ -1,6 +1,7 @@
 //! Tables, against real servers.
 
 mod bad_input;
+mod crowds;
 mod expiry;
 mod faults;
 mod field_change;

@@ -1,0 +1,86 @@
+//! Many writers at once, none of whom may hold up the others.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{join, join_all, try_join_all};
+use redis_orm::prelude::*;
+use testkit::{Cluster, PATIENCE, Proxy, Server, within};
+
+use crate::fixtures::*;
+
+#[model(shards = 64)]
+struct Tick {
+    id: u32,
+}
+
+#[tokio::test]
+async fn a_queue_of_updates_may_outlast_the_time_out_while_it_moves() {
+    const UPDATES: usize = 200;
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let db = proxy.builder().timeout(Duration::from_secs(3));
+    let items = db.connect().await.unwrap().table::<Item>();
+    fill(&items, [item(1)]).await;
+    proxy.delay(Duration::from_millis(12));
+    let attempts = AtomicUsize::new(0);
+    let view = |item: &mut Item| {
+        attempts.fetch_add(1, SeqCst);
+        item.views += 1;
+    };
+    let updates = (0..UPDATES).map(|_| items.modify(1, view));
+    try_join_all(updates).await.unwrap();
+    let attempts = attempts.into_inner();
+    assert!(attempts < 3 * UPDATES, "{attempts}");
+}
+
+/// A table in every shard of the cluster, and 200 new ids: those on its first primary, and the rest.
+async fn spread(cluster: &Cluster, timeout: Duration) -> (Table<Tick>, Vec<u32>, Vec<u32>) {
+    let db = Db::builder(&cluster.urls()[1]).timeout(timeout);
+    let ticks = db.connect().await.unwrap().table::<Tick>();
+    fill(&ticks, (1000..1500).map(|id| Tick { id })).await;
+    let (first, rest) = (0..200).partition(|&id| cluster.owner(&ticks.key(id)) == 0);
+    (ticks, first, rest)
+}
+
+#[tokio::test]
+async fn a_primary_that_is_out_holds_up_no_write_to_another() {
+    let mut cluster = Cluster::start();
+    let (ticks, stuck, healthy) = spread(&cluster, 2 * PATIENCE).await;
+    let create = |ids: &[u32]| join_all(ids.iter().map(|&id| ticks.create(Tick { id })));
+    cluster.servers[0].freeze();
+    let thawing = async {
+        let created = within("healthy shards answer", create(&healthy)).await;
+        cluster.servers[0].thaw();
+        created
+    };
+    let (late, prompt) = join(create(&stuck), thawing).await;
+    assert!(late.iter().chain(&prompt).all(Result::is_ok));
+
+    ticks.delete_all().await.unwrap();
+    cluster.servers[0].kill();
+    let ids = stuck.iter().chain(&healthy);
+    let created = ticks.create_many(ids.map(|&id| Tick { id })).await.unwrap();
+    let (refused, stored) = created.split_at(stuck.len());
+    assert!(refused.iter().all(Result::is_err) && stored.iter().all(Result::is_ok));
+}
+
+#[test]
+fn a_runtime_that_stands_idle_holds_up_no_write_on_another() {
+    let runtime = || {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        builder.enable_all().build().unwrap()
+    };
+    let (server, busy, idle) = (Server::start(), runtime(), runtime());
+    let items = busy.block_on(server.connect()).table::<Item>();
+    let begin = |id| {
+        let mut create = Box::pin(items.create(item(id)));
+        assert!((&mut create).now_or_never().is_none());
+        create
+    };
+    let _crowd = busy.block_on(async { Vec::from_iter((0..8).map(begin)) });
+    idle.block_on(async { drop(begin(8)) });
+    let create = async { within("it is created", items.create(item(9))).await };
+    busy.block_on(create).unwrap();
+}
