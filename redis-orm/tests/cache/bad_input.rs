@@ -121,11 +121,10 @@ async fn what_is_past_a_limit_is_refused() {
         id: id.to_owned(),
         text: "x".repeat(size),
     };
-    let (bed, origin) = (Bed::new().await, Memory::with([page("huge", 2 << 20)]));
+    let (bed, origin) = (Bed::new().await, Memory::with([page("a", 1)]));
     let cache = origin.cache(&bed.db);
     let many = || (0..10_001).map(|n| n.to_string());
     let errors = [
-        cache.get("huge").await.err(),
         cache.get(&"k".repeat(4097)).await.err(),
         cache.save(page(&"k".repeat(4097), 1)).await.err(),
         cache.get_many(many()).await.err(),
@@ -138,4 +137,29 @@ async fn what_is_past_a_limit_is_refused() {
         "{errors:?}"
     );
     nothing_is_left(&bed).await;
+}
+
+#[tokio::test]
+async fn a_row_too_large_to_cache_is_served_from_the_origin() {
+    let (bed, origin) = (Bed::new().await, Memory::with([pet(1, 1, "Rex")]));
+    let (cache, huge) = (origin.cache(&bed.db), "x".repeat(2 << 20));
+    assert_eq!(names(&cache, 1).await, ["Rex"]);
+    cache.save(pet(1, 2, &huge)).await.unwrap();
+    for _ in 0..2 {
+        let (lists, loads) = (origin.list_loads(), origin.loads().len());
+        assert!(names(&cache, 1).await == ["Rex", &huge]);
+        assert_eq!(cache.get_many([(1, 1), (1, 2)]).await.unwrap().len(), 2);
+        assert!(cache.get(&(1, 2)).await.unwrap().unwrap().name == huge);
+        assert_eq!(
+            (origin.list_loads(), origin.loads().len()),
+            (lists + 1, loads + 2)
+        );
+    }
+
+    cache.save(pet(1, 2, "Max")).await.unwrap();
+    let lists = origin.list_loads();
+    for _ in 0..2 {
+        assert_eq!(names(&cache, 1).await, ["Rex", "Max"]);
+    }
+    assert_eq!(origin.list_loads(), lists + 1);
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Engine, Slot};
+use super::Engine;
 use crate::error::{BoxError, Cause};
 use crate::fidelity::digest;
 use crate::{Error, Result};
@@ -135,23 +135,29 @@ impl Engine {
         }
     }
 
-    /// A row's bytes, or `None` if a hit on them would differ from it.
-    pub(super) fn encode(&self, slot: &Slot, row: &Shared) -> Result<Option<Vec<u8>>> {
+    /// A row's bytes, or `None` if they are too many or a hit on them would differ from it.
+    pub(super) fn encode(
+        &self,
+        row: &Shared,
+        label: impl Fn() -> String,
+    ) -> Result<Option<Vec<u8>>> {
         let mut bytes = Vec::with_capacity(256);
         bytes.extend(self.header(Kind::Row));
         let faithful = (self.codec.encode)(row, &mut bytes).map_err(|source| Error::Encode {
             model: self.name().to_owned(),
-            id: self.keys.label(slot),
+            id: label(),
             field: None,
             source: Cause::new(source),
         })?;
-        Error::check_size(bytes.len() - HEADER, LARGEST_VALUE, || {
-            format!("{} {:?}", self.name(), self.keys.label(slot))
-        })?;
-        if !faithful {
-            self.counters.errors.add();
-            tracing::warn!(cache = self.name(), key = ?self.keys.label(slot), "not cached: serde would read this value back changed");
-        }
-        Ok(faithful.then_some(bytes))
+        let reason = if bytes.len() - HEADER > LARGEST_VALUE {
+            "this value is over 2 MiB"
+        } else if !faithful {
+            "serde would read this value back changed"
+        } else {
+            return Ok(Some(bytes));
+        };
+        self.counters.errors.add();
+        tracing::warn!(cache = self.name(), key = ?label(), "not cached: {reason}");
+        Ok(None)
     }
 }

@@ -127,13 +127,14 @@ impl Engine {
                 ttl = self.schema.missing_ttl;
                 self.header(Kind::Absent).to_vec()
             }
-            Content::Row(row) => match self.encode(slot, row)? {
+            Content::Row(row) => match self.encode(row, || self.keys.label(slot))? {
                 Some(bytes) => bytes,
                 None => return Ok(None),
             },
             Content::List(rows) => {
                 for (field, row) in rows.iter() {
-                    let Some(bytes) = self.encode(slot, row)? else {
+                    let label = || self.keys.label_in(slot, Some(field));
+                    let Some(bytes) = self.encode(row, label)? else {
                         return Ok(None);
                     };
                     elements.push((field.clone(), bytes));

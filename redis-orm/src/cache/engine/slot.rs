@@ -89,8 +89,13 @@ impl Keys {
 
     /// The user's key, for messages.
     pub(crate) fn label(&self, slot: &Slot) -> String {
+        self.label_in(slot, slot.element())
+    }
+
+    /// The same for an `element` of the list that `slot` is or belongs to.
+    pub(super) fn label_in(&self, slot: &Slot, element: Option<&str>) -> String {
         let mut label = self.part(slot.key()).to_owned();
-        if let Some(field) = slot.element() {
+        if let Some(field) = element {
             let _ = write!(label, ":{field}");
         }
         unescape_text(&label)
