@@ -223,24 +223,19 @@ impl Monitor {
     }
 }
 
-/// One line for the run, and one for each job. Stored text is escaped.
+/// One line for the run, and one for each job. Control characters in stored text are escaped.
 impl fmt::Display for Monitor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.workflow.escape_debug(), self.id)?;
+        write!(f, "{} {}", printable(&self.workflow), self.id)?;
         if let Some(link) = &self.link {
-            write!(f, " for {}", link.to_string().escape_debug())?;
+            write!(f, " for {}", printable(&link.to_string()))?;
         }
         write!(f, ": {}", self.status)?;
         if let Some(reason) = &self.waiting_for {
-            write!(f, ", waiting for {}", reason.escape_debug())?;
+            write!(f, ", waiting for {}", printable(reason))?;
         }
         for job in &self.jobs {
-            write!(
-                f,
-                "\n  {:<20} {}",
-                job.name.escape_debug().to_string(),
-                job.state
-            )?;
+            write!(f, "\n  {:<20} {}", printable(&job.name), job.state)?;
             if let Some(total) = job.total {
                 write!(f, " {}/{total}", job.processed)?;
             }
@@ -248,11 +243,25 @@ impl fmt::Display for Monitor {
                 write!(f, ", {} failed", job.failures)?;
             }
             if let Some(error) = job.errors.last().filter(|_| job.state == JobState::Failed) {
-                write!(f, ": {}", error.message.escape_debug())?;
+                write!(f, ": {}", printable(&error.message))?;
             }
         }
         Ok(())
     }
+}
+
+/// `text`, with escapes for the characters that would move the cursor or turn the line around.
+fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let steers = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers || c.is_control() {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
 }
 
 /// One job of a [`Monitor`]. It derefs to its [`Progress`].

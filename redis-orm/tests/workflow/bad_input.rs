@@ -336,3 +336,30 @@ async fn a_type_may_tidy_its_own_text_when_it_is_read() {
     let run = bed.db.start(Refund { amount }).await.unwrap();
     assert_eq!(run.input().await.unwrap().amount.0, "0.00");
 }
+
+#[tokio::test]
+async fn a_monitor_prints_quotes_and_escapes_control_characters() {
+    struct Complain(String);
+
+    impl Job for Complain {
+        type Output = ();
+
+        async fn perform(self, _: &JobContext) -> JobResult {
+            Err(fatal(JobError::msg(self.0)))
+        }
+    }
+
+    workflow! {
+        Complaint(text: String);
+        link Thing(text);
+        run Complain(text);
+    }
+
+    let bed = Bed::new().await;
+    let text = "can't reach \"bob\" in C:\\ हिंदी\n\u{1b}\u{202e}".to_owned();
+    let run = bed.db.start(Complaint { text }).await.unwrap();
+    drain(Worker::new(&bed.db).register::<Complaint>(())).await;
+    let shown = run.monitor().await.unwrap().to_string();
+    let expected = r#"can't reach "bob" in C:\ हिंदी\n\u{1b}\u{202e}"#;
+    assert_eq!(shown.matches(expected).count(), 2, "{shown}");
+}
