@@ -40,7 +40,7 @@ pub use conn::{Connection, ServerInfo};
 pub use db::Db;
 pub use error::{Cause, Error, Result};
 pub use model::*;
-pub use page::Page;
+pub use page::{Cursor, Page};
 pub use redis;
 pub use redis_orm_derive::*;
 pub use redis_orm_macros::{cached, model, workflow};

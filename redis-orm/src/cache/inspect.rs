@@ -129,10 +129,10 @@ impl Db {
 impl StoredCache {
     /// The first page of entries, or the one at a cursor. They are in no order, and among many other
     /// keys a page may have none and still have a next.
-    pub async fn page(&self, cursor: Option<&str>) -> Result<Page<EntryInfo>> {
+    pub async fn page(&self, after: impl crate::Cursor) -> Result<Page<EntryInfo>> {
         let work = async {
             let mut scan = self.db.redis().scan(self.keys.pattern());
-            if let Some(cursor) = cursor {
+            if let Some(cursor) = after.text() {
                 scan.seek(cursor).await?;
             }
             let mut keys = Vec::new();

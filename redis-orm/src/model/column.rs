@@ -112,7 +112,8 @@ pub mod kind {
     #[diagnostic::on_unimplemented(
         message = "`get_by` needs a field that is unique",
         label = "not a unique field",
-        note = "add the field to `unique`, or use `find(..).first()`"
+        note = "for a field of a composite constraint, use `find(a.eq(..).and(b.eq(..))).first()`",
+        note = "for any other, use `find(..).first()`, or add the field to `unique`"
     )]
     pub trait Identifying {}
 

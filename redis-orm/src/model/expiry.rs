@@ -39,7 +39,8 @@ pub(super) fn millis(lifetime: Duration) -> Result<u64> {
 }
 
 impl<M: Model> Table<M> {
-    /// The same table, whose new and upserted records expire after `ttl`.
+    /// The same table, whose new and upserted records expire after `ttl`. If that is zero, writing
+    /// them gives [`Error::Refused`].
     pub fn with_ttl(&self, ttl: Duration) -> Self {
         Self::over(self.engine.with_ttl(ttl))
     }

@@ -32,7 +32,7 @@ mod write;
 pub use check::{Fault, Problem, Repair};
 pub use column::{Column, kind};
 pub use migrate::MigrationProgress;
-pub use query::{Cursor, Explanation, Filter, Query, Sort};
+pub use query::{Explanation, Filter, Query, Sort, SortArg};
 pub use record::{Record, Tag};
 pub use reference::Ref;
 pub use schema::Model;

@@ -5,10 +5,10 @@ use super::engine::Engine;
 use super::expiry::millis;
 use super::row::Row;
 use super::schema::{Label, PRIMARY, Schema, VERSION};
-use crate::Result;
 use crate::conn::ScriptCall;
 use crate::pack::Pack;
 use crate::value::SEPARATOR;
+use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -156,7 +156,15 @@ impl Op {
     pub(super) fn put(engine: &Engine, kind: Kind, draft: &Draft) -> Result<Self> {
         let (schema, renews) = (engine.schema, engine.ttl.is_some());
         let lifetime = match engine.ttl {
-            Some(ttl) => millis(ttl)?.max(1),
+            Some(ttl) if ttl.is_zero() => {
+                let (name, id) = (schema.name(), &draft.id);
+                return Err(Error::Refused {
+                    reason: format!(
+                        "{name} {id:?} was not written, since a lifetime of zero keeps nothing; give `with_ttl` a longer one"
+                    ),
+                });
+            }
+            Some(ttl) => millis(ttl)?,
             None => schema.options.ttl,
         };
         let absent = schema

@@ -94,6 +94,18 @@ impl<M: Model> Arg<Option<Ref<M>>> for &Record<M> {
     }
 }
 
+macro_rules! generated_ids {
+    ($($from:ty => $to:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<M: Model<Id = Id<M>>> Arg<$to> for $from {
+            fn into_value(self) -> $to {
+                Ref::<M>::new(self).into()
+            }
+        }
+    )*};
+}
+generated_ids!(Id<M> => Ref<M>, &Id<M> => Ref<M>, Id<M> => Option<Ref<M>>, &Id<M> => Option<Ref<M>>);
+
 impl<M: Model> Clone for Ref<M> {
     fn clone(&self) -> Self {
         Self(self.0.clone())

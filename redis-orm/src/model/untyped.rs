@@ -8,12 +8,13 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 use tracing::Instrument;
 
+use super::directory;
 use super::keys::{Keys, id_of, parse_layout, shard_script};
 use super::query::ranges::whole;
 use super::schema::{PRIMARY, VERSION};
-use super::{Cursor, directory};
 use crate::conn::{Script, script};
 use crate::key::readings;
+use crate::page::{Cursor, check_page_size};
 use crate::{Db, Error, Page, Result};
 
 static CENSUS: Script = shard_script!(Reads, "lua/census.lua");
@@ -162,7 +163,7 @@ impl StoredTable {
 
     /// Up to `limit` records in the order of their ids, starting after the page that gave the cursor.
     pub async fn page(&self, after: impl Cursor, limit: usize) -> Result<Page<RecordInfo>> {
-        Error::check_size(limit, LARGEST_PAGE, || "a page, in records,".to_owned())?;
+        check_page_size(limit, LARGEST_PAGE)?;
         let parse = |text: &str| {
             let member = URL_SAFE_NO_PAD
                 .decode(text)

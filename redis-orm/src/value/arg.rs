@@ -41,7 +41,8 @@ args! {
 /// several fields.
 #[diagnostic::on_unimplemented(
     message = "this table's id is a `{I}`, not a `{Self}`",
-    label = "not an id of this table"
+    label = "not an id of this table",
+    note = "to follow a `Ref`, use `reference.load(&table)`, or pass `reference.id()`"
 )]
 pub trait IdArg<I> {
     /// The id itself.

@@ -55,6 +55,7 @@ pub trait Ordered: Field {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored and indexed",
     label = "this field is indexed",
+    note = "for a set or another sequence, use a `Vec`, which `contains` can search",
     note = "derive `Field` for a plain enum or a newtype of one value; store any other serde type with `#[field(json)]`",
     note = "a type that implements `Field` but not `Ordered` can be stored unindexed, with `exclude = [...]`"
 )]

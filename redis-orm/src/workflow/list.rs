@@ -10,6 +10,7 @@ use super::record::damaged;
 use super::store::{LIST, SWEEP, Store};
 use super::{RunId, RunLink, RunStatus, RunSummary, Workflow, limits};
 use crate::key::escape;
+use crate::page::check_page_size;
 use crate::{Db, Error, Page, Result};
 
 const DEFAULT_PAGE: usize = 50;
@@ -84,15 +85,15 @@ impl Runs {
         self.after(RunId::first_at(time.into()))
     }
 
-    /// Only those listed after this one, which are older.
-    pub fn after(mut self, id: RunId) -> Self {
-        self.below = Some(self.below.map_or(id, |below| below.min(id)));
+    /// Only those listed after this one, which are older. It takes a page's `next`; `None` changes nothing.
+    pub fn after(mut self, id: impl Into<Option<RunId>>) -> Self {
+        self.below = self.below.into_iter().chain(id.into()).min();
         self
     }
 
     /// The size of a page, from 1 to 500. The default is 50.
     pub fn limit(mut self, limit: usize) -> Self {
-        self.limit = limit.max(1);
+        self.limit = limit;
         self
     }
 
@@ -109,7 +110,7 @@ impl Runs {
     /// The first page, newest first. Give its `next` to [`after`](Self::after) for the one that follows.
     pub async fn page(&self) -> Result<Page<RunSummary, RunId>> {
         async {
-            Error::check_size(self.limit, limits::PAGE, || "a page".to_owned())?;
+            check_page_size(self.limit, limits::PAGE)?;
             let store = Store::open(&self.db).await?;
             let mut ids = self.search(&store, self.limit + 1).await?.ids;
             ids.sort_unstable_by(|a, b| b.cmp(a));

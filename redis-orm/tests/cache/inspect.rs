@@ -20,12 +20,14 @@ async fn a_tool_sees_caches_without_their_types() {
     assert_eq!(bed.db.cache_names().await.unwrap(), ["Pet", "Product"]);
 
     let stored = bed.db.stored_cache("Product");
-    let mut page = stored.page(None).await.unwrap();
+    let mut page = stored.page(None::<&str>).await.unwrap();
     let mut keys = std::collections::HashSet::new();
     for _ in 0..1000 {
         keys.extend(page.rows.into_iter().map(|entry| entry.key));
-        let Some(next) = page.next else { break };
-        page = stored.page(Some(&next)).await.unwrap();
+        if page.next.is_none() {
+            break;
+        }
+        page = stored.page(page.next).await.unwrap();
     }
     assert_eq!(keys.len(), 121);
     assert!(matches!(

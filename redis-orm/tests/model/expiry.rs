@@ -182,3 +182,15 @@ async fn a_key_that_outlasts_the_rest_of_its_table_harms_no_later_record() {
     });
     futures_util::future::join_all(cases).await;
 }
+
+#[tokio::test]
+async fn a_write_with_a_lifetime_of_zero_is_refused() {
+    let (_bed, users) = users(1).await;
+    let fleeting = users.with_ttl(std::time::Duration::ZERO);
+    let message = refused!(fleeting.create(user(1)).await, Error::Refused { .. });
+    assert!(message.contains("a lifetime of zero"), "{message}");
+    refused!(fleeting.upsert(user(0)).await, Error::Refused { .. });
+    refused!(fleeting.replace(user(0)).await, Error::Refused { .. });
+    assert_eq!(users.all().ids().await.unwrap(), [0]);
+    assert_eq!(users.ttl(0).await.unwrap(), None);
+}

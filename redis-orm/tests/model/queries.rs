@@ -161,3 +161,49 @@ async fn among_indexes_that_are_all_large_the_smallest_is_walked() {
         assert_eq!(query.explain().await.unwrap().candidates, 20_050);
     }
 }
+
+#[tokio::test]
+async fn a_cursor_replaces_the_offset() {
+    let (_bed, users) = users(10).await;
+    let query = users.all().offset(2).limit(3);
+    let (mut ids, mut next) = (Vec::new(), None);
+    for size in [3, 3, 2] {
+        let rest = query.clone().after(next);
+        assert_eq!(rest.clone().count().await.unwrap(), size);
+        let page = rest.page().await.unwrap();
+        ids.extend(page.rows.iter().map(|user| user.id));
+        next = page.next;
+    }
+    assert_eq!((ids, next), (Vec::from_iter(2..10), None));
+}
+
+#[tokio::test]
+async fn a_page_of_no_rows_is_refused() {
+    let (bed, users) = users(2).await;
+    refused!(users.all().limit(0).page().await, Error::Refused { .. });
+    let stored = bed.db.stored_table("User").await.unwrap();
+    refused!(stored.page(None::<&str>, 0).await, Error::Refused { .. });
+    assert!(users.all().limit(0).list().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_generated_id_stands_for_a_reference() {
+    #[model]
+    struct Step {
+        task: Ref<Task>,
+        next: Option<Ref<Task>>,
+    }
+
+    let bed = testkit::Bed::new().await;
+    let steps = bed.db.table::<Step>();
+    let [a, b] = [(); 2].map(|()| Id::<Task>::generate());
+    let step = |task: Id<Task>, next: Id<Task>| Step {
+        task: task.into(),
+        next: Some(next.into()),
+    };
+    fill(&steps, [step(a, b), step(a, b), step(b, a)]).await;
+    let count = async |filter| steps.find(filter).count().await.unwrap();
+    assert_eq!(count(Step::TASK.eq(a).and(Step::NEXT.eq(b))).await, 2);
+    let (a, b) = (&a, &b);
+    assert_eq!(count(Step::TASK.eq(b).and(Step::NEXT.eq(a))).await, 1);
+}

@@ -183,13 +183,15 @@ async fn runs_are_listed_newest_first_by_status_link_and_time() {
     bed.db.start(One { n: 0 }).await.unwrap();
 
     let runs = || bed.db.runs::<Diamond>();
-    let (mut listed, mut query) = (Vec::new(), Some(runs().limit(7)));
-    while let Some(current) = query {
-        let page = current.page().await.unwrap();
+    let (mut listed, mut next) = (Vec::new(), None);
+    for _ in 0..ids.len().div_ceil(7) {
+        let page = runs().limit(7).after(next).page().await.unwrap();
         listed.extend(page.rows.iter().map(|run| run.id));
-        query = page.next.map(|next| current.after(next));
+        next = page.next;
     }
-    assert_eq!(listed, ids);
+    assert_eq!((listed, next), (ids, None));
+    let empty = runs().limit(0).page().await;
+    assert!(matches!(empty, Err(redis_orm::Error::Refused { .. })));
     let count = async |runs: redis_orm::Runs| runs.count().await.unwrap();
     assert_eq!(count(runs().status(RunStatus::Finished)).await, 30);
     assert_eq!(count(runs().link("User", 1)).await, 11);

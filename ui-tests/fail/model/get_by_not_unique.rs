@@ -1,4 +1,5 @@
 //~ `get_by` needs a field that is unique
+//~ find(a.eq(..).and(b.eq(..))).first()
 use redis_orm::prelude::*;
 
 #[model(unique = "email", exclude = ["bio"])]

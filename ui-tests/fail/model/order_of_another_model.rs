@@ -1,4 +1,4 @@
-//~ expected `Sort<User>`, found `Sort<Post>`
+//~ `order_by` needs a field of `User`
 use redis_orm::prelude::*;
 
 #[model(unique = "email", exclude = ["bio"])]

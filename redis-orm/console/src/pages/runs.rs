@@ -49,7 +49,7 @@ pub(super) async fn page(state: State, Query(filters): Query<Filters>) -> Page {
     }
     let count = runs.count().await?;
     if !filters.after.is_empty() {
-        runs = runs.after(filters.after.parse()?);
+        runs = runs.after(filters.after.parse::<redis_orm::RunId>()?);
     }
     let page = runs.page().await?;
 

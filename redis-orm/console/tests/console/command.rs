@@ -112,7 +112,7 @@ async fn stored_text_cannot_command_the_terminal() {
     let key = bed
         .db
         .stored_cache(HOSTILE)
-        .page(None)
+        .page(None::<&str>)
         .await
         .unwrap()
         .rows

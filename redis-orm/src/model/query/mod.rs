@@ -14,7 +14,7 @@ use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use serde::Serialize;
 
 pub use filter::Filter;
-pub use order::{Cursor, Sort};
+pub use order::{Sort, SortArg};
 
 use self::order::{Order, Position};
 use self::plan::Plan;
@@ -24,6 +24,7 @@ use super::op::Op;
 use super::schema::parse_id;
 use super::write::found;
 use super::{Model, Record, Table};
+use crate::page::{Cursor, check_page_size};
 use crate::value::to_key;
 use crate::{Error, Page, Result};
 
@@ -73,12 +74,12 @@ impl<M: Model> Query<M> {
 
     /// Sorts by a field. A further call decides among the rows that tie; the last ties go by id, in
     /// the last direction given.
-    pub fn order_by(mut self, sort: Sort<M>) -> Self {
-        self.order.push(sort);
+    pub fn order_by(mut self, sort: impl SortArg<M>) -> Self {
+        self.order.push(sort.into_sort());
         self
     }
 
-    /// Leaves out the first `rows`.
+    /// Leaves out the first `rows`, unless a cursor says where to start.
     pub fn offset(self, rows: usize) -> Self {
         Self {
             offset: rows,
@@ -103,15 +104,25 @@ impl<M: Model> Query<M> {
         }
     }
 
+    /// The rows to leave out. A cursor is already past the offset.
+    fn skipped(&self) -> usize {
+        if self.cursor.is_some() {
+            0
+        } else {
+            self.offset
+        }
+    }
+
     /// The search for it. Where order does not matter, any index that has the matches will do.
     fn search(self, needs_order: bool) -> Result<(Table<M>, Search)> {
+        let offset = self.skipped();
         let after = self
             .cursor
             .map(|cursor| self.order.parse_cursor(&cursor))
             .transpose()?;
         let order = Some(self.order).filter(|_| needs_order || after.is_some());
         let plan = Plan::new(M::__schema(), self.filter.into_node()?, order);
-        let search = Search::new(&self.table.engine, plan, after, self.offset, self.limit);
+        let search = Search::new(&self.table.engine, plan, after, offset, self.limit);
         Ok((self.table, search))
     }
 
@@ -155,8 +166,10 @@ impl<M: Model> Query<M> {
     }
 
     /// As many records as the limit allows, and a cursor for [`after`](Self::after) if there are more.
+    /// A limit of 0 gives [`Error::Refused`].
     pub async fn page(self) -> Result<Page<Record<M>>> {
         let size = self.limit.unwrap_or(usize::MAX);
+        check_page_size(size, usize::MAX)?;
         let (mut rows, search) = self.limit(size.saturating_add(1)).rows("page").await?;
         let more = rows.len() > size;
         rows.truncate(size);
@@ -204,7 +217,7 @@ impl<M: Model> Query<M> {
 
     /// The number of records that [`list`](Self::list) would give.
     pub async fn count(self) -> Result<usize> {
-        let (offset, limit) = (self.offset, self.limit.unwrap_or(usize::MAX));
+        let (offset, limit) = (self.skipped(), self.limit.unwrap_or(usize::MAX));
         let (table, search) = Self {
             offset: 0,
             limit: None,

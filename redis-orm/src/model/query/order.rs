@@ -47,6 +47,24 @@ impl<M> fmt::Debug for Sort<M> {
     }
 }
 
+/// What [`Query::order_by`](crate::Query::order_by) takes: a [`Sort`] of the query's own model.
+#[diagnostic::on_unimplemented(
+    message = "`order_by` needs a field of `{M}` and a direction",
+    label = "not a `Sort<{M}>`",
+    note = "call `.asc()` or `.desc()` on a field constant of `{M}`"
+)]
+pub trait SortArg<M> {
+    /// The sort itself.
+    fn into_sort(self) -> Sort<M>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<M> SortArg<M> for Sort<M> {
+    fn into_sort(self) -> Self {
+        self
+    }
+}
+
 /// For an enum, the entries of `None` and of each variant, in the order that they sort in. An index
 /// has them by name, so that reordering variants changes nothing stored.
 pub(super) fn variant_entries(index: &Index) -> Vec<Vec<u8>> {
@@ -206,35 +224,5 @@ impl Order {
             expected: "cursor for a query with this order".to_owned(),
             text: text.chars().take(200).collect(),
         })
-    }
-}
-
-/// What [`Query::after`](crate::Query::after) takes: a cursor's text, or an `Option` of it.
-pub trait Cursor {
-    /// The text, or `None` for the first page.
-    fn text(&self) -> Option<&str>;
-}
-
-impl Cursor for str {
-    fn text(&self) -> Option<&str> {
-        Some(self)
-    }
-}
-
-impl Cursor for String {
-    fn text(&self) -> Option<&str> {
-        Some(self)
-    }
-}
-
-impl<C: Cursor + ?Sized> Cursor for &C {
-    fn text(&self) -> Option<&str> {
-        (**self).text()
-    }
-}
-
-impl<C: Cursor> Cursor for Option<C> {
-    fn text(&self) -> Option<&str> {
-        self.as_ref()?.text()
     }
 }

@@ -83,10 +83,7 @@ async fn list(workflows: &Workflows, filters: RunFilters, terminal: Terminal) ->
     if let Some(link) = filters.link {
         runs = runs.link(&link.label, link.id);
     }
-    if let Some(id) = filters.after {
-        runs = runs.after(id);
-    }
-    let page = runs.page().await?;
+    let page = runs.after(filters.after).page().await?;
     terminal.show(&page, |text| {
         text.headings(&["ID", "WORKFLOW", "STATUS", "LINK", "CREATED", "ENDED"]);
         for run in &page.rows {
