@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::fast::RandomState;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
 use redis::{Cmd, PushInfo, PushKind, Value};
 
 use super::{Content, Slot};
@@ -27,7 +29,7 @@ const TRUST: Duration = Duration::from_secs(1);
 
 pub(super) struct Near {
     tracker: Arc<Tracker>,
-    copies: moka::sync::Cache<Box<str>, Kept, RandomState>,
+    copies: Cache<Box<str>, Kept, ByRows, RandomState>,
 }
 
 #[derive(Clone)]
@@ -36,6 +38,15 @@ struct Kept {
     stamp: Stamp,
     /// By the tracker's clock. A server may be late to notice that a key has expired.
     deadline: u64,
+}
+
+#[derive(Clone)]
+struct ByRows;
+
+impl Weighter<Box<str>, Kept> for ByRows {
+    fn weight(&self, _: &Box<str>, copy: &Kept) -> u64 {
+        copy.content.elements().len().max(1) as u64
+    }
 }
 
 /// Where a key's counter stood.
@@ -47,19 +58,24 @@ pub(super) struct Stamp {
 
 impl Near {
     pub(super) fn new(db: &Db, schema: &Schema) -> Option<Self> {
-        (schema.near > 0).then(|| Self {
-            tracker: db
-                .state::<OnceLock<Arc<Tracker>>>()
-                .get_or_init(|| Tracker::new(db.redis()))
-                .clone(),
-            copies: moka::sync::Cache::builder()
-                .max_capacity(schema.near)
-                .weigher(|_, copy: &Kept| {
-                    u32::try_from(copy.content.elements().len())
-                        .unwrap_or(u32::MAX)
-                        .max(1)
-                })
-                .build_with_hasher(RandomState::default()),
+        if schema.near == 0 {
+            return None;
+        }
+        // Shards would divide the room, and a long list would fit in none.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .weight_capacity(schema.near)
+            .build();
+        let options = options.expect("the capacity is set");
+        let tracker = db.state::<OnceLock<Arc<Tracker>>>();
+        Some(Self {
+            tracker: tracker.get_or_init(|| Tracker::new(db.redis())).clone(),
+            copies: Cache::with_options(
+                options,
+                ByRows,
+                RandomState::default(),
+                DefaultLifecycle::default(),
+            ),
         })
     }
 
