@@ -3,14 +3,6 @@
 -- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN run task annex held push
 -- luacheck: read globals SUSPECT put save schedule conclude claims remove_timed lease_lane
 
-local function set(field, value)
-  if task.item then
-    call('HSET', task.key, field, value)
-  else
-    put(field, value)
-  end
-end
-
 -- The errors in a field, with one more. The last five are kept.
 local function with_error(key, field, attempt, message)
   local errors = cjson.decode(call('HGET', key, field) or '[]')
@@ -47,20 +39,28 @@ local function count_item(job, succeeded)
 end
 
 local function finish(state, attempts, started, output)
-  local job, field, write = task.job, task.field, task.item and set or put
-  write(field, pack_bytes(RECORD, state, attempts, 0, started, now))
+  local job, item, record = task.job, task.item, pack_bytes(RECORD, state, attempts, 0, started, now)
+  if item then
+    call('HSET', task.key, item, record, unpack(output and { 'o' .. item, output } or {}))
+    return count_item(job, state == 'S')
+  end
+  put(job.slot, record)
   if output then
-    write('o' .. field, output)
+    put('o' .. job.slot, output)
   end
-  if task.item then
-    count_item(job, state == 'S')
-  else
-    conclude(job, state ~= 'F' or job.lenient and not job.fan)
-  end
+  conclude(job, state ~= 'F' or job.lenient and not job.fan)
 end
 
 -- Every verdict but success.
 local function judge(verdict, detail, token, attempts, deaths, started)
+  local function set(field, value)
+    if task.item then
+      call('HSET', task.key, field, value)
+    else
+      put(field, value)
+    end
+  end
+
   local function note_error(message)
     set('e' .. task.field, with_error(task.key, 'e' .. task.field, attempts, message))
   end
