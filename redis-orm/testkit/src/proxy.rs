@@ -125,6 +125,11 @@ impl Proxy {
         self.state.mode.send_replace(Mode::Pass);
     }
 
+    /// Whether it is holding back all bytes.
+    pub fn is_stalled(&self) -> bool {
+        *self.state.mode.borrow() == Mode::Stall
+    }
+
     /// Passes requests and no replies. A connection that lost a reply is closed at [`heal`](Self::heal).
     pub fn drop_replies(&self) {
         self.state.mode.send_replace(Mode::DropReplies);

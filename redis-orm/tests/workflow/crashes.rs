@@ -10,6 +10,9 @@ use crate::support::*;
 
 pub const LEASE: Duration = Duration::from_millis(300);
 
+/// Long enough to outlast a stall, and so how long a new worker waits before it takes jobs over.
+const SUCCESSOR_LEASE: Duration = Duration::from_secs(3);
+
 /// In a child process, serves the parent's runs for ever.
 async fn serve_if_child(prepare: impl FnOnce(&Stage)) {
     let Some(args) = Child::role() else { return };
@@ -84,7 +87,7 @@ async fn w6_a_frozen_worker_can_record_neither_progress_nor_a_result() {
     child.freeze();
     // The second claim is still running when the first comes back, so only the token tells them apart.
     let gate = stage.gate("only");
-    let successor = serve(stage.worker::<One>(&db));
+    let successor = serve(stage.worker::<One>(&db).lease(SUCCESSOR_LEASE));
     stage.began("only", 1).await;
     child.thaw();
     assert_eq!(child.expect("progress:").await, "false");
@@ -180,7 +183,8 @@ async fn w13_a_killed_job_resumes_at_its_item() {
     child.expect("hanging").await;
     child.kill();
     let seen = process_orders(&stage, None);
-    stage.drain::<One>(&bed.db).await;
+    let successor = stage.worker::<One>(&bed.db).lease(SUCCESSOR_LEASE);
+    drain(successor.skip_delays()).await;
     assert!(seen.lock().unwrap().iter().copied().eq(600..1000));
     let job = &finished(&run).await.jobs[0];
     assert_eq!(

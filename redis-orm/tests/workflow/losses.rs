@@ -68,12 +68,12 @@ async fn lose_items_up_to(last_lost: &'static str) {
     let faulty = proxy.builder().timeout(PATIENCE).connect().await.unwrap();
     proxy.stall_when(stored("v0"));
     let worker = serve(stage.worker::<Bulky>(&faulty).lease(LONG_LEASE));
-    eventually("the first item is stored", async || stored("v0")()).await;
+    eventually("the first item is stored", async || proxy.is_stalled()).await;
     replicate(&server);
     // Storing them all takes longer than an item's time-out.
     tokio::time::sleep(Duration::from_millis(4100)).await;
     proxy.stall_when(stored(last_lost));
-    eventually("more items are stored", async || stored(last_lost)()).await;
+    eventually("more items are stored", async || proxy.is_stalled()).await;
     fail_over(&server);
     assert!(!stored("v1")());
     proxy.heal();
