@@ -105,19 +105,21 @@ end
 
 -- Puts in `rest` the ranges that are left once the one at `first` has been walked as far as the member `last`.
 -- Each now ends at its last member, so that the walk does not follow a writer.
+-- Gives how many members they hold.
 local function fix_ends(bounds, first, last)
   if backwards then bounds[first + 1] = last else bounds[first] = last .. '\0' end
+  local count = 0
   for at = first, #bounds, 2 do
     local low, high = bounds[at], bounds[at + 1]
-    if backwards then
-      low = call('ZRANGE', t.index, '[' .. low, '(' .. high, 'BYLEX', 'LIMIT', '0', '1')[1]
-    else
-      high = call('ZRANGE', t.index, '(' .. high, '[' .. low, 'BYLEX', 'REV', 'LIMIT', '0', '1')[1]
-      high = high and high .. '\0'
+    local far = backwards and call('ZRANGE', t.index, '[' .. low, '(' .. high, 'BYLEX', 'LIMIT', '0', '2')
+      or call('ZRANGE', t.index, '(' .. high, '[' .. low, 'BYLEX', 'REV', 'LIMIT', '0', '2')
+    if far[1] then
+      count = count + (far[2] and candidates({ low, high }) or 1)
+      local size = #rest
+      rest[size + 1], rest[size + 2] = backwards and far[1] or low, backwards and high or far[1] .. '\0'
     end
-    local size = #rest
-    if low and high then rest[size + 1], rest[size + 2] = low, high end
   end
+  return count
 end
 
 local _, more = sweep(t, 200)
@@ -148,9 +150,8 @@ if want == 'members' or want == 'rows' then
     local last = walk(bounds[at], bounds[at + 1], in_order, conjuncts)
     if last then
       if #hits < 2 * enough or (enough > 0 and not in_order) then
-        fix_ends(bounds, at, last)
-        if #rest == 0 then break end
-        count = candidates(rest)
+        count = fix_ends(bounds, at, last)
+        if count == 0 then break end
       end
       return { 'ok', chosen, count, best, fewest, skip, looked_at, (at + 1) / 2, last, hits, rest }
     end
