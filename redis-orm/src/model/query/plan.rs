@@ -40,7 +40,7 @@ impl Plan {
     pub(super) fn new(schema: &Schema, filter: Node, order: Option<Order>) -> Self {
         let mut labels = Vec::new();
         filter.labels(&mut labels);
-        let budget = (3000 / labels.len().max(1)).clamp(4, 1000);
+        let budget = 3000 / labels.len().max(1);
         let (any_order, mut order) = (order.is_none(), order.unwrap_or_default());
         // New ids and later times sort last, so going backwards leaves most writers behind.
         order.descending |= any_order;
@@ -80,6 +80,10 @@ impl Plan {
             .iter_mut()
             .filter(|path| path.in_order)
             .for_each(|path| path.arrange(&order));
+
+        // Each range takes a command of its own, whatever else the script does.
+        let ranges: usize = paths.iter().map(|path| path.ranges.len()).sum();
+        let budget = budget.min(100_000 / ranges.max(1)).clamp(4, 1000);
 
         let mut packed = Pack::with_capacity(256);
         packed.texts(&labels).list(conjuncts.len());
