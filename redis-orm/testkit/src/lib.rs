@@ -19,4 +19,4 @@ pub use port::Port;
 pub use proxy::Proxy;
 pub use sentinel::Sentinels;
 pub use server::Server;
-pub use wait::{PATIENCE, eventually, pause_when, within};
+pub use wait::{PATIENCE, eventually, pause_when, runtime, within};

@@ -61,19 +61,15 @@ impl Proxy {
         let (running, dropped) = oneshot::channel();
         let shared = state.clone();
         std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-                .unwrap()
-                .block_on(async {
-                    let listener = TcpListener::from_std(listener).unwrap();
-                    tokio::spawn(async move {
-                        while let Ok((client, _)) = listener.accept().await {
-                            tokio::spawn(shared.clone().relay(client, upstream));
-                        }
-                    });
-                    let _ = dropped.await;
+            crate::runtime().block_on(async {
+                let listener = TcpListener::from_std(listener).unwrap();
+                tokio::spawn(async move {
+                    while let Ok((client, _)) = listener.accept().await {
+                        tokio::spawn(shared.clone().relay(client, upstream));
+                    }
                 });
+                let _ = dropped.await;
+            });
         });
         Self {
             port,

@@ -39,6 +39,12 @@ pub async fn pause_when<F: Future>(
     within("the call pauses or ends", paused).await
 }
 
+/// A runtime of the test's own, which it can leave idle or end.
+pub fn runtime() -> tokio::runtime::Runtime {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().build().unwrap()
+}
+
 /// [`eventually`], blocking the thread.
 pub(crate) fn until(what: impl Fn() -> String, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();

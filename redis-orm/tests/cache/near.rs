@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
-use testkit::{Bed, Cluster, Proxy, Server, eventually};
+use testkit::{Bed, Cluster, Proxy, Server, eventually, runtime};
 
 use crate::origin::*;
 
@@ -148,14 +148,14 @@ async fn memory_holds_about_as_many_rows_as_near_says() {
 #[test]
 fn memory_is_used_after_the_runtime_that_first_read_has_ended() {
     let (server, origin) = (Server::start(), Memory::with([flag(1)]));
-    let cache = on_own_runtime(async {
+    let cache = runtime().block_on(async {
         let cache = origin.cache(&server.connect().await);
         read(&cache).await;
         cache
     });
     // Past the time for which the first runtime's heartbeat vouched.
     std::thread::sleep(std::time::Duration::from_millis(1100));
-    on_own_runtime(eventually("it is in memory", async || {
+    runtime().block_on(eventually("it is in memory", async || {
         in_memory(&cache).await
     }));
 }

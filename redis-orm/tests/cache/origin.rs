@@ -282,9 +282,3 @@ pub async fn run<R: redis::FromRedisValue>(db: &Db, command: &[&str]) -> R {
         .await
         .unwrap()
 }
-
-/// Runs `future` on a runtime that ends with it.
-pub fn on_own_runtime<T>(future: impl Future<Output = T>) -> T {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_all().build().unwrap().block_on(future)
-}

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
-use testkit::{Proxy, Server, eventually};
+use testkit::{Proxy, Server, eventually, runtime};
 use tokio::sync::Semaphore;
 
 use crate::origin::*;
@@ -105,7 +105,7 @@ async fn a_silent_server_is_noticed_though_every_caller_gives_up_first() {
 #[test]
 fn a_runtime_that_ends_while_it_connects_leaves_the_db_to_others() {
     let (mut server, origin) = (Server::start(), Memory::with([product(1, 10)]));
-    let cache = on_own_runtime(async {
+    let cache = runtime().block_on(async {
         let cache = origin.cache(&server.connect().await);
         server.kill();
         eventually("reads do not wait", async || {
@@ -118,7 +118,7 @@ fn a_runtime_that_ends_while_it_connects_leaves_the_db_to_others() {
         cache
     });
     server.restart();
-    on_own_runtime(eventually("it is cached again", async || {
+    runtime().block_on(eventually("it is cached again", async || {
         price(&cache, 1).await == Some(10) && cache.stats().hits > 0
     }));
 }

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use futures_util::FutureExt;
 use redis_orm::Db;
-use testkit::{Child, eventually};
+use testkit::{Child, eventually, runtime};
 
 async fn socket_of(db: &Db) -> String {
     db.servers().await.unwrap().remove(0).address
@@ -38,8 +38,7 @@ async fn a_temporary_server_goes_when_its_process_is_killed() {
 
 #[test]
 fn a_temporary_server_goes_though_its_runtime_ends_with_a_call_given_up() {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let socket = builder.enable_all().build().unwrap().block_on(async {
+    let socket = runtime().block_on(async {
         let db = Db::temporary().await.unwrap();
         let socket = socket_of(&db).await;
         assert!(db.tables().now_or_never().is_none());

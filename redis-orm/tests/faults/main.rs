@@ -21,7 +21,7 @@ async fn endures_each_fault(stage: fn() -> Stage) {
     let _turn = TURN.lock().await;
     let mut stage = stage();
     let (mut load, mut rng) = (Load::new(|| stage.builder(), 1).await, Rng::with_seed(2));
-    for &fault in stage.faults() {
+    for fault in stage.faults() {
         println!("{fault:?}");
         load.endure(|| stage.inflict(fault, &mut rng)).await;
         assert_eq!(load.ledger().violations(), [""; 0], "after {fault:?}");

@@ -60,7 +60,7 @@ async fn soak(name: &str, mut stage: Stage, length: Duration, rng: &mut Rng) -> 
     let (started, mut faults) = (Instant::now(), BTreeMap::new());
     for report in 1..=REPORTS {
         while started.elapsed() < length * report / REPORTS {
-            let fault = *rng.choice(stage.faults()).unwrap();
+            let fault = rng.choice(stage.faults()).unwrap();
             *faults.entry(fault).or_insert(0) += 1;
             load.endure(|| stage.inflict(fault, rng)).await;
         }

@@ -50,31 +50,14 @@ impl Stage {
         }
     }
 
-    pub fn faults(&self) -> &'static [Fault] {
+    pub fn faults(&self) -> Vec<Fault> {
         use Fault::*;
-        match self {
-            Self::One(..) => &[Cut, LostReplies, Stall, Refuse, ScriptFlush, Full, Restart],
-            Self::Sentinel(_) => &[
-                Cut,
-                LostReplies,
-                Stall,
-                Refuse,
-                ScriptFlush,
-                Full,
-                KillPrimary,
-                FailOver,
-            ],
-            Self::Cluster(_) => &[
-                Cut,
-                LostReplies,
-                Stall,
-                Refuse,
-                ScriptFlush,
-                Full,
-                MoveSlots,
-                KillPrimary,
-            ],
-        }
+        let own: &[Fault] = match self {
+            Self::One(..) => &[Restart],
+            Self::Sentinel(_) => &[KillPrimary, FailOver],
+            Self::Cluster(_) => &[MoveSlots, KillPrimary],
+        };
+        [&[Cut, LostReplies, Stall, Refuse, ScriptFlush, Full], own].concat()
     }
 
     pub fn servers(&self) -> &[Server] {

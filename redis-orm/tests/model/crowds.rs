@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{join, join_all, try_join_all};
 use redis_orm::prelude::*;
-use testkit::{Cluster, PATIENCE, Proxy, Server, within};
+use testkit::{Cluster, PATIENCE, Proxy, Server, runtime, within};
 
 use crate::fixtures::*;
 
@@ -68,10 +68,6 @@ async fn a_primary_that_is_out_holds_up_no_write_to_another() {
 
 #[test]
 fn a_runtime_that_stands_idle_holds_up_no_write_on_another() {
-    let runtime = || {
-        let mut builder = tokio::runtime::Builder::new_current_thread();
-        builder.enable_all().build().unwrap()
-    };
     let (server, busy, idle) = (Server::start(), runtime(), runtime());
     let items = busy.block_on(server.connect()).table::<Item>();
     let begin = |id| {

@@ -1,13 +1,11 @@
 //! The models that several files use.
 
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::Poll;
 use std::time::Duration;
 
 use redis::FromRedisValue;
 use redis_orm::prelude::*;
-use testkit::{Bed, Proxy, Server, eventually};
+use testkit::{Bed, Proxy, Server, eventually, pause_when};
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const MOMENT: Duration = Duration::from_millis(30);
@@ -139,19 +137,9 @@ pub async fn gone(db: &Db, key: &str) {
 }
 
 /// Runs `call` until it has made `trips` more round trips, or has ended.
-async fn advance<F: Future>(
-    proxy: &Proxy,
-    trips: usize,
-    mut call: Pin<&mut F>,
-) -> Option<F::Output> {
+async fn advance<F: Future>(proxy: &Proxy, trips: usize, call: Pin<&mut F>) -> Option<F::Output> {
     let goal = proxy.round_trips() + trips;
-    poll_fn(|context| {
-        if proxy.round_trips() >= goal {
-            return Poll::Ready(None);
-        }
-        call.as_mut().poll(context).map(Some)
-    })
-    .await
+    pause_when(|| proxy.round_trips() >= goal, call).await
 }
 
 /// Runs `call` until it has made `trips` more round trips, and leaves it there.
