@@ -17,34 +17,24 @@
 //! | `temporary` | `Db::temporary()`, a private server for tests |
 //! | `uuid`, `chrono`, `time`, `jiff`, `rust_decimal` | those crates' types as fields |
 
-mod builder;
+mod base;
 mod cache;
 mod conn;
 mod db;
-mod error;
-mod fidelity;
-mod key;
-mod millis;
 mod model;
-mod pack;
-mod page;
 mod scope;
-mod target;
-mod token;
 mod value;
 mod workflow;
 
-pub use builder::DbBuilder;
+pub use base::error::{Cause, Error, Result};
+pub use base::page::{Cursor, Page};
 pub use cache::*;
 pub use conn::{Connection, ServerInfo};
-pub use db::Db;
-pub use error::{Cause, Error, Result};
+pub use db::{Db, DbBuilder, Target};
 pub use model::*;
-pub use page::{Cursor, Page};
 pub use redis;
 pub use redis_orm_derive::*;
 pub use redis_orm_macros::{cached, model, workflow};
-pub use target::Target;
 pub use value::*;
 pub use workflow::*;
 

@@ -10,7 +10,7 @@ use tracing::{Instrument, debug_span};
 
 use super::engine::{Engine, Slot, Writing};
 use super::{Cache, Cached};
-use crate::error::BoxError;
+use crate::base::error::BoxError;
 use crate::{Db, Error, KeyPart, Result};
 
 /// The entries that a transaction of your own changes, from [`Db::guard`].

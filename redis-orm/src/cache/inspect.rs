@@ -8,8 +8,8 @@ use serde::Serialize;
 use tracing::{Instrument, debug_span};
 
 use super::engine::{Keys, Kind, LIST, TOP};
+use crate::base::key::{escape, readings};
 use crate::conn::{Cursor, Request, parse};
-use crate::key::{escape, readings};
 use crate::{Db, Page, Result};
 
 /// How many entries a page aims for, and how many steps through the keyspace it may take to find them.

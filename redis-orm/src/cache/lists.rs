@@ -9,7 +9,7 @@ use tracing::Instrument;
 use super::engine::{Content, Shared, Slot};
 use super::typed::OTHER_KEY;
 use super::{Cache, Cached, ListOrigin, Listed, Serial};
-use crate::error::BoxError;
+use crate::base::error::BoxError;
 use crate::{Error, KeyPart, Result};
 
 /// `T::Origin`, named by way of [`Listed`], so that a type that has no lists is not also told that its

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Origin;
 use super::engine::Codec;
 use crate::KeyPart;
-use crate::millis::millis;
+use crate::base::millis::millis;
 
 /// A type that is kept in a [`Cache`](crate::Cache). `#[cached]` implements it.
 #[diagnostic::on_unimplemented(

@@ -9,7 +9,7 @@ use tracing::{Instrument, debug_span};
 
 use super::engine::{Content, Engine, Loader, Look, Slot};
 use crate::Result;
-use crate::error::BoxError;
+use crate::base::error::BoxError;
 
 /// Why a row that the origin gave is refused. Caching it would put it out of its invalidations' reach.
 pub(super) const OTHER_KEY: &str = "it returned a row under another key, or one row twice";

@@ -16,8 +16,8 @@ use tracing::Instrument;
 use super::CacheStats;
 use super::engine::{Codec, Content, Engine, Slot, Writing};
 use super::schema::Schema;
-use crate::error::{BoxError, Cause};
-use crate::key::escape_into;
+use crate::base::error::{BoxError, Cause};
+use crate::base::key::escape_into;
 use crate::{Db, Error, Result};
 
 /// A cache with no annotated type and no origin: each call brings its own loader or writer. It keeps

@@ -13,8 +13,9 @@ use redis::{
 
 use super::info::too_old;
 use super::{Config, Lifetime, ServerInfo};
-use crate::error::Cause;
-use crate::{Error, Result, token};
+use crate::base::error::Cause;
+use crate::base::token;
+use crate::{Error, Result};
 
 /// How long a server's eviction policy is believed before it is read again.
 const POLICY_LIFETIME: Duration = Duration::from_secs(60);
@@ -240,7 +241,7 @@ pub(super) fn unusable(address: &str, error: RedisError) -> Error {
     unavailable(address, error)
 }
 
-pub(super) fn unavailable(address: &str, source: impl Into<crate::error::BoxError>) -> Error {
+pub(super) fn unavailable(address: &str, source: impl Into<crate::base::error::BoxError>) -> Error {
     Error::Unavailable {
         server: address.to_owned(),
         source: Cause::new(source),

@@ -14,7 +14,7 @@ use super::node::{Dialer, Node};
 use super::request::Terms;
 use super::topology::Topology;
 use super::{Config, Observer, Request, ServerInfo};
-use crate::error::Cause;
+use crate::base::error::Cause;
 use crate::{Error, Result};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);

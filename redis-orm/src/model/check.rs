@@ -16,8 +16,8 @@ use super::row::Row;
 use super::schema::PRIMARY;
 use super::{Model, Table};
 use crate::Result;
+use crate::base::pack::Pack;
 use crate::conn::Script;
-use crate::pack::Pack;
 
 static INSPECT: Script = shard_script!(Reads, "lua/inspect.lua");
 

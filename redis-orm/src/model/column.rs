@@ -238,7 +238,7 @@ fn store_json<T: Serialize + DeserializeOwned>(
     value: &T,
     out: &mut Vec<u8>,
 ) -> Result<bool, BadValue> {
-    crate::fidelity::write_json(out, value).map_err(BadValue::new)?;
+    crate::base::fidelity::write_json(out, value).map_err(BadValue::new)?;
     Ok(true)
 }
 

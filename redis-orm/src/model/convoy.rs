@@ -14,7 +14,7 @@ use super::engine::Engine;
 use super::op::{Kind, Op};
 use super::write::{Mode, Outcome};
 use crate::Error;
-use crate::error::Cause;
+use crate::base::error::Cause;
 
 /// With fewer writes than this under way, each goes by itself.
 const CROWD: usize = 8;

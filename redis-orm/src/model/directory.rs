@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use redis::Cmd;
 
 use super::keys::Keys;
+use crate::base::key::{escape, unescape_text};
 use crate::conn::Request;
-use crate::key::{escape, unescape_text};
 use crate::{Db, Result};
 
 fn key(db: &Db) -> String {

@@ -5,10 +5,11 @@ use std::ops::Range;
 use super::row::{BadField, Row};
 use super::schema::{Label, PRIMARY, Schema, VERSION};
 use super::{Column, Model, limits};
-use crate::error::Cause;
-use crate::pack::Pack;
+use crate::base::error::Cause;
+use crate::base::pack::Pack;
+use crate::base::token;
 use crate::value::{BadValue, END, Identifier, SEPARATOR, Values, to_key};
-use crate::{Error, Result, token};
+use crate::{Error, Result};
 
 /// A record, ready to be written.
 #[derive(Debug)]

@@ -4,8 +4,8 @@ use redis::{FromRedisValue, Value};
 use tracing::instrument::{Instrument, Instrumented};
 
 use super::schema::FORMAT;
+use crate::base::key::{escape, glob};
 use crate::conn::{Request, Script, ScriptCall, parse};
-use crate::key::{escape, glob};
 use crate::value::SEPARATOR;
 use crate::{Db, Error, Result};
 

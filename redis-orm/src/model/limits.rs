@@ -21,7 +21,7 @@ pub(super) const FILTER_VALUES: usize = 1000;
 /// How deeply `and` and `or` alternate in one filter.
 pub(super) const FILTER_DEPTH: usize = 32;
 /// A hundred years in milliseconds, which leaves a deadline exact in Lua's doubles.
-pub(super) const LIFETIME: u64 = crate::millis::LONGEST;
+pub(super) const LIFETIME: u64 = crate::base::millis::LONGEST;
 
 /// The fields and index entries that one script of a batch writes.
 pub(super) const SCRIPT_WORK: usize = 2000;

@@ -53,7 +53,7 @@ pub(crate) mod private {
     pub use super::schema::{Options, Schema};
 
     /// The error of a model's validation.
-    pub type Invalid = crate::error::BoxError;
+    pub type Invalid = crate::base::error::BoxError;
 
     /// Runs the function that `validate` names.
     pub fn validate<M, E: Into<Invalid>>(

@@ -5,8 +5,8 @@ use super::engine::Engine;
 use super::expiry::millis;
 use super::row::Row;
 use super::schema::{Label, PRIMARY, Schema, VERSION};
+use crate::base::pack::Pack;
 use crate::conn::ScriptCall;
-use crate::pack::Pack;
 use crate::value::SEPARATOR;
 use crate::{Error, Result};
 

@@ -10,7 +10,7 @@ use super::op::Op;
 use super::row::Row;
 use super::write::found;
 use super::{Model, Table};
-use crate::error::Cause;
+use crate::base::error::Cause;
 use crate::value::to_key;
 use crate::{Error, Result};
 

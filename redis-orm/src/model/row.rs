@@ -6,7 +6,7 @@ use std::ops::Range;
 use redis::Value;
 
 use super::{Column, Model};
-use crate::error::Cause;
+use crate::base::error::Cause;
 use crate::value::BadValue;
 use crate::{Error, Result};
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encode::{Draft, Writer};
 use super::row::{BadField, Reader, Row};
-use crate::error::{BoxError, Cause};
+use crate::base::error::{BoxError, Cause};
 use crate::value::{Identifier, Shape, parse_key};
 use crate::{Error, Result};
 

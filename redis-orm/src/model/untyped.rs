@@ -12,9 +12,9 @@ use super::directory;
 use super::keys::{Keys, id_of, parse_layout, shard_script};
 use super::query::ranges::whole;
 use super::schema::{PRIMARY, VERSION};
+use crate::base::key::readings;
+use crate::base::page::{Cursor, check_page_size};
 use crate::conn::{Script, script};
-use crate::key::readings;
-use crate::page::{Cursor, check_page_size};
 use crate::{Db, Error, Page, Result};
 
 static CENSUS: Script = shard_script!(Reads, "lua/census.lua");

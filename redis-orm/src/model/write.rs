@@ -9,8 +9,8 @@ use super::engine::Engine;
 use super::keys::SCHEMA;
 use super::limits;
 use super::op::{Kind, Op};
+use crate::base::pack::Pack;
 use crate::conn::{Lifetime, Script, script};
-use crate::pack::Pack;
 use crate::{Error, Result};
 
 macro_rules! write_script {

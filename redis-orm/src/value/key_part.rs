@@ -1,7 +1,7 @@
 //! Values as parts of keys.
 
 use super::BadValue;
-use crate::key::{escape_into, unescape};
+use crate::base::key::{escape_into, unescape};
 
 /// A value that can be part of a key.
 ///

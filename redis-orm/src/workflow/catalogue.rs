@@ -14,8 +14,8 @@ use super::start::Begin;
 use super::store::{DEPTHS, Store, WORKERS};
 use super::worker::{LaneKind, LaneName};
 use super::{GraphJob, Run, RunId, Runs, WorkflowGraph, limits};
-use crate::error::{BoxError, Cause};
-use crate::key::unescape_text;
+use crate::base::error::{BoxError, Cause};
+use crate::base::key::unescape_text;
 use crate::{Db, Error, Result};
 
 impl Db {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::key::escape;
+use crate::base::key::escape;
 use crate::{Error, Result};
 
 /// The length of a fingerprint.

@@ -8,8 +8,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use ulid::{ULID_LEN, Ulid};
 
+use crate::Error;
+use crate::base::token;
 use crate::value::parse_ulid;
-use crate::{Error, token};
 
 /// The bits after the millisecond that keep the ids of one process in order.
 const SEQUENCE_BITS: u32 = 14;

@@ -9,8 +9,8 @@ use tracing::{Instrument, debug_span};
 use super::record::damaged;
 use super::store::{LIST, SWEEP, Store};
 use super::{RunId, RunLink, RunStatus, RunSummary, Workflow, limits};
-use crate::key::escape;
-use crate::page::check_page_size;
+use crate::base::key::escape;
+use crate::base::page::check_page_size;
 use crate::{Db, Error, Page, Result};
 
 const DEFAULT_PAGE: usize = 50;

@@ -11,7 +11,7 @@ use super::graph::Definition;
 use super::record::{self, Field, Header, Record, Snapshot, Stage};
 use super::store::{Store, WATCH};
 use super::{JobPhase, RunId};
-use crate::key::{escape, unescape_text};
+use crate::base::key::{escape, unescape_text};
 use crate::{Error, Result};
 
 /// Where a run stands.

@@ -4,8 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{RunId, limits};
-use crate::error::{BoxError, Cause};
-use crate::{Error, Result, fidelity};
+use crate::base::error::{BoxError, Cause};
+use crate::base::fidelity;
+use crate::{Error, Result};
 
 /// A value that a run stores: an input, an output or a fan-out item. Every serde type is one.
 #[diagnostic::on_unimplemented(

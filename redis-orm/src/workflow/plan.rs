@@ -2,8 +2,8 @@
 
 use super::graph::Definition;
 use super::{GraphJob, JobKind, JobPhase};
-use crate::key::escape;
-use crate::pack::Pack;
+use crate::base::key::escape;
+use crate::base::pack::Pack;
 
 /// The most outputs that come with a claim. A job that uses more fetches them.
 const INLINED_OUTPUTS: usize = 4;

@@ -19,7 +19,7 @@ use super::store::{CONTROL, RESUME, Store, not_found};
 use super::{
     ItemMonitor, JobOutput, Monitor, Occurrence, RunId, RunStatus, Workflow, WorkflowGraph,
 };
-use crate::millis::millis;
+use crate::base::millis::millis;
 use crate::{Error, Result};
 
 /// How often `wait` looks for itself, in case a fail-over lost its request to be told.

@@ -11,10 +11,11 @@ use super::declare::NewRun;
 use super::graph::Definition;
 use super::store::{START, Store, not_found, refusal};
 use super::{Run, RunId, RunLink, RunStatus, Workflow, limits, payload};
-use crate::error::Cause;
-use crate::key::escape;
-use crate::millis::millis;
-use crate::{Db, Error, Result, token};
+use crate::base::error::Cause;
+use crate::base::key::escape;
+use crate::base::millis::millis;
+use crate::base::token;
+use crate::{Db, Error, Result};
 
 /// The script calls that `start_many` has in flight.
 const BATCHES_IN_FLIGHT: usize = 4;

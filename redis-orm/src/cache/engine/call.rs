@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::RENEWAL;
-use crate::error::{BoxError, panic_message};
+use crate::base::error::{BoxError, panic_message};
 
 /// Runs a call to the origin, for no longer than `timeout`.
 pub(super) async fn contained<R>(

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Engine;
-use crate::error::{BoxError, Cause};
-use crate::fidelity::digest;
+use crate::base::error::{BoxError, Cause};
+use crate::base::fidelity::digest;
 use crate::{Error, Result};
 
 const FORMAT: u8 = b'1';

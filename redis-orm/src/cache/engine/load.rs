@@ -11,8 +11,9 @@ use super::gates::Ticket;
 use super::look::Unusable;
 use super::scripts::{Claim, Role};
 use super::{Content, Engine, LEASE, Look, RENEWAL, Slot};
-use crate::error::BoxError;
-use crate::{Error, Result, token};
+use crate::base::error::BoxError;
+use crate::base::token;
+use crate::{Error, Result};
 
 /// How many loads or unusable values a reader sees come and go before it loads for itself. Without
 /// a bound, an entry that is invalidated faster than it loads would starve its readers, and so would

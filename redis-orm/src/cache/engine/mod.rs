@@ -26,7 +26,7 @@ pub(super) use write::Writing;
 
 use super::schema::Schema;
 use super::stats::Counters;
-use crate::error::{BoxError, Cause};
+use crate::base::error::{BoxError, Cause};
 use crate::{Db, Error, Result};
 use gates::Gates;
 use near::Near;

@@ -7,8 +7,8 @@ use redis::Value;
 use super::look::Unusable;
 use super::slot::TOP;
 use super::{Content, Engine, Kind, LEASE, Slot};
+use crate::base::millis::millis;
 use crate::conn::{Lifetime, Request, Script, ScriptCall, parse, script};
-use crate::millis::millis;
 use crate::{Error, Result};
 
 static CLAIM: Script = script!(

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::key::{Namespace, escape, glob, unescape_text};
+use crate::base::key::{Namespace, escape, glob, unescape_text};
 use crate::{Error, Result};
 
 /// The field that holds a list's lease, or the mark that it is complete. No element's name has braces.

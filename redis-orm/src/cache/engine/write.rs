@@ -8,8 +8,9 @@ use futures_util::future::join_all;
 use super::call::{contained, renewing};
 use super::scripts::Role;
 use super::{Content, Engine, Slot};
-use crate::error::{BoxError, Cause};
-use crate::{Error, Result, token};
+use crate::base::error::{BoxError, Cause};
+use crate::base::token;
+use crate::{Error, Result};
 
 /// A write to some entries of one cache, from its intents to its end. If it is dropped, the intents
 /// are left to expire, since the origin may yet commit.

@@ -24,7 +24,7 @@ use super::op::Op;
 use super::schema::parse_id;
 use super::write::found;
 use super::{Model, Record, Table};
-use crate::page::{Cursor, check_page_size};
+use crate::base::page::{Cursor, check_page_size};
 use crate::value::to_key;
 use crate::{Error, Page, Result};
 

@@ -1,9 +1,9 @@
 //! A filter without its Rust types.
 
 use super::ranges::{Ranges, whole};
+use crate::base::pack::Pack;
 use crate::model::encode::Memo;
 use crate::model::schema::Label;
-use crate::pack::Pack;
 use crate::value::SEPARATOR;
 
 #[derive(Debug, Clone)]

@@ -3,8 +3,8 @@
 use super::node::Node;
 use super::order::{Order, Position};
 use super::ranges::{Range, Ranges, past, whole};
+use crate::base::pack::Pack;
 use crate::model::schema::{Label, PRIMARY, Schema};
-use crate::pack::Pack;
 use crate::value::END;
 
 /// Ranges of index members that include every match.

@@ -6,13 +6,13 @@ use super::order::Position;
 use super::plan::{Plan, successor};
 use super::ranges::Range;
 use crate::Result;
+use crate::base::pack::Pack;
 use crate::conn::Script;
 use crate::model::encode::Memo;
 use crate::model::engine::Engine;
 use crate::model::keys::{id_of, shard_script};
 use crate::model::registry::Unreadable;
 use crate::model::row::Row;
-use crate::pack::Pack;
 
 static QUERY: Script = shard_script!(Tidies, "../lua/lib/filter.lua", "../lua/query.lua");
 

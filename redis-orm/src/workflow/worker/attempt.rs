@@ -12,9 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::repertoire::{Needs, Served};
 use super::stopwatch::Stopwatch;
+use crate::base::error::panic_message;
+use crate::base::millis::millis;
+use crate::base::token;
 use crate::conn::Script;
-use crate::error::panic_message;
-use crate::millis::millis;
 use crate::workflow::declare::{Arguments, Step, Values};
 use crate::workflow::items::StoredJob;
 use crate::workflow::job::Signal;
@@ -24,7 +25,7 @@ use crate::workflow::store::{PROGRESS, STOCK, Store};
 use crate::workflow::{
     GraphJob, JobContext, JobError, JobResult, RunId, WorkflowGraph, fatal, limits,
 };
-use crate::{Error, Result, token};
+use crate::{Error, Result};
 
 /// How long to wait before trying Redis again.
 const OUTAGE_PAUSE: Duration = Duration::from_millis(250);

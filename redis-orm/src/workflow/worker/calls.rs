@@ -9,7 +9,7 @@ use super::Settings;
 use super::attempt::{Claim, Verdict};
 use super::repertoire::Repertoire;
 use crate::Result;
-use crate::millis::millis;
+use crate::base::millis::millis;
 use crate::workflow::limits;
 use crate::workflow::store::{RENEW, SWEEP, Store, TURN};
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::calls::{Call, Report};
 use super::lane::{Lane, LaneKind};
-use crate::token;
+use crate::base::token;
 use crate::workflow::limits;
 
 /// The most tasks that one turn claims.

@@ -4,10 +4,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::calls::Caller;
-use crate::millis::millis;
+use crate::base::millis::millis;
+use crate::base::token;
 use crate::workflow::WorkerInfo;
 use crate::workflow::store::PRESENCE;
-use crate::{Error, Result, token};
+use crate::{Error, Result};
 
 /// The longest time between two announcements.
 const INTERVAL: Duration = Duration::from_secs(3);

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::Settings;
 use super::lane::{Lane, LaneKind, LaneName};
-use crate::key::escape;
+use crate::base::key::escape;
 use crate::workflow::declare::{Arguments, Step};
 use crate::workflow::graph::Definition;
 use crate::workflow::store::Store;

@@ -1,5 +1,8 @@
 //! The handle that everything starts from.
 
+mod builder;
+mod target;
+
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt;
@@ -8,11 +11,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use self::builder::DbBuilder;
+pub use self::target::Target;
 use crate::Result;
-use crate::builder::DbBuilder;
+use crate::base::key::Namespace;
 use crate::conn::{Connection, Redis, ServerInfo};
-use crate::key::Namespace;
-use crate::target::Target;
 
 /// A Redis server or cluster, and a namespace in it. Clones are cheap and share their connections.
 ///

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tracing::{Instrument, debug_span};
 
+use crate::base::key::Namespace;
 use crate::conn::{Config, Redis};
 use crate::db::Settings;
-use crate::key::Namespace;
-use crate::target::{self, Target};
+use crate::db::target::{self, Target};
 use crate::{Db, Error, Result};
 
 /// The settings of a [`Db`], from [`Db::builder`].
