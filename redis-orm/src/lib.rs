@@ -56,6 +56,9 @@ pub mod __private {
     pub use redis_orm_macros::{__Cached, __Model};
     pub use serde;
 
+    pub use crate::__equality as equality;
+    pub use crate::base::fidelity::{Equality, EqualityOf, NoEquality};
+
     #[cfg(all(feature = "temporary", unix))]
     pub use crate::conn::temporary::ServerProcess;
 

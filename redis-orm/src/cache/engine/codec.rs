@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::Engine;
 use crate::base::error::{BoxError, Cause};
-use crate::base::fidelity::digest;
+use crate::base::fidelity::{Equality, Likeness};
 use crate::{Error, Result};
 
 const FORMAT: u8 = b'1';
@@ -110,7 +110,8 @@ impl Codec {
                         .with_struct_map()
                         .with_human_readable(),
                 )?;
-                Ok(decode::<V>(&out[HEADER..]).is_some_and(|copy| digest(&copy) == digest(row)))
+                Ok(decode::<V>(&out[HEADER..])
+                    .is_some_and(|copy| Equality::UNKNOWN.compare(row, &copy) != Likeness::Changed))
             },
             decode: |bytes| Some(Arc::new(decode::<V>(bytes)?)),
         }

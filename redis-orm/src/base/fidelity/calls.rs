@@ -1,4 +1,4 @@
-//! Telling whether a value survives its encoding, for types that are not `PartialEq`.
+//! What the calls that a value makes to a serializer say about it.
 //!
 //! MessagePack, like JSON, writes `Some(None)` as it writes `None`, and an untagged enum may come
 //! back as another variant. Both show in the calls that the value makes to a serializer.
@@ -6,38 +6,27 @@
 use std::fmt::{self, Error};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer, ser};
 
 /// A sum over those calls. It ignores their order, which a `HashSet` does not keep.
-pub(crate) fn digest(value: &impl Serialize) -> Option<u64> {
+pub(super) fn digest(value: &impl Serialize) -> Option<u64> {
     witness(value, Digest(0)).map(|digest| digest.0)
 }
 
 /// The same without what strings say. JSON keeps them exactly, so one that comes back otherwise was
 /// tidied by its own type, as a decimal's `-0` is.
-fn outline(value: &impl Serialize) -> Option<u64> {
+pub(super) fn outline(value: &impl Serialize) -> Option<u64> {
     witness(value, Outline(Digest(0))).map(|outline| outline.0.0)
 }
 
-/// Appends `value` as JSON, and gives an error unless that reads back the same.
-pub(crate) fn write_json<T>(out: &mut Vec<u8>, value: &T) -> serde_json::Result<()>
-where
-    T: Serialize + DeserializeOwned,
-{
-    let start = out.len();
-    serde_json::to_writer(&mut *out, value)?;
-    let fault = match serde_json::from_slice::<T>(&out[start..]) {
-        Ok(copy) if outline(&copy) == outline(value) => return Ok(()),
-        Ok(_) => "its JSON would read back changed".to_owned(),
-        Err(error) => format!("its JSON would not read back: {error}"),
-    };
-    Err(ser::Error::custom(lost_to_null(value).unwrap_or(fault)))
+/// What in the value JSON silently turns into `null`: NaN, an infinity, or `Some` of an empty value.
+pub(super) fn lost_to_null(value: &impl Serialize) -> Option<String> {
+    witness(value, Nulls::default())?.loss
 }
 
-/// What in the value JSON silently turns into `null`: NaN, an infinity, or `Some` of an empty value.
-fn lost_to_null(value: &impl Serialize) -> Option<String> {
-    witness(value, Nulls::default())?.loss
+/// Whether the value is or holds a struct, which may have fields that serde skips.
+pub(super) fn has_struct(value: &impl Serialize) -> bool {
+    witness(value, Structs(false)).is_some_and(|structs| structs.0)
 }
 
 fn witness<W: Witness>(value: &impl Serialize, witness: W) -> Option<W> {
@@ -69,6 +58,20 @@ impl Witness for Outline {
             "serialize_str" => self.0.see(call, ()),
             _ => self.0.see(call, detail),
         }
+    }
+}
+
+struct Structs(bool);
+
+impl Witness for Structs {
+    fn see(&mut self, call: &str, _: impl Hash) {
+        self.0 |= matches!(
+            call,
+            "serialize_struct"
+                | "serialize_struct_variant"
+                | "serialize_tuple_struct"
+                | "serialize_tuple_variant"
+        );
     }
 }
 
