@@ -37,10 +37,11 @@ impl Db {
                 reason: reason.to_owned(),
             });
         }
+        let runs = crate::workflow::clear(self).await?;
         let removed = self
             .redis()
             .scan(self.namespace().contents_pattern())
             .unlink_all();
-        removed.instrument(tracing::debug_span!("clear")).await
+        Ok(runs + removed.instrument(tracing::debug_span!("clear")).await?)
     }
 }

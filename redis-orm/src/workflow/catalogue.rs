@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -11,7 +12,7 @@ use tracing::{Instrument, debug_span};
 use super::declare::InputWriter;
 use super::graph::Definition;
 use super::start::Begin;
-use super::store::{DEPTHS, Store, WORKERS};
+use super::store::{DEPTHS, Store, WORKERS, if_found};
 use super::worker::{LaneKind, LaneName};
 use super::{GraphJob, Run, RunId, Runs, WorkflowGraph, limits};
 use crate::base::error::{BoxError, Cause};
@@ -99,7 +100,8 @@ impl Workflows {
     pub async fn list(&self) -> Result<Vec<WorkflowInfo>> {
         async {
             let names = Store::open(&self.db).await?.names().await?;
-            try_join_all(names.iter().map(|name| self.get(name))).await
+            let reads = names.iter().map(|name| self.get(name).map(if_found));
+            Ok(try_join_all(reads).await?.into_iter().flatten().collect())
         }
         .instrument(debug_span!("workflows.list"))
         .await
@@ -179,7 +181,10 @@ impl Workflows {
                 for (name, length) in lanes {
                     let lane = LaneName::parse(&name).filter(|lane| lane.kind.holds_tasks());
                     let Some(lane) = lane else { continue };
-                    let definition = store.definition(partition, lane.fingerprint).await?;
+                    let definition = store.definition(partition, lane.fingerprint).await;
+                    let Some(definition) = if_found(definition)? else {
+                        continue;
+                    };
                     let key = (definition.graph.name.clone(), unescape_text(lane.queue));
                     let (ready, delayed) = depths.entry(key).or_insert((0, 0));
                     *if lane.kind == LaneKind::Delayed {

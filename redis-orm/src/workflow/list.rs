@@ -7,11 +7,11 @@ use futures_util::future::try_join_all;
 use tracing::{Instrument, debug_span};
 
 use super::record::damaged;
-use super::store::{LIST, SWEEP, Store};
+use super::store::{LIST, SWEEP, Store, if_found};
 use super::{RunId, RunLink, RunStatus, RunSummary, Workflow, limits};
 use crate::base::key::escape;
 use crate::base::page::check_page_size;
-use crate::{Db, Error, Page, Result};
+use crate::{Db, Page, Result};
 
 const DEFAULT_PAGE: usize = 50;
 
@@ -194,17 +194,12 @@ impl Runs {
 impl Store {
     /// `None` if the run has gone since it was listed.
     async fn summary(&self, id: RunId) -> Result<Option<RunSummary>> {
-        let mut snapshot = match self.snapshot(id, &["l".to_owned()]).await {
-            Err(Error::NotFound { .. }) => return Ok(None),
-            snapshot => snapshot?,
+        let read = async {
+            let mut snapshot = self.snapshot(id, &["l".to_owned()]).await?;
+            let (link, header) = (snapshot.fields.pop().flatten(), snapshot.header);
+            let definition = self.definition(id.partition(), &header.fingerprint).await?;
+            Ok(RunSummary::new(id, &definition.graph.name, &header, &link))
         };
-        let (link, header) = (snapshot.fields.pop().flatten(), snapshot.header);
-        let definition = self.definition(id.partition(), &header.fingerprint).await?;
-        Ok(Some(RunSummary::new(
-            id,
-            &definition.graph.name,
-            &header,
-            &link,
-        )))
+        if_found(read.await)
     }
 }

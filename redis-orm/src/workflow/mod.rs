@@ -4,6 +4,7 @@
 //! `list` and `catalogue` are the client's calls, and `worker` runs the jobs.
 
 mod catalogue;
+mod clear;
 mod context;
 mod declare;
 mod graph;
@@ -23,6 +24,7 @@ mod store;
 mod worker;
 
 pub use catalogue::{QueueDepth, RunCounts, WorkerInfo, WorkflowInfo, Workflows};
+pub(crate) use clear::clear;
 pub use context::JobContext;
 pub use declare::{StateOf, Workflow};
 pub use graph::{GraphJob, GraphLink, JobKind, JobPhase, WorkflowGraph};

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join_all;
 use tracing::{Instrument, Span, debug_span};
@@ -196,19 +196,23 @@ impl Store {
         Ok(started.into_iter().flatten().collect())
     }
 
-    /// Stores the graph first if the partition lacks it.
+    /// Registers the graph first if the partition lacks it, and again if a `clear` comes in between.
     async fn create(
         &self,
         definition: &Definition,
         batch: &Batch<'_>,
         begin: &Begin,
     ) -> Result<Option<(String, String)>> {
-        match self.try_create(definition, batch, begin).await {
-            Err(error) if refusal(&error, "NOGRAPH").is_some() => {
-                Box::pin(self.register(definition)).await?;
-                self.try_create(definition, batch, begin).await
+        let mut first_refusal = None::<Instant>;
+        loop {
+            let reply = self.try_create(definition, batch, begin).await;
+            if !matches!(&reply, Err(error) if refusal(error, "NOGRAPH").is_some())
+                || first_refusal.is_some_and(|at| at.elapsed() > self.db().settings().timeout)
+            {
+                return reply;
             }
-            reply => reply,
+            first_refusal.get_or_insert_with(Instant::now);
+            Box::pin(self.register(definition)).await?;
         }
     }
 

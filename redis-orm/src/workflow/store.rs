@@ -49,6 +49,9 @@ scripts! {
     STOCK: Writes, ["run", "plan", "task", "sprawl"], "stock";
     WATCH: Tidies, ["run", "find", "snapshot"], "watch";
     PRESENCE: Tidies, [], "presence";
+    CLEAR_MARK: Tidies, [], "clear_mark";
+    CLEAR_PARTITION: Frees, ["run", "find", "plan", "task", "lanes", "heads", "entry", "purge"], "clear_partition";
+    CLEAR_CATALOGUE: Frees, [], "clear_catalogue";
     FIELDS: Reads, ["run", "snapshot"], "fields";
     ITEMS: Reads, ["run", "find", "plan", "task"], "items";
     LIST: Reads, [], "list";
@@ -189,14 +192,17 @@ impl Store {
             .unwrap_or(error)
     }
 
-    /// Stores a graph in the catalogue, and then in every partition.
+    /// Stores a graph in the catalogue and in every partition.
+    ///
+    /// The catalogue comes first, since it settles the number of partitions. It is written again at
+    /// the end, in case a `clear` removed it in between.
     pub(super) async fn register(&self, definition: &Definition) -> Result<()> {
         let Definition {
             json, fingerprint, ..
         } = definition;
         let entry = (format!("workflow:{}", definition.graph.name), json);
-        let call = self.on_catalogue(&REGISTER).arg(entry);
-        self.write::<()>(call).await?;
+        let catalogue = || self.write::<()>(self.on_catalogue(&REGISTER).arg(&entry));
+        catalogue().await?;
         remember(
             &self.0.known.partitions,
             &self.0.catalogue,
@@ -208,7 +214,8 @@ impl Store {
             let call = self.on_partition(&REGISTER, partition);
             self.write::<()>(call.arg(&graph).arg(&plan))
         });
-        try_join_all(partitions).await.map(drop)
+        try_join_all(partitions).await?;
+        catalogue().await
     }
 
     /// The graph with this fingerprint, which a run in `partition` has.
@@ -290,5 +297,13 @@ pub(super) fn not_found(kind: &str, id: impl ToString) -> Error {
     Error::NotFound {
         model: kind.to_owned(),
         id: id.to_string(),
+    }
+}
+
+/// Turns `NotFound` into `None`, for what may have been removed since it was listed.
+pub(super) fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::NotFound { .. }) => Ok(None),
+        result => result.map(Some),
     }
 }

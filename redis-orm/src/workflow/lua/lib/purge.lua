@@ -2,7 +2,7 @@
 -- luacheck: read globals call sub stem run annex fetch enter peek drop remove_timed file publish
 
 local function unlink_annexes(slot)
-  call('UNLINK', annex('items', slot), annex('failed', slot), annex('steps', slot), annex('errors', slot))
+  return call('UNLINK', annex('items', slot), annex('failed', slot), annex('steps', slot), annex('errors', slot))
 end
 
 -- Takes the current run's jobs out of the delayed lanes. Gives the number of commands that it took.
@@ -15,9 +15,9 @@ local function cancel_delays()
   return size
 end
 
--- Removes the current run. Gives a measure of the work that it took.
+-- Removes the current run. Gives a measure of the work that it took, and the number of keys removed.
 local function purge()
-  local work = 3
+  local work, keys = 3, 1
   local link, once = unpack(call('HMGET', run.key, 'l', 'k'))
   if once and call('HGET', stem .. ':once', once) == run.id then
     call('HDEL', stem .. ':once', once)
@@ -25,7 +25,7 @@ local function purge()
   if run.sprawls == 1 then
     local size = run.plan.outline.size
     for position = 0, size - 1 do
-      unlink_annexes(position)
+      keys = keys + unlink_annexes(position)
     end
     work = work + size
   end
@@ -40,7 +40,7 @@ local function purge()
   if run.watched == 1 then
     publish('ended', run.id)
   end
-  return work
+  return work, keys
 end
 
 -- Drops up to `limit` tasks of stopped and deleted runs from the head of a lane. Gives how many.
