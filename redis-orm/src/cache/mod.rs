@@ -12,6 +12,8 @@ mod typed;
 mod value_cache;
 mod writes;
 
+#[allow(unused_imports, reason = "`Db::clear` is about to call it")]
+pub(crate) use engine::clear_keys;
 pub use guard::Guard;
 pub use handle::Cache;
 pub use inspect::{EntryInfo, EntryState, StoredCache};

@@ -1,6 +1,7 @@
 //! The one protocol behind single entries, batches and lists. `lua/lib/entry.lua` states its rule.
 
 mod call;
+mod clear;
 mod codec;
 mod gates;
 mod load;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+pub(crate) use clear::clear_keys;
 pub use codec::Codec;
 pub(super) use codec::{Content, Kind, Shared};
 pub(super) use load::Loader;

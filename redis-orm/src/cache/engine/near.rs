@@ -126,6 +126,14 @@ impl Near {
     }
 }
 
+/// Drops this process's copies of these Redis keys, without waiting for the server to say so.
+pub(super) fn forget_keys(db: &Db, keys: &[String]) {
+    if let Some(tracker) = db.state::<OnceLock<Arc<Tracker>>>().get() {
+        keys.iter()
+            .for_each(|key| tracker.changes.note(key.as_bytes()));
+    }
+}
+
 /// The tracking connections, which all near caches of a `Db` share.
 struct Tracker {
     redis: Redis,

@@ -32,3 +32,5 @@ impl Near {
 
     pub(super) fn forget_all(&self) {}
 }
+
+pub(super) fn forget_keys(_: &Db, _: &[String]) {}

@@ -146,3 +146,59 @@ impl Slot {
         [self.key(), ":id"].concat()
     }
 }
+
+/// Where a counter is kept for a while after its scope was cleared: under the same prefix and tag,
+/// but where no scope's pattern finds it.
+pub(super) fn retired_counter(counter: &str) -> String {
+    counter.replacen('{', "~{", 1)
+}
+
+/// What a cache keeps in a Redis key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum KeyKind {
+    Entry,
+    Intents,
+    Counter,
+    Directory,
+}
+
+impl KeyKind {
+    /// The kind of a key of any namespace, or `None` if it is not a cache's.
+    pub(super) fn of(key: &str) -> Option<Self> {
+        let (tag, suffix) = key.split_once('{')?.1.split_once('}')?;
+        let tag = match tag.strip_prefix('/') {
+            Some(scoped) => scoped.split_once(':')?.1,
+            None => tag,
+        };
+        match suffix {
+            "" if tag == "c" => Some(Self::Directory),
+            _ if !tag.starts_with("c:") => None,
+            "" => Some(Self::Entry),
+            ":id" => Some(Self::Counter),
+            _ => Some(Self::Intents),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_says_whether_it_is_a_caches() {
+        let root = Namespace::root("c:x").unwrap();
+        for namespace in [root.child("c").child("a:c:}"), root] {
+            let keys = Keys::new(&namespace, "Pet");
+            let slot = keys.element(|out| out.push('1'), |out| out.push_str("1:id"));
+            let slot = slot.unwrap();
+            let kinds = Vec::from_iter(slot.script_keys().iter().map(|key| KeyKind::of(key)));
+            let expected = [KeyKind::Entry, KeyKind::Intents, KeyKind::Intents];
+            assert_eq!(kinds, expected.map(Some));
+            assert_eq!(KeyKind::of(&slot.counter()), Some(KeyKind::Counter));
+            assert_eq!(KeyKind::of(&keys.names), Some(KeyKind::Directory));
+            for other in [namespace.colocated("m:c") + ":c:1", namespace.tagged("w:3")] {
+                assert_eq!(KeyKind::of(&other), None);
+            }
+        }
+    }
+}
