@@ -59,23 +59,24 @@ mod uuid {
 
 #[cfg(feature = "chrono")]
 mod chrono {
-    use ::chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Utc};
+    use ::chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Timelike, Utc};
 
     use super::*;
+    use crate::value::field::utf8;
 
     /// Seconds and then nanoseconds, since a leap second has over a billion of those.
     macro_rules! instants {
-        ($($type:ty, $encoding:literal, $to_utc:path;)*) => {$(
-            field!($type, $encoding, |time| format_args!("{time:?}"), parse, [
+        ($($type:ty, $encoding:literal, $to_utc:path, $decode:path;)*) => {$(
+            field!($type, $encoding, |time| format_args!("{:?}", writable(time)?), $decode, [
                 $to_utc(time).timestamp(),
                 $to_utc(time).timestamp_subsec_nanos()
             ]);
         )*};
     }
     instants! {
-        DateTime<Utc>, "chrono", DateTime::to_utc;
-        DateTime<FixedOffset>, "chrono", DateTime::to_utc;
-        NaiveDateTime, "chrono", NaiveDateTime::and_utc;
+        DateTime<Utc>, "chrono", DateTime::to_utc, parse;
+        DateTime<FixedOffset>, "chrono", DateTime::to_utc, parse_zoned;
+        NaiveDateTime, "chrono", NaiveDateTime::and_utc, parse;
     }
     field!(
         NaiveDate,
@@ -84,6 +85,42 @@ mod chrono {
         parse,
         [date.year(), date.ordinal()]
     );
+
+    /// Chrono allows a leap second anywhere in a minute, but only the last has a text of its own.
+    fn writable<T: Timelike>(time: &T) -> Result<&T, BadValue> {
+        if time.nanosecond() >= 1_000_000_000 && time.second() != 59 {
+            return Err(BadValue::new(
+                "a leap second that does not end its minute would read back as the next second",
+            ));
+        }
+        Ok(time)
+    }
+
+    fn parse_zoned(text: &[u8]) -> Result<DateTime<FixedOffset>, BadValue> {
+        parse(text).or_else(|error| parse_unusual(utf8(text)?).ok_or(error))
+    }
+
+    /// Reads what chrono writes and cannot parse: an offset with seconds, or a local date that is
+    /// a day outside its range.
+    fn parse_unusual(text: &str) -> Option<DateTime<FixedOffset>> {
+        let (local, offset) = text.split_at(text.rfind(['+', '-'])?);
+        let seconds = match offset.matches(':').count() {
+            2 => offset.rsplit(':').next()?.parse::<u8>().ok()?.into(),
+            _ => 0,
+        };
+        let minutes = offset.get(..6)?.parse::<FixedOffset>().ok()?;
+        let sign = if offset.starts_with('-') { -1 } else { 1 };
+        let offset = FixedOffset::east_opt(minutes.local_minus_utc() + sign * seconds)?;
+
+        // The calendar repeats every 400 years, so the offset is applied in a year that is in range.
+        let (year, rest) = local.split_at(local.get(1..)?.find('-')? + 1);
+        let year: i32 = year.parse().ok()?;
+        let stand_in = 2000 + year.rem_euclid(400);
+        let local: NaiveDateTime = format!("{stand_in}{rest}").parse().ok()?;
+        let utc = local.checked_sub_offset(offset)?;
+        let utc = utc.with_year(year.checked_add(utc.year() - stand_in)?)?;
+        Some(DateTime::from_naive_utc_and_offset(utc, offset))
+    }
 }
 
 #[cfg(feature = "time")]
