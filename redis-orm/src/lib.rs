@@ -19,6 +19,7 @@
 
 mod base;
 mod cache;
+mod common;
 mod conn;
 mod db;
 mod model;

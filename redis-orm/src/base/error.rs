@@ -233,8 +233,12 @@ pub enum Error {
 
     /// The server's eviction policy could drop data that must not be lost.
     #[error(
-        "Redis at {server} has `maxmemory-policy {policy}` and may evict this data; \
-         set it to `noeviction`, or accept the loss with `Db::builder(..).allow_eviction()`"
+        "Redis at {server} has `maxmemory-policy {policy}` and may evict this data; {}",
+        match policy.starts_with("volatile-") {
+            true => "set it to `noeviction`, or accept that records with a lifetime may go early \
+                     with `Db::builder(..).allow_eviction()`",
+            false => "set it to `noeviction` or to a `volatile-*` policy",
+        }
     )]
     Evictable {
         /// The server's address.

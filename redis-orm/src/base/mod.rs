@@ -3,6 +3,7 @@
 pub(crate) mod error;
 pub(crate) mod fidelity;
 pub(crate) mod key;
+pub(crate) mod lua;
 pub(crate) mod millis;
 pub(crate) mod pack;
 pub(crate) mod page;

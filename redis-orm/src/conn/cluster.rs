@@ -169,7 +169,7 @@ impl Cluster {
 }
 
 /// The slot of a key: that of its `{tag}`, if it has one that is not empty.
-fn slot(key: &[u8]) -> u16 {
+pub(super) fn slot(key: &[u8]) -> u16 {
     let tag = key.iter().position(|&byte| byte == b'{').and_then(|open| {
         let rest = &key[open + 1..];
         rest.iter()

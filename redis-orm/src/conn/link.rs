@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, SendError};
 use redis::{
-    AsyncConnectionConfig, Cmd, ConnectionInfo, ErrorKind, ProtocolVersion, PushInfo, PushKind,
-    RedisError,
+    AsyncConnectionConfig, Cmd, ConnectionInfo, ErrorKind, InfoDict, ProtocolVersion, PushInfo,
+    PushKind, RedisError, RedisResult,
 };
 
+use super::deadline::{Deadline, ServerClock};
 use super::info::too_old;
 use super::{Config, Lifetime, ServerInfo};
 use crate::base::error::Cause;
 use crate::base::token;
 use crate::{Error, Result};
 
-/// How long a server's eviction policy is believed before it is read again.
-const POLICY_LIFETIME: Duration = Duration::from_secs(60);
+/// How long a server's eviction policy and clock are believed before they are read again.
+const READING_LIFETIME: Duration = Duration::from_secs(60);
 
 /// Commands that may wait to be written. The client crate's 50 makes concurrent callers queue.
 const QUEUE: usize = 1024;
@@ -92,7 +93,16 @@ pub(super) struct Link {
     pub(super) process: Arc<str>,
     pub(super) connection: MultiplexedConnection,
     pub(super) fuse: Arc<Fuse>,
-    info: Mutex<(Instant, ServerInfo)>,
+    reading: Mutex<Reading>,
+}
+
+/// What a server said about itself.
+struct Reading {
+    /// When it was last asked.
+    asked: Instant,
+    info: ServerInfo,
+    /// An error if the user may not call `TIME`, and so may not write.
+    clock: Result<ServerClock>,
 }
 
 impl Link {
@@ -107,7 +117,7 @@ impl Link {
             watch.forward(push)
         })
         .await?;
-        let (info, run_id) = read_info(&address, &mut connection).await?;
+        let (reading, run_id) = Reading::take(&address, &mut connection).await?;
         if let Some(greeting) = fuse
             .observer
             .as_ref()
@@ -130,7 +140,7 @@ impl Link {
             process: run_id.unwrap_or_else(token::random).into(),
             connection,
             fuse,
-            info: Mutex::new((Instant::now(), info)),
+            reading: Mutex::new(reading),
         })
     }
 
@@ -140,34 +150,86 @@ impl Link {
 
     /// What the server said when it was last asked.
     pub(super) fn known_info(&self) -> ServerInfo {
-        self.info.lock().1.clone()
+        self.reading.lock().info.clone()
     }
 
+    /// Asks the server again, for its clock too.
     pub(super) async fn fresh_info(&self) -> Result<ServerInfo> {
-        let (info, _) = read_info(&self.address, &mut self.connection.clone())
+        let (reading, _) = Reading::take(&self.address, &mut self.connection.clone())
             .await
             .inspect_err(|_| self.fuse.blow())?;
-        *self.info.lock() = (Instant::now(), info.clone());
+        let info = reading.info.clone();
+        *self.reading.lock() = reading;
         Ok(info)
     }
 
-    /// Refuses to store what the server may evict. A refusal always rests on a fresh reading.
-    pub(super) async fn check_eviction(&self, lifetime: Lifetime) -> Result<()> {
+    /// Refuses a write that the server cannot take safely: one that it may evict, if it `stores`
+    /// anything, or one that needs a deadline where the clock cannot be read. A refusal always rests
+    /// on a fresh reading.
+    pub(super) async fn check_write(&self, stores: Option<Lifetime>, ordered: bool) -> Result<()> {
         {
-            let (read, info) = &mut *self.info.lock();
-            if read.elapsed() < POLICY_LIFETIME && !info.may_evict(lifetime) {
+            let mut reading = self.reading.lock();
+            if reading.asked.elapsed() < READING_LIFETIME && reading.check(stores, ordered).is_ok()
+            {
                 return Ok(());
             }
-            *read = Instant::now();
+            // Other callers go on with the old reading meanwhile.
+            reading.asked = Instant::now();
         }
-        let info = Box::pin(self.fresh_info()).await?;
-        if info.may_evict(lifetime) {
+        Box::pin(self.fresh_info()).await?;
+        self.reading.lock().check(stores, ordered)
+    }
+
+    /// The deadline of a write that is sent now.
+    pub(super) fn deadline(&self, timeout: Duration) -> Result<Deadline> {
+        Ok(self.reading.lock().clock.clone()?.deadline(timeout))
+    }
+
+    /// Takes note that the server refused a write as late, and said that its time was `server_millis`.
+    pub(super) fn was_late(&self, server_millis: u64) {
+        self.reading.lock().clock = Ok(ServerClock::behind_slow_link(server_millis));
+    }
+}
+
+impl Reading {
+    /// Also gives the server's `run_id`.
+    async fn take(
+        address: &str,
+        connection: &mut MultiplexedConnection,
+    ) -> Result<(Self, Option<String>)> {
+        let mut questions = redis::pipe();
+        questions.cmd("INFO").cmd("TIME").ignore_errors();
+        let (info, time): (RedisResult<InfoDict>, RedisResult<(u64, u64)>) = questions
+            .query_async(connection)
+            .await
+            .map_err(|error| unusable(address, error))?;
+        let info = info.map_err(|error| unusable(address, error))?;
+        let clock = time.map(|(seconds, micros)| ServerClock::new(seconds * 1000 + micros / 1000));
+        let reading = Self {
+            asked: Instant::now(),
+            info: ServerInfo::new(address, &info)?,
+            clock: clock.map_err(|error| match error.code() {
+                Some("NOPERM") => Error::config(format!(
+                    "Redis at {address} does not let this user call `TIME`, which writes need; \
+                     add `+time` to the user's ACL rule"
+                )),
+                _ => unavailable(address, error),
+            }),
+        };
+        Ok((reading, info.get("run_id")))
+    }
+
+    fn check(&self, stores: Option<Lifetime>, ordered: bool) -> Result<()> {
+        if stores.is_some_and(|lifetime| self.info.may_evict(lifetime)) {
             return Err(Error::Evictable {
-                server: info.address,
-                policy: info.eviction_policy,
+                server: self.info.address.clone(),
+                policy: self.info.eviction_policy.clone(),
             });
         }
-        Ok(())
+        match &self.clock {
+            Err(error) if ordered => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -198,18 +260,6 @@ pub(super) async fn dial(
             .await
     };
     connect.await.map_err(|error| unusable(&address, error))
-}
-
-/// What the server says about itself, and its `run_id`.
-async fn read_info(
-    address: &str,
-    connection: &mut MultiplexedConnection,
-) -> Result<(ServerInfo, Option<String>)> {
-    let info = redis::cmd("INFO")
-        .query_async(connection)
-        .await
-        .map_err(|error| unusable(address, error))?;
-    Ok((ServerInfo::new(address, &info)?, info.get("run_id")))
 }
 
 /// Why a connection could not be set up.

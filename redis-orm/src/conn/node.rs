@@ -7,6 +7,7 @@ use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
 use redis::ConnectionInfo;
 
+use super::deadline::Unanswered;
 use super::link::{Fuse, Link};
 use super::shared_attempt::SharedAttempt;
 use super::{Config, Observer};
@@ -36,6 +37,7 @@ impl Dialer {
             dial: SharedAttempt::new(),
             probe: SharedAttempt::new(),
             failure: Mutex::new(None),
+            unanswered: Unanswered::default(),
         })
     }
 }
@@ -48,6 +50,7 @@ pub(super) struct Node {
     pub(super) probe: SharedAttempt<()>,
     /// Why the server is thought to be down, until a new connection shows that it is not.
     failure: Mutex<Option<Error>>,
+    pub(super) unanswered: Unanswered,
 }
 
 impl Node {

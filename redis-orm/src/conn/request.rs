@@ -21,15 +21,16 @@ pub(crate) struct Request {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Terms {
+    /// It must not run twice.
     pub(super) writes: bool,
+    /// It must not run after a later write, so it is sent with a deadline.
+    pub(super) ordered: bool,
+    /// Its last argument is the deadline of an earlier attempt.
+    pub(super) has_deadline: bool,
     pub(super) script: Option<&'static Script>,
     pub(super) stores: Option<Lifetime>,
     pub(super) impatient: bool,
     /// Where the command's key is, counting its name as 0.
-    #[cfg_attr(
-        not(feature = "cluster"),
-        expect(dead_code, reason = "only a cluster routes by key")
-    )]
     pub(super) key_at: Option<usize>,
 }
 
@@ -45,7 +46,8 @@ impl Request {
         }
     }
 
-    /// A command that must not run twice. Its first argument is its key.
+    /// A command that must not run twice, and does no harm if it arrives after a later write: only a
+    /// script can carry a deadline. Its first argument is its key.
     pub(crate) fn write(cmd: Cmd) -> Self {
         Self {
             cmd,
@@ -77,7 +79,6 @@ impl Request {
         self
     }
 
-    #[cfg(feature = "cluster")]
     pub(super) fn key(&self) -> &[u8] {
         self.terms
             .key_at
@@ -93,6 +94,18 @@ impl Request {
             eval.arg(arg);
         }
         self.cmd = eval;
+    }
+
+    /// Makes `deadline` the last argument, in place of an earlier attempt's.
+    pub(super) fn set_deadline(&mut self, deadline: u64) {
+        if std::mem::replace(&mut self.terms.has_deadline, true) {
+            let mut cmd = Cmd::new();
+            for arg in self.args().take(self.cmd.args_iter().len() - 1) {
+                cmd.arg(arg);
+            }
+            self.cmd = cmd;
+        }
+        self.cmd.arg(deadline);
     }
 
     fn args(&self) -> impl Iterator<Item = &[u8]> {

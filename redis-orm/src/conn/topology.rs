@@ -72,6 +72,27 @@ impl Topology {
         }
     }
 
+    /// The hash slot of `key` on a cluster. Elsewhere a script may touch any keys, so all are in slot 0.
+    pub(super) fn slot(&self, key: &[u8]) -> u16 {
+        match (self, key) {
+            (Self::One(_), _) => 0,
+            #[cfg(feature = "cluster")]
+            (Self::Cluster(_), key) => super::cluster::slot(key),
+        }
+    }
+
+    /// A name that every `Db` on these servers has, and no other.
+    pub(super) fn identity(&self) -> String {
+        match self {
+            Self::One(node) => match node.open_link() {
+                Some(link) => link.process.to_string(),
+                None => format!("{node:?}"),
+            },
+            #[cfg(feature = "cluster")]
+            Self::Cluster(_) => format!("{self:?}"),
+        }
+    }
+
     pub(super) fn primaries(&self) -> Vec<Arc<Node>> {
         match self {
             Self::One(node) => vec![node.clone()],

@@ -59,7 +59,8 @@ impl DbBuilder {
         self
     }
 
-    /// Stores records and runs even where the server's `maxmemory-policy` may evict them.
+    /// Stores records with a lifetime even where a `volatile-*` policy may evict them early.
+    /// Under an `allkeys-*` policy, records and runs are refused all the same.
     pub fn allow_eviction(mut self) -> Self {
         self.config.allow_eviction = true;
         self
@@ -114,21 +115,24 @@ impl DbBuilder {
         let seeds = target::resolve(self.targets)?
             .into_iter()
             .map(|seed| self.config.secure(seed))
-            .collect::<Result<_>>()?;
+            .collect::<Result<Vec<_>>>()?;
         if self.config.timeout.is_zero() || self.config.connect_timeout.is_zero() {
             return Err(Error::config("a time-out must be longer than zero"));
         }
         if self.run_partitions == Some(0) {
             return Err(Error::config("runs need at least one partition"));
         }
+        let (database, config) = (seeds[0].redis_settings().db(), Arc::new(self.config));
+        let redis = Redis::connect(seeds, config.clone())
+            .instrument(debug_span!("db.connect"))
+            .await?;
         let settings = Settings {
-            timeout: self.config.timeout,
+            timeout: config.timeout,
+            allow_eviction: config.allow_eviction,
+            keyspace: format!("{} {database} {}", redis.identity(), self.prefix).into(),
             run_ttl: self.run_ttl,
             run_partitions: self.run_partitions,
         };
-        let redis = Redis::connect(seeds, Arc::new(self.config))
-            .instrument(debug_span!("db.connect"))
-            .await?;
         Ok(Db::new(redis, namespace, settings))
     }
 }

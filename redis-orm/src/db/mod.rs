@@ -1,6 +1,8 @@
 //! The handle that everything starts from.
 
 mod builder;
+mod handles;
+mod names;
 mod target;
 
 use std::any::{Any, TypeId};
@@ -12,6 +14,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 pub use self::builder::DbBuilder;
+use self::handles::Handles;
 pub use self::target::Target;
 use crate::Result;
 use crate::base::key::Namespace;
@@ -36,6 +39,7 @@ pub struct Db {
 struct Shared {
     redis: Redis,
     settings: Settings,
+    handles: Handles,
     state: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -43,6 +47,10 @@ struct Shared {
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub(crate) timeout: Duration,
+    /// Whether records with a lifetime may be stored where a `volatile-*` policy can evict them.
+    pub(crate) allow_eviction: bool,
+    /// The servers, the database and the prefix. Two `Db`s that have the same share their keys.
+    keyspace: Arc<str>,
     pub(crate) run_ttl: Option<Duration>,
     pub(crate) run_partitions: Option<u8>,
 }
@@ -73,6 +81,7 @@ impl Db {
         let shared = Arc::new(Shared {
             redis,
             settings,
+            handles: Handles::default(),
             state: Mutex::default(),
         });
         Self { shared, namespace }

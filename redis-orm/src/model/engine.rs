@@ -6,11 +6,12 @@ use std::time::Duration;
 use redis::{Cmd, Value};
 use tracing::instrument::Instrumented;
 
-use super::convoy::Convoys;
 use super::keys::Keys;
 use super::limits;
+use super::op::Op;
 use super::row::Row;
 use super::schema::Schema;
+use crate::common::batch::Batcher;
 use crate::conn::{Request, parse};
 use crate::{Db, Result};
 
@@ -20,7 +21,7 @@ pub(super) struct Engine {
     pub(super) schema: &'static Schema,
     /// From `with_ttl`.
     pub(super) ttl: Option<Duration>,
-    pub(super) convoys: Convoys,
+    pub(super) batcher: Batcher<Op, Vec<String>>,
     /// Whether the stored layout has been seen to be this program's.
     verified: AtomicBool,
 }
@@ -37,7 +38,7 @@ impl Engine {
             keys,
             schema,
             ttl: None,
-            convoys: Convoys::default(),
+            batcher: Batcher::default(),
             verified: AtomicBool::new(false),
         }
     }
@@ -47,7 +48,7 @@ impl Engine {
             keys: self.keys.clone(),
             schema: self.schema,
             ttl: Some(ttl),
-            convoys: Convoys::default(),
+            batcher: Batcher::default(),
             verified: self.is_verified().into(),
         }
     }

@@ -6,7 +6,6 @@
 mod audit;
 mod check;
 mod column;
-mod convoy;
 mod directory;
 mod encode;
 mod engine;

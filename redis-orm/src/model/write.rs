@@ -1,6 +1,7 @@
 //! Sending changes to the write script, and the one place where its answers become errors.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
@@ -212,6 +213,18 @@ fn refusal(engine: &Engine, op: &Op, code: &str, first: String, second: String) 
 }
 
 impl Engine {
+    /// Applies one op. It succeeds or fails by itself, whichever others it is sent with.
+    pub(super) async fn submit(self: &Arc<Self>, op: Op) -> Outcome {
+        let caller = self.batcher.enter();
+        // A replace removes records that the other ops of a batch may have been checked against.
+        if !caller.is_in_crowd() || op.kind == Kind::Replace {
+            return self.write(Mode::Each, &op).await;
+        }
+        let (engine, key) = (self.clone(), self.keys.key(self.keys.shard_of(&op.id), ""));
+        let send = move |ops| async move { engine.write_each(ops).await };
+        caller.share(self.keys.db.redis(), &key, op, send).await
+    }
+
     pub(super) async fn write(&self, mode: Mode, op: &Op) -> Outcome {
         let section = Section {
             engine: self,

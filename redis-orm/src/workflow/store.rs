@@ -24,7 +24,7 @@ const REMEMBERED: usize = 4096;
 
 /// Declares scripts, each as its shared files and then its own.
 macro_rules! scripts {
-    ($($name:ident: $access:ident, [$($library:literal),*], $file:literal;)*) => {$(
+    ($($name:ident: $access:ident, [$($library:literal),*], $file:literal $(, $option:ident)?;)*) => {$(
         pub(in crate::workflow) static $name: Script = Script::new(
             crate::conn::Access::$access,
             concat!(
@@ -33,7 +33,7 @@ macro_rules! scripts {
                 include_str!(concat!("lua/", $file, ".lua")),
             ),
         )
-        .deriving_keys();
+        .deriving_keys()$(.$option())?;
     )*};
 }
 
@@ -42,11 +42,11 @@ scripts! {
     START: Writes, ["run", "find", "plan", "lanes", "entry"], "start";
     RESUME: Writes, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "resume";
     CONTROL: Frees, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "control";
-    TURN: Frees, ["run", "plan", "task", "lanes", "heads", "entry", "flow", "settle"], "turn";
+    TURN: Frees, ["run", "plan", "task", "lanes", "heads", "entry", "flow", "settle"], "turn", in_any_order;
     SWEEP: Tidies, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "settle", "purge"], "sweep";
     RENEW: Tidies, ["run", "plan", "task", "lanes", "heads"], "renew";
-    PROGRESS: Frees, ["run", "plan", "task", "sprawl"], "progress";
-    STOCK: Writes, ["run", "plan", "task", "sprawl"], "stock";
+    PROGRESS: Frees, ["run", "plan", "task", "sprawl"], "progress", in_any_order;
+    STOCK: Writes, ["run", "plan", "task", "sprawl"], "stock", in_any_order;
     WATCH: Tidies, ["run", "find", "snapshot"], "watch";
     PRESENCE: Tidies, [], "presence";
     CLEAR_MARK: Tidies, [], "clear_mark";

@@ -28,6 +28,7 @@ enum Mode {
     Stall,
     DropReplies,
     LoseNextReply,
+    StrandNextRequest,
     Refuse,
 }
 
@@ -48,6 +49,11 @@ struct State {
     allowance: Mutex<Option<usize>>,
     trigger: Mutex<Option<Trigger>>,
     delay: Mutex<Duration>,
+    /// The bytes that each connection passes to the server in a second, if that is limited.
+    rate: Mutex<Option<u32>>,
+    /// How many requests are stranded, and how often they have been told to go on.
+    stranded: watch::Sender<usize>,
+    deliveries: watch::Sender<()>,
     round_trips: AtomicUsize,
     bytes_sent: AtomicUsize,
 }
@@ -136,14 +142,38 @@ impl Proxy {
         self.state.mode.send_replace(Mode::LoseNextReply);
     }
 
+    /// Keeps the next bytes that a client sends and closes its connection, and then heals. The server's
+    /// side stays open, as behind a load balancer that has lost its client.
+    pub fn strand_next_request(&self) {
+        self.state.mode.send_replace(Mode::StrandNextRequest);
+    }
+
+    /// Passes on what was stranded, and waits until the server has answered it.
+    pub async fn deliver_stranded(&self) {
+        self.state.deliveries.send_replace(());
+        let _ = self
+            .state
+            .stranded
+            .subscribe()
+            .wait_for(|count| *count == 0)
+            .await;
+    }
+
     /// Closes every connection, and each new one at once, until [`heal`](Self::heal).
     pub fn refuse(&self) {
         self.state.mode.send_replace(Mode::Refuse);
         self.cut();
     }
 
+    /// Passes at most `bytes` a second from each client to the server. What a client has sent is still
+    /// passed on after it has gone.
+    pub fn throttle(&self, bytes: u32) {
+        *self.state.rate.lock().unwrap() = Some(bytes);
+    }
+
     /// Ends every fault but the delay.
     pub fn heal(&self) {
+        *self.state.rate.lock().unwrap() = None;
         *self.state.allowance.lock().unwrap() = None;
         *self.state.trigger.lock().unwrap() = None;
         self.state.mode.send_replace(Mode::Pass);
@@ -174,8 +204,26 @@ impl State {
         let mut server = TcpStream::connect(("127.0.0.1", upstream)).await?;
         client.set_nodelay(true)?;
         server.set_nodelay(true)?;
-        let ((from_client, mut to_client), (from_server, to_server)) =
-            (client.split(), server.split());
+        let mut deliveries = self.deliveries.subscribe();
+        let stranded = self.pass(client.split(), server.split(), &mut cuts).await?;
+        if let Some(request) = stranded {
+            deliveries.mark_unchanged();
+            self.stranded.send_modify(|count| *count += 1);
+            drop(client);
+            let _ = deliveries.changed().await;
+            let _ = async { server.write_all(&request).await.and(server.read_u8().await) }.await;
+            self.stranded.send_modify(|count| *count -= 1);
+        }
+        Ok(())
+    }
+
+    /// Passes bytes both ways until the connection ends. Gives the request that it stranded, if any.
+    async fn pass(
+        &self,
+        (from_client, mut to_client): (ReadHalf<'_>, WriteHalf<'_>),
+        (from_server, to_server): (ReadHalf<'_>, WriteHalf<'_>),
+        cuts: &mut watch::Receiver<()>,
+    ) -> io::Result<Option<Vec<u8>>> {
         let answered = AtomicBool::new(true);
         let (hold, mut held) = mpsc::unbounded_channel::<(Instant, Vec<u8>)>();
         let deliver = async {
@@ -184,15 +232,16 @@ impl State {
                     tokio::time::sleep_until(due).await;
                 }
                 answered.store(true, SeqCst);
-                to_client.write_all(&reply).await?;
+                // The client may have gone, and left requests that are still to be passed on.
+                let _ = to_client.write_all(&reply).await;
             }
             Ok(())
         };
         tokio::select! {
             biased;
-            _ = cuts.changed() => Ok(()),
+            _ = cuts.changed() => Ok(None),
             ended = self.pass_requests(from_client, to_server, &answered) => ended,
-            ended = async { tokio::try_join!(self.pass_replies(from_server, hold), deliver) } => ended.map(drop),
+            ended = async { tokio::try_join!(self.pass_replies(from_server, hold), deliver) } => ended.map(|_| None),
         }
     }
 
@@ -201,8 +250,16 @@ impl State {
         mut from: ReadHalf<'_>,
         mut to: WriteHalf<'_>,
         answered: &AtomicBool,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<Vec<u8>>> {
         while let Some(mut bytes) = self.receive(&mut from).await? {
+            if *self.mode.borrow() == Mode::StrandNextRequest {
+                self.mode.send_replace(Mode::Pass);
+                return Ok(Some(bytes));
+            }
+            let rate = *self.rate.lock().unwrap();
+            if let Some(rate) = rate {
+                tokio::time::sleep(Duration::from_secs(bytes.len() as u64) / rate).await;
+            }
             if answered.swap(false, SeqCst) {
                 self.round_trips.fetch_add(1, SeqCst);
             }
@@ -218,7 +275,7 @@ impl State {
                 break;
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     async fn pass_replies(

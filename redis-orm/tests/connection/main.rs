@@ -1,6 +1,7 @@
 //! Connecting, on every topology.
 
 mod cluster;
+mod order;
 mod own_commands;
 mod refusals;
 mod sentinel;

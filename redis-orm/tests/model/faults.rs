@@ -2,7 +2,7 @@
 
 use redis_orm::Error;
 use redis_orm::prelude::*;
-use testkit::{Proxy, Server, eventually};
+use testkit::{Proxy, Server};
 
 use crate::fixtures::*;
 
@@ -10,11 +10,8 @@ use crate::fixtures::*;
 async fn a_write_cut_at_any_byte_is_applied_whole_or_not_at_all() {
     let server = Server::start();
     let proxy = Proxy::to(&server);
-    let (direct, users) = (
-        server.connect().await.table::<User>(),
-        proxy.connect().await.table::<User>(),
-    );
-    users.create(user(0)).await.unwrap();
+    let direct = server.connect().await.table::<User>();
+    direct.create(user(0)).await.unwrap();
     let (before, after) = (user(1), User { id: 1, ..user(2) });
     for (from, to) in [
         (None, Some(&before)),
@@ -25,10 +22,9 @@ async fn a_write_cut_at_any_byte_is_applied_whole_or_not_at_all() {
         for bytes in 1..2000 {
             direct.delete(1).await.unwrap();
             fill(&direct, from.cloned()).await;
-            eventually("it reconnects", async || {
-                users.upsert(user(0)).await.is_ok()
-            })
-            .await;
+            // The last `Db` would hold its writes until the cut one's deadline.
+            let users = proxy.connect().await.table::<User>();
+            users.upsert(user(0)).await.unwrap();
             let loaded = users.get(1).await.unwrap();
             proxy.cut_after(bytes);
             let result = match (loaded, to) {
@@ -111,13 +107,10 @@ async fn records_are_not_written_where_they_may_be_evicted() {
         Error::Evictable { .. }
     );
     refused!(users.expire(0, HOUR).await, Error::Evictable { .. });
-    any.builder()
-        .allow_eviction()
-        .connect()
-        .await
-        .unwrap()
-        .table()
-        .create(user(0))
-        .await
-        .unwrap();
+    let allowing = async |server: &Server| {
+        let db = server.builder().allow_eviction().connect().await.unwrap();
+        db.table().with_ttl(HOUR).create(user(2)).await
+    };
+    allowing(&volatile).await.unwrap();
+    refused!(allowing(&any).await, Error::Evictable { .. });
 }

@@ -16,33 +16,39 @@ static CLAIM: Script = script!(
     "../lua/lib/digits.lua",
     "../lua/lib/entry.lua",
     "../lua/claim.lua"
-);
+)
+.in_any_order();
 static EXTEND: Script = script!(
     Frees,
     "../lua/lib/digits.lua",
     "../lua/lib/entry.lua",
     "../lua/extend.lua"
-);
+)
+.in_any_order();
 static INTEND: Script = script!(
     Frees,
     "../lua/lib/digits.lua",
     "../lua/lib/entry.lua",
     "../lua/intend.lua"
-);
+)
+.in_any_order();
 static STORE: Script = script!(
     Writes,
     "../lua/lib/digits.lua",
     "../lua/lib/entry.lua",
     "../lua/settle.lua"
-);
+)
+.in_any_order();
 static RELEASE: Script = script!(
     Frees,
     "../lua/lib/digits.lua",
     "../lua/lib/entry.lua",
     "../lua/settle.lua"
-);
-static NEXT_ID: Script = script!(Writes, "../lua/lib/digits.lua", "../lua/next_id.lua");
-static ANNOUNCE: Script = script!(Writes, "../lua/announce.lua");
+)
+.in_any_order();
+static NEXT_ID: Script =
+    script!(Writes, "../lua/lib/digits.lua", "../lua/next_id.lua").in_any_order();
+static ANNOUNCE: Script = script!(Writes, "../lua/announce.lua").in_any_order();
 
 /// The most elements of a list, and about the most bytes, that one script stores.
 const CHUNK: (usize, usize) = (1000, 512 << 10);
@@ -275,9 +281,12 @@ impl Engine {
                 .db
                 .redis()
                 .script(&NEXT_ID, [slot.key(), &slot.counter()]);
-            call.arg(highest.map(|id| id.to_string()))
-                .durable(Lifetime::Unlimited)
-                .run::<Option<String>>()
+            let call = call.arg(highest.map(|id| id.to_string()));
+            match self.db.settings().allow_eviction {
+                true => call,
+                false => call.durable(Lifetime::Unlimited),
+            }
+            .run::<Option<String>>()
         };
         let id = match count(None).await? {
             None => count(Some(highest_id(list.await?.elements()))).await?,

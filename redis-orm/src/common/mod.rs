@@ -1,0 +1,3 @@
+//! Mechanisms that more than one of tables, caches and workflows can use. They know nothing of the three.
+
+pub(crate) mod batch;

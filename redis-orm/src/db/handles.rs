@@ -1,0 +1,93 @@
+//! The state that all handles of one table or cache share, so that making a handle costs nothing.
+
+use std::any::{Any, TypeId};
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use quick_cache::sync::Cache;
+use quick_cache::{Lifecycle, UnitWeighter};
+
+use super::Db;
+use crate::base::key::Namespace;
+
+/// About how many states are kept once their last handle has gone.
+const KEPT: usize = 4096;
+
+/// A scope, the user's type with the type of its state, and a name.
+type Key = (Namespace, TypeId, String);
+type State = Arc<dyn Any + Send + Sync>;
+
+pub(super) struct Handles(Cache<Key, State, UnitWeighter, RandomState, KeepInUse>);
+
+impl Default for Handles {
+    fn default() -> Self {
+        let hasher = RandomState::default();
+        Self(Cache::with(
+            KEPT,
+            KEPT as u64,
+            UnitWeighter,
+            hasher,
+            KeepInUse,
+        ))
+    }
+}
+
+#[derive(Clone)]
+struct KeepInUse;
+
+impl Lifecycle<Key, State> for KeepInUse {
+    type RequestState = ();
+
+    fn is_pinned(&self, _: &Key, state: &State) -> bool {
+        Arc::strong_count(state) > 1
+    }
+}
+
+impl Db {
+    /// The state of the user's type `T` in this scope, which `make` makes if there is none. `name` tells
+    /// apart handles of one type, and may be empty.
+    ///
+    /// A state is shared for as long as any handle has it, and after that until more recent ones push
+    /// it out. It must not hold a `Db`, which would then never be dropped; a `Redis` is fine.
+    #[allow(dead_code)]
+    pub(crate) fn handle_state<T: 'static, S: Send + Sync + 'static>(
+        &self,
+        name: &str,
+        make: impl FnOnce() -> S,
+    ) -> Arc<S> {
+        let key = (
+            self.namespace.clone(),
+            TypeId::of::<(T, S)>(),
+            name.to_owned(),
+        );
+        let make = || Ok::<State, Infallible>(Arc::new(make()));
+        let Ok(state) = self.shared.handles.0.get_or_insert_with(&key, make);
+        state
+            .downcast()
+            .expect("each state has the type that it is filed under")
+    }
+}
+
+#[cfg(all(test, feature = "temporary", unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn passing_scopes_leave_a_bounded_number_of_states_and_none_in_use_is_lost() {
+        let db = Db::temporary().await.unwrap();
+        let state_in = |scope: usize| db.scope(scope).handle_state::<(), _>("", || scope);
+        let held = state_in(0);
+        let passed: Vec<_> = (1..10 * KEPT)
+            .map(|scope| Arc::downgrade(&state_in(scope)))
+            .collect();
+        assert!(
+            passed
+                .iter()
+                .filter(|state| state.strong_count() > 0)
+                .count()
+                <= KEPT
+        );
+        assert!(Arc::ptr_eq(&held, &state_in(0)));
+    }
+}
