@@ -1,6 +1,6 @@
--- A script is several files joined: shared ones first, whose locals the later ones use.
--- Each file names those it uses in a `-- luacheck: read globals` comment.
+-- `./dev lint` checks each script as the linker joins it, in target/lua.
 std = "lua51"
-read_globals = { "redis", "ARGV", "KEYS", "cjson", "cmsgpack", "struct", "bit" }
-max_line_length = 120
-files["**/lua/lib/*.lua"] = { ignore = { "211" } }
+read_globals = { "redis", "cjson", "cmsgpack", "struct", "bit", "ARGV" }
+globals = { "KEYS" }
+max_line_length = false
+max_code_line_length = 150

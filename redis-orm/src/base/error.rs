@@ -9,11 +9,16 @@ use std::sync::Arc;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Everything that can go wrong. Unless a variant says otherwise, the call changed nothing.
+///
+/// The message includes the cause, which a variant keeps in its field `source`. So that a report does not
+/// repeat it, [`source()`](std::error::Error::source) gives it only for [`Origin`](Self::Origin).
+// `thiserror` does not take a field that is spelled `r#source` for the error's source.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// `create` met a record with the same id.
     #[error("{model} {id:?} already exists; use `upsert` or `replace` to overwrite it")]
+    #[non_exhaustive]
     Exists {
         /// The table's name.
         model: String,
@@ -23,6 +28,7 @@ pub enum Error {
 
     /// The record, run, table, cache or workflow is not there.
     #[error("{model} {id:?} was not found")]
+    #[non_exhaustive]
     NotFound {
         /// The table's name, or the kind of thing that was looked for, such as `run`.
         model: String,
@@ -32,6 +38,7 @@ pub enum Error {
 
     /// Another record holds the value of a unique field.
     #[error("{model} {id:?}: its `{field}` must be unique, and {model} {holder:?} has the same")]
+    #[non_exhaustive]
     Unique {
         /// The table's name.
         model: String,
@@ -45,6 +52,7 @@ pub enum Error {
 
     /// The record changed after it was loaded.
     #[error("{model} {id:?} changed after it was loaded; reload it, or use `modify`")]
+    #[non_exhaustive]
     Conflict {
         /// The table's name.
         model: String,
@@ -54,6 +62,7 @@ pub enum Error {
 
     /// A value broke a rule, such as the model's own validation.
     #[error("{model} {id:?}{} is invalid: {source}", InField(.field))]
+    #[non_exhaustive]
     Invalid {
         /// The name of the table, cache or workflow.
         model: String,
@@ -62,11 +71,12 @@ pub enum Error {
         /// The field at fault, where it is known.
         field: Option<String>,
         /// The rule's own error.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// The sum does not fit the field's type.
     #[error("{model} {id:?}, field `{field}`: the sum does not fit the field's type")]
+    #[non_exhaustive]
     Overflow {
         /// The table's name.
         model: String,
@@ -78,6 +88,7 @@ pub enum Error {
 
     /// A value cannot be written in its stored form.
     #[error("{model} {id:?}{} cannot be stored: {source}", InField(.field))]
+    #[non_exhaustive]
     Encode {
         /// The name of the table, cache or workflow.
         model: String,
@@ -86,11 +97,12 @@ pub enum Error {
         /// The field or job at fault, where it is known.
         field: Option<String>,
         /// What the encoder said.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// Stored data does not fit the type that reads it.
     #[error("{model} {id:?}{} cannot be read: {source}", InField(.field))]
+    #[non_exhaustive]
     Decode {
         /// The name of the table or workflow.
         model: String,
@@ -99,11 +111,12 @@ pub enum Error {
         /// The field or job at fault, where it is known.
         field: Option<String>,
         /// What the decoder said.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// Text is not an id, a key or a cursor of the kind that was asked for.
     #[error("{text:?} is not a valid {expected}")]
+    #[non_exhaustive]
     Parse {
         /// What the text should have been.
         expected: String,
@@ -113,6 +126,7 @@ pub enum Error {
 
     /// The index was added to a table that had records, and is not built yet.
     #[error("{model}: the index on `{field}` is not built yet; run `migrate`")]
+    #[non_exhaustive]
     IndexNotReady {
         /// The table's name.
         model: String,
@@ -126,6 +140,7 @@ pub enum Error {
          change or delete them, and run `migrate` again",
         .groups.iter().take(1).flatten().take(5).collect::<Vec<_>>()
     )]
+    #[non_exhaustive]
     Duplicates {
         /// The table's name.
         model: String,
@@ -137,6 +152,7 @@ pub enum Error {
 
     /// This program's declaration disagrees with what is stored.
     #[error("{name}: {reason}")]
+    #[non_exhaustive]
     Mismatch {
         /// The name of the table or workflow.
         name: String,
@@ -148,6 +164,7 @@ pub enum Error {
     #[error(
         "{name} is stored in format {found:?}, which this release cannot read; upgrade redis-orm"
     )]
+    #[non_exhaustive]
     Format {
         /// What was being read.
         name: String,
@@ -157,6 +174,7 @@ pub enum Error {
 
     /// The call does not apply to the thing in its present state or place.
     #[error("{reason}")]
+    #[non_exhaustive]
     Refused {
         /// Why, and what to do.
         reason: String,
@@ -164,6 +182,7 @@ pub enum Error {
 
     /// A cache's origin returned an error or panicked. Nothing of the call is cached.
     #[error("the origin of {cache} failed for {key:?}: {source}")]
+    #[non_exhaustive]
     Origin {
         /// The cache's name.
         cache: String,
@@ -176,27 +195,30 @@ pub enum Error {
     /// The origin committed the write, but Redis did not confirm that the cache knows of it.
     /// Do not repeat the write.
     #[error("the origin of {cache} committed {key:?}, but the cache did not confirm it: {source}")]
+    #[non_exhaustive]
     Unconfirmed {
         /// The cache's name.
         cache: String,
         /// The key, or the first of several.
         key: String,
         /// What went wrong with Redis.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// `start_many` started some of its runs and then met an error. If that is `Indeterminate`,
     /// some of the others may have started too.
     #[error("only {} of {} runs were started: {source}", .runs.iter().flatten().count(), .runs.len())]
+    #[non_exhaustive]
     PartlyStarted {
         /// For each input in order, the id of its run if it is known to have started.
         runs: Vec<Option<String>>,
         /// What went wrong with Redis.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// Something is past one of the library's limits.
     #[error("{what} is too large: {size}, and the limit is {limit}")]
+    #[non_exhaustive]
     TooLarge {
         /// What was measured.
         what: String,
@@ -208,24 +230,27 @@ pub enum Error {
 
     /// Redis could not be reached, or was not ready. The call was not applied, so it is safe to repeat.
     #[error("Redis at {server} is unavailable: {source}")]
+    #[non_exhaustive]
     Unavailable {
         /// The server's address.
         server: String,
         /// What the connection reported.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// A write was sent and its reply was lost. It may have been applied, or may still be.
     #[error("Redis at {server} did not answer a write, which may have been applied: {source}")]
+    #[non_exhaustive]
     Indeterminate {
         /// The server's address.
         server: String,
         /// What the connection reported.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// The server is at its `maxmemory`. Reads and deletes still work.
     #[error("Redis at {server} is full and refused the write; delete data or raise `maxmemory`")]
+    #[non_exhaustive]
     Full {
         /// The server's address.
         server: String,
@@ -240,6 +265,7 @@ pub enum Error {
             false => "set it to `noeviction` or to a `volatile-*` policy",
         }
     )]
+    #[non_exhaustive]
     Evictable {
         /// The server's address.
         server: String,
@@ -249,13 +275,15 @@ pub enum Error {
 
     /// The server answered with an error, or with a reply that makes no sense here.
     #[error("unexpected answer from Redis: {source}")]
+    #[non_exhaustive]
     Server {
         /// The answer.
-        source: Cause,
+        r#source: Cause,
     },
 
     /// The server is older than this library supports.
     #[error("Redis at {server} is {found}; redis-orm needs Redis 7.0 or later, or Valkey")]
+    #[non_exhaustive]
     TooOld {
         /// The server's address.
         server: String,
@@ -268,6 +296,7 @@ pub enum Error {
         "{server} is a Sentinel; turn on the `sentinel` feature and name the service with \
          `Db::builder(..).sentinel(name)`"
     )]
+    #[non_exhaustive]
     IsSentinel {
         /// The Sentinel's address.
         server: String,
@@ -275,6 +304,7 @@ pub enum Error {
 
     /// A setting is wrong: the URL, the password, or an option.
     #[error("{reason}")]
+    #[non_exhaustive]
     Config {
         /// What is wrong, and what to do.
         reason: String,
@@ -285,6 +315,14 @@ impl Error {
     /// Whether Redis was out of reach, so that the call may work later.
     pub fn is_outage(&self) -> bool {
         matches!(self, Self::Unavailable { .. } | Self::Indeterminate { .. })
+    }
+
+    /// [`NotFound`](Self::NotFound), for code of your own that meets a `None`.
+    pub fn not_found(model: impl fmt::Display, id: impl fmt::Display) -> Self {
+        Self::NotFound {
+            model: model.to_string(),
+            id: id.to_string(),
+        }
     }
 
     pub(crate) fn config(reason: impl Into<String>) -> Self {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use self::sealed::Sealed;
 use crate::{Error, Result};
 
 /// Some rows, and where the next ones start.
@@ -14,10 +15,19 @@ pub struct Page<T, C = String> {
 }
 
 /// Where a page starts: a cursor's text, or an `Option` of it such as [`Page::next`].
-pub trait Cursor {
+pub trait Cursor: Sealed {
     /// The text, or `None` for the first page.
     fn text(&self) -> Option<&str>;
 }
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+impl Sealed for str {}
+impl Sealed for String {}
+impl<C: Cursor + ?Sized> Sealed for &C {}
+impl<C: Cursor> Sealed for Option<C> {}
 
 impl Cursor for str {
     fn text(&self) -> Option<&str> {

@@ -169,7 +169,7 @@ async fn a_full_server_refuses_starts_but_finishes_and_deletes_runs() {
         .start_many((0..50_000).map(|n| One { n }))
         .await
         .unwrap_err();
-    let Error::PartlyStarted { runs, source } = &error else {
+    let Error::PartlyStarted { runs, source, .. } = &error else {
         panic!("{error}")
     };
     assert!(matches!(source.downcast_ref(), Some(Error::Full { .. })));

@@ -187,7 +187,7 @@ async fn a_worker_that_cannot_work_says_why() {
     ] {
         let error = worker.run_until_idle().await.unwrap_err();
         assert!(
-            matches!(&error, Error::Config { reason } if reason.contains(expected)),
+            matches!(&error, Error::Config { reason, .. } if reason.contains(expected)),
             "{error}"
         );
     }

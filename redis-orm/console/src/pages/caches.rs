@@ -66,10 +66,7 @@ pub(super) async fn entries(
 
 pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) -> Page {
     let entry = state.db.stored_cache(&name).get(&key).await?;
-    let entry = entry.ok_or_else(|| Error::NotFound {
-        model: name.clone(),
-        id: key,
-    })?;
+    let entry = entry.ok_or_else(|| Error::not_found(&name, key))?;
     let body = html! {
         div.toolbar {
             h1 { a href="caches" { "Caches" } " / " a href=(url("cache", &[("name", &name)])) { (name) } " / " (entry.key) }
@@ -101,11 +98,7 @@ pub(super) async fn drop_entry(
     Form(One { name, key }): Form<One>,
 ) -> Result<Redirect, Problem> {
     if !state.db.stored_cache(&name).invalidate(&key).await? {
-        return Err(Error::NotFound {
-            model: name,
-            id: key,
-        }
-        .into());
+        return Err(Error::not_found(name, key).into());
     }
     Ok(Redirect::to(&url(
         "cache",

@@ -26,12 +26,8 @@ pub(super) async fn page(
     let run = state.db.workflows().run(which.id.trim()).await?;
     let (monitor, inputs) = (run.monitor().await?, run.input_json().await?);
     let selected = match which.job {
-        Some(name) => {
-            (monitor.jobs.iter().position(|job| job.name == name)).ok_or(Error::NotFound {
-                model: "job".to_owned(),
-                id: name,
-            })?
-        }
+        Some(name) => (monitor.jobs.iter().position(|job| job.name == name))
+            .ok_or(Error::not_found("job", name))?,
         None => most_telling(&monitor.jobs),
     };
     let (id, layout) = (run.id().to_string(), state.layouts.of(run.graph()).await);

@@ -28,11 +28,7 @@ pub(super) async fn page(state: State, Query(filters): Query<Filters>) -> Page {
             .iter()
             .any(|known| known.graph.name == filters.workflow)
         {
-            return Err(Error::NotFound {
-                model: "workflow".to_owned(),
-                id: filters.workflow,
-            }
-            .into());
+            return Err(Error::not_found("workflow", filters.workflow).into());
         }
         runs = runs.workflow(&filters.workflow);
     }

@@ -87,10 +87,7 @@ pub(super) async fn records(state: State, Query(Listing { name, after }): Query<
 
 pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) -> Page {
     let record = state.db.stored_table(&name).await?.get(&id).await?;
-    let record = record.ok_or_else(|| Error::NotFound {
-        model: name.clone(),
-        id,
-    })?;
+    let record = record.ok_or_else(|| Error::not_found(&name, id))?;
     let row = |(field, text): (&String, &String)| html! { th scope="row" { (field) } td.text { (clipped(text, BLOCK)) } };
     let body = html! {
         h1 { a href="tables" { "Tables" } " / " a href=(url("table", &[("name", &name)])) { (name) } " / " (record.id) }

@@ -51,9 +51,9 @@ async fn the_doctor_tells_a_fault_from_a_warning() {
 }
 
 #[tokio::test]
-async fn a_server_that_evicts_takes_a_run_only_when_that_is_allowed() {
-    let server = Server::with_args(&["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]);
-    let db = server.builder().allow_eviction().connect().await.unwrap();
+async fn a_server_that_evicts_does_not_resume_a_run() {
+    let server = Server::with_args(&["--maxmemory", "100mb"]);
+    let db = server.connect().await;
     let id = db
         .start(shop::Welcome { customer: 1 })
         .await
@@ -62,16 +62,9 @@ async fn a_server_that_evicts_takes_a_run_only_when_that_is_allowed() {
         .to_string();
     let cli = Cli::at(server.url());
     cli.text(&["runs", "stop", &id]).await;
-    assert!(
-        cli.run(&["runs", "resume", &id])
-            .await
-            .err
-            .contains("--allow-eviction")
-    );
-    assert_eq!(
-        cli.json(&["runs", "resume", &id, "--allow-eviction"]).await["status"],
-        "running"
-    );
+    server.run::<()>(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]);
+    let ended = cli.run(&["runs", "resume", &id]).await;
+    assert!(ended.err.contains("set it to `noeviction`"), "{ended:?}");
 }
 
 #[tokio::test]

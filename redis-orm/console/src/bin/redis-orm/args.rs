@@ -97,10 +97,6 @@ pub struct Server {
     /// The PEM private key of that certificate
     #[arg(long = "key", global = true, value_name = "FILE")]
     pub private_key: Option<PathBuf>,
-
-    /// Start and resume runs even where the server may evict them
-    #[arg(long, global = true)]
-    pub allow_eviction: bool,
 }
 
 #[derive(Subcommand)]

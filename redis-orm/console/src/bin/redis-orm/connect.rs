@@ -25,9 +25,6 @@ impl Server {
                 .map_err(|_| Failure::bad_input("--user needs a password in REDIS_PASSWORD"))?;
             builder = builder.login(user, password);
         }
-        if self.allow_eviction {
-            builder = builder.allow_eviction();
-        }
         let client_tls = match (&self.cert, &self.private_key) {
             (Some(cert), Some(key)) => Some(ClientTlsConfig {
                 client_cert: read(cert)?,

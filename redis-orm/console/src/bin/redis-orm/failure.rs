@@ -36,24 +36,14 @@ impl Failure {
     }
 
     pub fn not_found(what: &str, id: &str) -> Self {
-        Error::NotFound {
-            model: what.to_owned(),
-            id: id.to_owned(),
-        }
-        .into()
+        Error::not_found(what, id).into()
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let kind = match error {
-            Error::Evictable { .. } => {
-                return Self::new(
-                    Kind::Failed,
-                    format!("{error}, which here is --allow-eviction"),
-                );
-            }
-            Error::IsSentinel { server } => {
+            Error::IsSentinel { server, .. } => {
                 return Self::bad_input(format!(
                     "{server} is a Sentinel; name its primary with --sentinel NAME"
                 ));

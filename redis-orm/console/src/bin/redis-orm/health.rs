@@ -79,7 +79,7 @@ fn examine(server: &ServerInfo) -> [Finding; CHECKS.len()] {
 pub async fn doctor(builder: DbBuilder, terminal: Terminal) -> Outcome {
     let servers = async { builder.connect().await?.servers().await };
     let findings = match servers.await {
-        Err(Error::TooOld { server, found }) => vec![Finding {
+        Err(Error::TooOld { server, found, .. }) => vec![Finding {
             server,
             check: "version",
             level: Level::Fault,
@@ -140,7 +140,9 @@ fn eviction(server: &ServerInfo) -> (Level, String) {
         ),
         Some(_) if policy.starts_with("volatile-") => (
             Level::Warning,
-            format!("with {policy}, records that have a lifetime are refused"),
+            format!(
+                "with {policy}, records that have a lifetime are refused without `allow_eviction()`"
+            ),
         ),
         _ => (Level::Ok, "nothing is evicted".to_owned()),
     }
