@@ -52,7 +52,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
             .enumerate()
             .map(|(position, Binding { name, ty, .. })| {
                 let (constant, stored) = (input_constant(position), name.unraw().to_string());
-                quote!(const #constant: __flow::Input<#ty> = __flow::Input::new::<#ty>(#stored);)
+                quote!(const #constant: __flow::Input<#ty> = __flow::Input::new::<#ty>(#stored, __orm::__private::equality!(#ty));)
             });
     let (inputs, state) = (inputs(graph, sound), state(graph, sound));
     let description = description(graph);
@@ -62,10 +62,11 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
         #declaration
 
         #(#conditions)*
-        #[allow(dead_code, private_interfaces, unreachable_pub, unused_variables, unused_qualifications, clippy::type_complexity)]
+        #[allow(dead_code, private_interfaces, unreachable_pub, unused_imports, unused_variables, unused_qualifications, clippy::type_complexity)]
         const _: () = {
             use #krate as __orm;
             use __orm::__private::workflow as __flow;
+            use __flow::NoItemEquality as _;
 
             #(#codecs)*
 
@@ -230,7 +231,7 @@ fn job_description(node: &Node) -> TokenStream {
     })
 }
 
-/// `__write` and `__read`.
+/// The methods of `Workflow` that deal with the inputs.
 fn inputs(graph: &Graph, sound: bool) -> TokenStream {
     let (writer, values) = (hidden("writer"), hidden("values"));
     let inputs = &graph.header.inputs;
@@ -248,7 +249,12 @@ fn inputs(graph: &Graph, sound: bool) -> TokenStream {
                 .filter(|name| mentions.find(name).is_some());
             quote!({ #(let #names = &self.#names;)* #writer.link(#id); })
         });
+    let (input, positions) = (hidden("input"), 0..inputs.len());
     quote! {
+        fn __is_optional(#input: ::core::primitive::usize) -> ::core::primitive::bool {
+            false #(|| #input == #positions && #constants.is_optional())*
+        }
+
         fn __write(&self, #writer: &mut __flow::InputWriter<'_>) -> __orm::Result<()> {
             #(#writer.input(&#constants, &self.#names)?;)*
             #link
@@ -303,9 +309,11 @@ fn step(graph: &Graph, node: &Node) -> TokenStream {
         quote!({ #copies let #result = #value; #result })
     };
     let (job, value) = (&node.statement.job, &node.statement.value);
+    let output = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Output);
+    let equality = quote!(__orm::__private::equality!(#output));
     let perform = block(
         &node.parameters,
-        quote_spanned!(job.span()=> <#job as __flow::Runnable>::step(#value, #arguments)),
+        quote_spanned!(job.span()=> <#job as __flow::Runnable>::step(#value, #equality, #arguments)),
     );
     match &node.statement.clause {
         None => perform,
@@ -317,9 +325,10 @@ fn step(graph: &Graph, node: &Node) -> TokenStream {
             quote!(#arguments.when(#condition, || #perform))
         }
         Some(Clause::For(pattern, items)) => {
-            let items = block(&node.clause, quote!(#arguments.items(#items)));
+            let (equality, ty) = (hidden("equality"), hidden("ty"));
+            let items = block(&node.clause, quote!(#arguments.items(#items, #equality)));
             let each = Ident::new("each", pattern.span());
-            quote!(#arguments.#each(|| #items, |#pattern| #perform))
+            quote!(#arguments.#each(|#equality| #items, |#pattern| #perform, |#ty| #ty.__equality()))
         }
     }
 }

@@ -3,97 +3,99 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use redis::ToRedisArgs;
-use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
 
-use super::items::StoredOccurrence;
-use super::job::Signal;
-use super::payload::{self, Place};
-use super::worker::Claim;
+use super::host::{EndedStep, Host, TestHost};
+use super::job::{Signal, describe};
+use super::payload::{self, Location};
 use super::{Job, JobError, JobResult, Payload, Progress, RunId, fatal, limits};
-use crate::Db;
+use crate::base::fidelity::{Equality, EqualityOf};
+use crate::{Db, Result};
+
+/// The checkpoint of a `track` step that has ended. The JSON of its value follows, if it gave one.
+const DONE: &[u8] = b"done";
+
+/// The hex digits of a SHA-1 that tell a `track_each` item from the job's other items.
+const ITEM_DIGEST_LEN: usize = 24;
 
 tokio::task_local! {
-    /// That of the job that is being polled, which may be one that another performs.
-    static RECOVERABLE: fn(&JobError) -> bool;
+    /// The job that is being polled, which may be one that another performs.
+    static CURRENT_JOB: CurrentJob;
+
+    /// A digest of the step and the key of the `track_each` item that is being polled.
+    static CURRENT_ITEM: sha1_smol::Digest;
+}
+
+struct CurrentJob {
+    host: Arc<dyn Host>,
+    recoverable: fn(&JobError) -> bool,
+}
+
+/// While this lives, another job may have the current job's place in its worker.
+pub(super) struct LentPlace(Arc<dyn Host>);
+
+impl LentPlace {
+    /// Gives `None` outside a job.
+    pub(super) fn of_current_job() -> Result<Option<Self>> {
+        let host = CURRENT_JOB.try_with(|job| job.host.clone()).ok();
+        let lend = |host: Arc<dyn Host>| host.lend_place().map(|()| Self(host));
+        host.map(lend).transpose()
+    }
+}
+
+impl Drop for LentPlace {
+    fn drop(&mut self) {
+        self.0.take_place_back();
+    }
 }
 
 /// What a job is given: who it is, whether it should stop, and a record of its steps.
 pub struct JobContext {
-    home: Home,
+    host: Arc<dyn Host>,
     tracking: Mutex<Tracking>,
 }
 
-enum Home {
-    Worker(Arc<Claim>, Handle),
-    Test {
-        run: RunId,
-        db: Option<Db>,
-        cancel: CancellationToken,
-    },
-}
-
+#[derive(Default)]
 struct Tracking {
     /// The steps that this attempt has begun.
     steps: HashSet<String>,
     progress: Progress,
-    /// The write that the last `total_steps` began.
-    announcing: Option<JoinHandle<()>>,
 }
 
 impl JobContext {
-    fn new(home: Home) -> Self {
-        let tracking = Mutex::new(Tracking {
-            steps: HashSet::new(),
-            progress: Progress::default(),
-            announcing: None,
-        });
-        Self { home, tracking }
-    }
-
-    pub(super) fn of(claim: Arc<Claim>) -> Self {
-        Self::new(Home::Worker(claim, Handle::current()))
+    pub(super) fn new(host: Arc<dyn Host>) -> Self {
+        let tracking = Mutex::default();
+        Self { host, tracking }
     }
 
     /// A context for unit tests, which needs no server. Run a job with [`perform`](Self::perform).
     pub fn test() -> Self {
-        Self::new(Home::Test {
-            run: RunId::generate(0),
-            db: None,
-            cancel: CancellationToken::new(),
-        })
+        Self::new(Arc::new(TestHost::new(None)))
     }
 
     /// A context for unit tests whose [`db`](Self::db) is this one.
     pub fn test_with(db: &Db) -> Self {
-        Self::new(Home::Test {
-            run: RunId::generate(0),
-            db: Some(db.clone()),
-            cancel: CancellationToken::new(),
-        })
+        Self::new(Arc::new(TestHost::new(Some(db.clone()))))
     }
 
     /// Runs `job` in this context, with its [`recoverable`](Job::recoverable) in force.
     pub fn perform<J: Job>(&self, job: J) -> impl Future<Output = JobResult<J::Output>> + Send {
-        RECOVERABLE.scope(J::recoverable, job.perform(self))
+        let current = CurrentJob {
+            host: self.host.clone(),
+            recoverable: J::recoverable,
+        };
+        CURRENT_JOB.scope(current, job.perform(self))
     }
 
     /// The run's id.
     pub fn run_id(&self) -> RunId {
-        match &self.home {
-            Home::Worker(claim, _) => claim.run,
-            Home::Test { run, .. } => *run,
-        }
+        self.host.identity().run
     }
 
     /// The number of this attempt, from 1.
     pub fn attempt(&self) -> u32 {
-        self.claim().map_or(1, |claim| claim.attempt)
+        self.host.identity().attempt
     }
 
     /// The `Db` that the worker serves.
@@ -102,33 +104,37 @@ impl JobContext {
     ///
     /// In a context from [`test`](Self::test), which has none.
     pub fn db(&self) -> &Db {
-        match &self.home {
-            Home::Worker(claim, _) => claim.store.db(),
-            Home::Test { db, .. } => db
-                .as_ref()
-                .expect("this job uses `cx.db()`; test it with `JobContext::test_with(&db)`"),
-        }
+        let db = self.host.db();
+        db.expect("this job uses `cx.db()`; test it with `JobContext::test_with(&db)`")
     }
 
-    /// A key for making side effects idempotent. There is one for each run, job and item, and it
-    /// stays the same across attempts and `resume`.
+    /// A key for making side effects idempotent, which stays the same across attempts and `resume`.
+    ///
+    /// There is one for each run, job and fan-out item. Inside the work of
+    /// [`track_each`](Self::track_each), it gives the key of that step's item.
     pub fn idempotency_key(&self) -> String {
-        let job = self.claim().map_or("test", |claim| &claim.job().name);
-        match self.claim().and_then(|claim| claim.item) {
-            Some(item) => format!("{}:{job}:{item}", self.run_id()),
-            None => format!("{}:{job}", self.run_id()),
+        let identity = self.host.identity();
+        let mut key = format!("{}:{}", identity.run, identity.job);
+        if let Some(item) = identity.item {
+            key = format!("{key}:{item}");
         }
+        if let Ok(digest) = CURRENT_ITEM.try_get() {
+            key = format!("{key}:{}", &digest.to_string()[..ITEM_DIGEST_LEN]);
+        }
+        key
     }
 
-    /// Whether the job should stop: its run was stopped or deleted, or its worker has lost it. An
-    /// error returned after this spends no attempt.
+    /// Whether the job should stop: its run was stopped or deleted, or its worker is shutting down or
+    /// has lost it. It is dropped if it has not ended within the worker's `grace`.
+    ///
+    /// A job that stops early must return an error, which spends no attempt. `Ok` means that it is done.
     pub fn is_cancelled(&self) -> bool {
-        self.cancellation().is_cancelled()
+        self.host.cancellation().is_cancelled()
     }
 
     /// Waits until the job [is cancelled](Self::is_cancelled).
     pub async fn cancelled(&self) {
-        self.cancellation().cancelled().await;
+        self.host.cancellation().cancelled().await;
     }
 
     /// The total that this attempt has set, and the steps that it has counted.
@@ -139,37 +145,41 @@ impl JobContext {
     /// Tells the monitor how many steps the job has in all.
     pub fn total_steps(&self, total: u64) {
         let mut tracking = self.tracking.lock();
-        let changed = tracking.progress.total.replace(total) != Some(total);
-        if changed && let Home::Worker(claim, runtime) = &self.home {
-            let (claim, earlier) = (claim.clone(), tracking.announcing.take());
-            tracking.announcing = Some(runtime.spawn(async move {
-                if let Some(earlier) = earlier {
-                    let _ = earlier.await;
-                }
-                // Whatever stops this write also stops the job's steps and its result.
-                let _ = claim.store_progress(("total", total)).await;
-            }));
+        if tracking.progress.total.replace(total) != Some(total) {
+            self.host.clone().set_total(total);
         }
     }
 
-    /// Runs one step, unless an earlier attempt finished it. Each step of a job has its own name.
+    /// Runs one step and stores its value. If an earlier attempt finished the step, it gives the stored
+    /// value instead. Each step of a job has its own name.
     ///
-    /// It gives `None` if the step was passed over, or gave a [recoverable](Job::recoverable) error.
-    pub async fn track<T>(
+    /// It gives `None` if the step gave a [recoverable](Job::recoverable) error. A value that cannot
+    /// be stored or read back is a [`fatal`] error.
+    pub async fn track<T: Payload>(
         &self,
         step: &str,
         work: impl Future<Output = JobResult<T>>,
     ) -> JobResult<Option<T>> {
-        if !self.begin(step).await?.is_empty() {
-            return Ok(None);
+        let location = self.location(step);
+        if let Some(json) = self.begin(step).await?.strip_prefix(DONE) {
+            let value = (!json.is_empty()).then(|| location.decode(json));
+            return value.transpose().map_err(fatal);
         }
-        let (value, error) = self.sort(work.await)?;
-        self.count(step, (b"", b"done"), None, error).await?;
+        let (value, error) = match self.recover(work.await)? {
+            Ok(value) => (Some(value), None),
+            Err(error) => (None, Some(error)),
+        };
+        let encode = |value| location.encode(value, Equality::UNKNOWN, limits::PAYLOAD);
+        let json = value.as_ref().map(encode).transpose().map_err(fatal)?;
+        let checkpoint = [DONE, &json.unwrap_or_default()].concat();
+        self.count(step, (b"", &checkpoint), None, error).await?;
         Ok(value)
     }
 
     /// Runs `work` on each item as a step, one at a time and in the order of their keys, from past
     /// the last key that an earlier attempt finished. Items that share a key are a [`fatal`] error.
+    ///
+    /// Once the job [is cancelled](Self::is_cancelled), it records the item in flight and then fails.
     pub fn track_each<T, K, F>(
         &self,
         step: &str,
@@ -184,12 +194,11 @@ impl JobContext {
         let mut items: Vec<_> = items.into_iter().map(|item| (key(&item), item)).collect();
         items.sort_by(|a, b| a.0.cmp(&b.0));
         async move {
-            let place = Place {
-                workflow: self.claim().map_or("test", |claim| &claim.graph().name),
-                run: Some(self.run_id()),
-                field: step,
+            let location = self.location(step);
+            let encode = |key: &K| {
+                let json = location.encode(key, EqualityOf::<K>::EQUALITY, limits::NAME);
+                json.map_err(fatal)
             };
-            let encode = |key: &K| place.encode(key, limits::NAME).map_err(fatal);
             if let Some(pair) = items.windows(2).find(|pair| pair[0].0 == pair[1].0) {
                 return Err(fatal(anyhow::anyhow!(
                     "two items of the step {step:?} have the key {}, so a retry could not tell which is done; \
@@ -200,13 +209,17 @@ impl JobContext {
             let mut checkpoint = self.begin(step).await?;
             let reached: Option<K> = match &checkpoint[..] {
                 [] => None,
-                json => Some(place.decode(json).map_err(fatal)?),
+                json => Some(location.decode(json).map_err(fatal)?),
             };
             items.retain(|(key, _)| reached.as_ref().is_none_or(|reached| key > reached));
             for (key, item) in items {
                 let key = encode(&key)?;
                 self.check_cancelled()?;
-                let (_, error) = self.sort(work(item).await)?;
+                let digest = item_digest(step, &key);
+                let working = CURRENT_ITEM.sync_scope(digest, || work(item));
+                let error = self
+                    .recover(CURRENT_ITEM.scope(digest, working).await)?
+                    .err();
                 self.count(step, (&checkpoint, &key), Some(&key), error)
                     .await?;
                 checkpoint = key;
@@ -215,11 +228,12 @@ impl JobContext {
         }
     }
 
-    /// Waits until the last `total_steps` is stored.
-    pub(super) async fn flush(&self) {
-        let announcing = self.tracking.lock().announcing.take();
-        if let Some((announcing, claim)) = announcing.zip(self.claim()) {
-            let _ = claim.excusing(announcing).await;
+    fn location<'a>(&'a self, step: &'a str) -> Location<'a> {
+        let identity = self.host.identity();
+        Location {
+            workflow: identity.workflow,
+            run: Some(identity.run),
+            field: step,
         }
     }
 
@@ -231,62 +245,46 @@ impl JobContext {
                 "the step {step:?} is tracked twice; give each step its own name, or use `track_each`"
             )));
         }
-        let checkpoint = self.store(("checkpoint", step)).await?;
+        let checkpoint = self.host.checkpoint(step).await?;
         self.check_cancelled()?;
         Ok(checkpoint)
     }
 
-    /// A step's value or its recoverable error. Any other error ends the attempt.
-    fn sort<T>(&self, result: JobResult<T>) -> JobResult<(Option<T>, Option<JobError>)> {
-        let recoverable = RECOVERABLE.try_get().unwrap_or(|_| false);
+    /// A step's value, or the message of its recoverable error. Any other error ends the attempt, and so
+    /// does any error of a cancelled job, since the cancellation may be its cause.
+    fn recover<T>(&self, result: JobResult<T>) -> JobResult<Result<T, String>> {
+        let recoverable = CURRENT_JOB.try_with(|job| job.recoverable);
+        let recoverable = recoverable.unwrap_or(|_| false);
         match result {
-            Ok(value) => Ok((Some(value), None)),
+            Ok(value) => Ok(Ok(value)),
             Err(error) if Signal::of(&error).is_some() || self.is_cancelled() => Err(error),
-            Err(error) if recoverable(&error) => Ok((None, Some(error))),
+            Err(error) if recoverable(&error) => Ok(Err(describe(&error))),
             Err(error) => Err(error),
         }
     }
 
-    /// Counts a step and moves its checkpoint, together.
+    /// Counts a step as a success or, if it has an `error`, as a failure.
     async fn count(
         &self,
-        step: &str,
+        name: &str,
         (from, to): (&[u8], &[u8]),
-        key: Option<&[u8]>,
-        error: Option<JobError>,
+        item: Option<&[u8]>,
+        error: Option<String>,
     ) -> JobResult {
-        let failed = u64::from(error.is_some());
-        let occurrence = error.map(|error| -> StoredOccurrence {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH);
-            (
-                step.to_owned(),
-                key.map(|key| String::from_utf8_lossy(key).into_owned()),
-                self.claim().and_then(|claim| claim.item),
-                limits::clipped(format!("{error:#}")),
-                now.unwrap_or(Duration::ZERO).as_millis() as u64,
-            )
-        });
-        let occurrence = occurrence.as_ref().map(serde_json::to_vec).transpose()?;
-        let (occurrence, total) = (occurrence.unwrap_or_default(), self.progress().total);
-        // The checkpoint is further back than `from` if a fail-over has lost earlier steps.
-        let mut stored = from.to_vec();
-        while self.claim().is_some() && stored != to {
-            stored = self
-                .store(("step", step, stored, to, &occurrence, total))
-                .await?;
-        }
+        let (failed, total) = (u64::from(error.is_some()), self.progress().total);
+        let step = EndedStep {
+            name,
+            from,
+            to,
+            item,
+            error,
+            total,
+        };
+        self.host.record(step).await?;
         let progress = &mut self.tracking.lock().progress;
         let (successes, failures) = (progress.successes + 1 - failed, progress.failures + failed);
         *progress = Progress::new(progress.total, successes, failures);
         Ok(())
-    }
-
-    async fn store(&self, action: impl ToRedisArgs) -> JobResult<Vec<u8>> {
-        self.flush().await;
-        match self.claim() {
-            Some(claim) => claim.excusing(claim.store_progress(action)).await,
-            None => Ok(Vec::new()),
-        }
     }
 
     fn check_cancelled(&self) -> JobResult {
@@ -295,20 +293,15 @@ impl JobContext {
         }
         Ok(())
     }
+}
 
-    fn claim(&self) -> Option<&Claim> {
-        match &self.home {
-            Home::Worker(claim, _) => Some(claim),
-            Home::Test { .. } => None,
-        }
-    }
-
-    fn cancellation(&self) -> &CancellationToken {
-        match &self.home {
-            Home::Worker(claim, _) => &claim.cancel,
-            Home::Test { cancel, .. } => cancel,
-        }
-    }
+/// A digest keeps an idempotency key short and fit for an HTTP header, whatever the item's key is.
+fn item_digest(step: &str, key: &[u8]) -> sha1_smol::Digest {
+    let mut sha = sha1_smol::Sha1::from(step);
+    // JSON never holds a zero byte, so no other step and key give the same bytes.
+    sha.update(&[0]);
+    sha.update(key);
+    sha.digest()
 }
 
 impl fmt::Debug for JobContext {

@@ -10,8 +10,9 @@ use serde_json::value::RawValue;
 
 use super::graph::Definition;
 use super::output::{Outcome, Plain, Shape};
-use super::payload::{self, Place};
+use super::payload::{self, Location};
 use super::{Job, JobContext, JobOutput, JobResult, Payload, RunId, WorkflowGraph, fatal, limits};
+use crate::base::fidelity::{Equality, EqualityOf};
 use crate::{Error, Result};
 
 /// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
@@ -32,6 +33,9 @@ pub trait Workflow: Sized + 'static {
 
     #[doc(hidden)]
     fn __definition() -> &'static Arc<Definition>;
+
+    #[doc(hidden)]
+    fn __is_optional(input: usize) -> bool;
 
     #[doc(hidden)]
     fn __write(&self, inputs: &mut InputWriter<'_>) -> Result<()>;
@@ -65,7 +69,11 @@ pub trait Runnable {
     type Shape: Shape<Value = Self::Output>;
 
     /// The step that runs the job.
-    fn step<'a>(self, arguments: &Arguments<'a>) -> JobResult<Step<'a>>;
+    fn step<'a>(
+        self,
+        equality: Equality<Self::Output>,
+        arguments: &Arguments<'a>,
+    ) -> JobResult<Step<'a>>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -73,11 +81,17 @@ impl<J: Job> Runnable for J {
     type Output = J::Output;
     type Shape = Plain<J>;
 
-    fn step<'a>(self, arguments: &Arguments<'a>) -> JobResult<Step<'a>> {
-        let (cx, place) = (arguments.cx, arguments.values.place(arguments.job));
+    fn step<'a>(
+        self,
+        equality: Equality<J::Output>,
+        arguments: &Arguments<'a>,
+    ) -> JobResult<Step<'a>> {
+        let (cx, location) = (arguments.cx, arguments.values.location(arguments.job));
         Ok(Step::Perform(Box::pin(async move {
             let output = cx.perform(self).await?;
-            place.encode(&output, limits::PAYLOAD).map_err(fatal)
+            location
+                .encode(&output, equality, limits::PAYLOAD)
+                .map_err(fatal)
         })))
     }
 }
@@ -86,18 +100,32 @@ impl<J: Job> Runnable for J {
 #[derive(Debug)]
 pub struct Input<T> {
     name: &'static str,
-    write: fn(&mut Vec<u8>, &T) -> serde_json::Result<()>,
+    equality: Equality<T>,
+    write: fn(&mut Vec<u8>, &T, Equality<T>) -> serde_json::Result<()>,
     read: fn(&[u8]) -> serde_json::Result<T>,
 }
 
 impl Input<()> {
     /// The input with this name and type.
-    pub const fn new<T: Payload>(name: &'static str) -> Input<T> {
+    pub const fn new<T: Payload>(name: &'static str, equality: Equality<T>) -> Input<T> {
         Input {
             name,
+            equality,
             write: T::__write,
             read: T::__read,
         }
+    }
+}
+
+impl<T> Input<T> {
+    /// Its value in a run that began before the input was added, if its type has one, as `Option` does.
+    fn when_missing(&self) -> Option<T> {
+        (self.read)(b"null").ok()
+    }
+
+    /// Whether a run may lack it.
+    pub fn is_optional(&self) -> bool {
+        self.when_missing().is_some()
     }
 }
 
@@ -136,7 +164,9 @@ impl<'a> InputWriter<'a> {
 
     /// Adds one input.
     pub fn input<T>(&mut self, input: &Input<T>, value: &T) -> Result<()> {
-        self.add(input.name, |json| (input.write)(json, value))
+        self.add(input.name, |json| {
+            (input.write)(json, value, input.equality)
+        })
     }
 
     pub(super) fn add(
@@ -147,7 +177,7 @@ impl<'a> InputWriter<'a> {
         if self.json.len() > 1 {
             self.json.push(b',');
         }
-        let place = Place {
+        let location = Location {
             workflow: self.workflow,
             run: None,
             field: name,
@@ -156,7 +186,7 @@ impl<'a> InputWriter<'a> {
             self.json.push(b':');
             write(&mut self.json)
         });
-        written.map_err(|error| place.unwritable(error))
+        written.map_err(|error| location.unwritable(error))
     }
 
     /// Sets the id of the linked entity.
@@ -200,20 +230,24 @@ impl Values {
             outputs: Vec::new(),
         };
         if let Some(input) = input {
-            values.inputs = values.place("inputs").decode(input)?;
+            values.inputs = values.location("inputs").decode(input)?;
         }
         Ok(values)
     }
 
     /// Decodes one input.
     pub fn input<T>(&self, input: &Input<T>) -> Result<T> {
-        let (place, json) = (self.place(input.name), self.inputs.get(input.name));
-        let json = json.ok_or_else(|| place.unreadable("it is missing"))?;
-        (input.read)(json.get().as_bytes()).map_err(|error| place.unreadable(error))
+        let (location, json) = (self.location(input.name), self.inputs.get(input.name));
+        let Some(json) = json else {
+            return input
+                .when_missing()
+                .ok_or_else(|| location.unreadable("it is missing"));
+        };
+        (input.read)(json.get().as_bytes()).map_err(|error| location.unreadable(error))
     }
 
-    fn place<'a>(&'a self, field: &'a str) -> Place<'a> {
-        Place {
+    fn location<'a>(&'a self, field: &'a str) -> Location<'a> {
+        Location {
             workflow: &self.definition.graph.name,
             run: Some(self.run),
             field,
@@ -252,6 +286,27 @@ impl fmt::Debug for Step<'_> {
 #[derive(Debug)]
 pub struct Items<T>(Vec<Vec<u8>>, PhantomData<T>);
 
+/// Finds the `==` of a fan-out's items, whose type is inferred and so cannot be named by the macro.
+#[derive(Debug)]
+pub struct ItemType<T>(PhantomData<T>);
+
+impl<T: PartialEq> ItemType<T> {
+    /// The type's own `==`. Rust prefers an inherent method whose bounds hold to a trait's.
+    pub fn __equality(&self) -> Equality<T> {
+        EqualityOf::<T>::EQUALITY
+    }
+}
+
+/// What [`ItemType`] gives for items without `PartialEq`.
+pub trait NoItemEquality<T> {
+    /// No `==`.
+    fn __equality(&self) -> Equality<T> {
+        Equality::UNKNOWN
+    }
+}
+
+impl<T> NoItemEquality<T> for ItemType<T> {}
+
 impl<'a> Arguments<'a> {
     /// A copy of an input.
     pub fn input<T>(&self, input: &Input<T>) -> JobResult<T> {
@@ -260,12 +315,12 @@ impl<'a> Arguments<'a> {
 
     /// A copy of an earlier job's output.
     pub fn output<W, T>(&self, output: JobOutput<W, T>) -> JobResult<T> {
-        let (values, place) = (self.values, self.values.place(output.job));
+        let (values, location) = (self.values, self.values.location(output.job));
         let jobs = &values.definition.graph.jobs;
         let (_, outcome) = (values.outputs.iter())
             .find(|(position, _)| jobs[*position].name == output.job)
-            .ok_or_else(|| fatal(place.unreadable("it is missing")))?;
-        (output.read)(outcome).map_err(|error| fatal(place.unreadable(error)))
+            .ok_or_else(|| fatal(location.unreadable("it is missing")))?;
+        (output.read)(outcome).map_err(|error| fatal(location.unreadable(error)))
     }
 
     /// The step of a statement with `if`.
@@ -278,24 +333,31 @@ impl<'a> Arguments<'a> {
     }
 
     /// Lists the items the first time, and runs one of them each time after.
+    ///
+    /// `equality` comes last so that rustc has inferred the items' type when it checks that closure.
     pub fn each<T: Payload>(
         &self,
-        items: impl FnOnce() -> JobResult<Items<T>>,
+        items: impl FnOnce(Equality<T>) -> JobResult<Items<T>>,
         job: impl FnOnce(T) -> JobResult<Step<'a>>,
+        equality: impl FnOnce(ItemType<T>) -> Equality<T>,
     ) -> JobResult<Step<'a>> {
         match self.item {
-            Some(json) => job(self.values.place(self.job).decode(json).map_err(fatal)?),
-            None => Ok(Step::FanOut(items()?.0)),
+            Some(json) => job(self.values.location(self.job).decode(json).map_err(fatal)?),
+            None => Ok(Step::FanOut(items(equality(ItemType(PhantomData)))?.0)),
         }
     }
 
     /// Encodes the items of a `for`.
-    pub fn items<T: Payload>(&self, items: impl IntoIterator<Item = T>) -> JobResult<Items<T>> {
-        let (place, mut bytes) = (self.values.place(self.job), 0);
+    pub fn items<T: Payload>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        equality: Equality<T>,
+    ) -> JobResult<Items<T>> {
+        let (location, mut bytes) = (self.values.location(self.job), 0);
         let what = |unit| format!("the fan-out `{}`, in {unit},", self.job);
         let encoded = items.into_iter().enumerate().map(|(position, item)| {
             Error::check_size(position + 1, limits::FAN_OUT, || what("items"))?;
-            let json = place.encode(&item, limits::PAYLOAD)?;
+            let json = location.encode(&item, equality, limits::PAYLOAD)?;
             bytes += json.len();
             Error::check_size(bytes, limits::FAN_OUT_BYTES, || what("bytes"))?;
             Ok(json)

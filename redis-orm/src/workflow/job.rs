@@ -73,12 +73,23 @@ pub fn retry_after(delay: Duration) -> JobError {
     JobError::new(Signal::Later(delay))
 }
 
+/// An error and its causes in one line, without any cause whose text is there already.
+pub(super) fn describe(error: &JobError) -> String {
+    let mut message = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    message
+}
+
 /// An error that tells the worker what to do.
 #[derive(Debug)]
 pub(super) enum Signal {
     Fatal(JobError),
     Later(Duration),
-    /// The run was stopped or deleted, or the worker lost the job.
+    /// The run was stopped or deleted, or the worker is shutting down or has lost the job.
     Cancelled,
 }
 
@@ -91,7 +102,7 @@ impl Signal {
 impl fmt::Display for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Fatal(error) => write!(f, "{error:#}"),
+            Self::Fatal(error) => f.write_str(&describe(error)),
             Self::Later(delay) => write!(f, "the job asked to run again after {delay:?}"),
             Self::Cancelled => f.write_str("the job was cancelled"),
         }

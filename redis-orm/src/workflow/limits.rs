@@ -1,5 +1,7 @@
 //! The stated limits, and the sizes of the batches that keep each script short.
 
+use std::time::Duration;
+
 /// The bytes of JSON in a run's inputs, a job's output, or one fan-out item.
 pub(super) const PAYLOAD: usize = 1 << 20;
 /// The items of one fan-out.
@@ -14,6 +16,15 @@ pub(super) const NAME: usize = 1024;
 pub(super) const PAGE: usize = 500;
 /// The bytes of an error's message that are kept.
 pub(super) const MESSAGE: usize = 2048;
+
+/// The last millisecond of the year 9999, which is the last that RFC 3339 can write.
+pub(super) const LATEST: u64 = 253_402_300_799_999;
+
+/// A duration in whole milliseconds, rounded up. One that would end after [`LATEST`] whenever it began
+/// is for ever, and is cut to that, which leaves a deadline exact in Lua's doubles.
+pub(super) fn millis(duration: Duration) -> u64 {
+    duration.as_nanos().div_ceil(1_000_000).min(LATEST.into()) as u64
+}
 
 /// The jobs that one script call queues or records, unless a single run needs more.
 pub(super) const SCRIPT_JOBS: usize = 256;

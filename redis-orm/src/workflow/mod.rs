@@ -8,6 +8,7 @@ mod clear;
 mod context;
 mod declare;
 mod graph;
+mod host;
 mod id;
 mod items;
 mod job;
@@ -48,7 +49,9 @@ pub(crate) mod prelude {
 }
 
 pub(crate) mod private {
-    pub use super::declare::{Arguments, Input, InputWriter, Runnable, Step, Values};
+    pub use super::declare::{
+        Arguments, Input, InputWriter, NoItemEquality, Runnable, Step, Values,
+    };
     pub use super::graph::{Definition, blank_graph, blank_job, graph_link};
     pub use super::output::{Each, Fallible, Maybe};
 }

@@ -5,19 +5,20 @@ use serde::de::DeserializeOwned;
 
 use super::{RunId, limits};
 use crate::base::error::{BoxError, Cause};
-use crate::base::fidelity;
+use crate::base::fidelity::Equality;
 use crate::{Error, Result};
 
-/// A value that a run stores: an input, an output or a fan-out item. Every serde type is one.
+/// A value that a run stores: an input, an output, a fan-out item or a step's value. Every serde type is one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored in a run",
-    label = "inputs, outputs and fan-out items are stored as JSON",
+    label = "inputs, outputs, fan-out items and the values of steps are stored as JSON",
     note = "use an owned type with `#[derive(serde::Serialize, serde::Deserialize)]`"
 )]
 // With serde's traits as supertraits, a type that lacks them would be reported three times.
 pub trait Payload: Sized {
     #[doc(hidden)]
-    fn __write(out: &mut Vec<u8>, value: &Self) -> serde_json::Result<()>;
+    fn __write(out: &mut Vec<u8>, value: &Self, equality: Equality<Self>)
+    -> serde_json::Result<()>;
 
     #[doc(hidden)]
     fn __read(json: &[u8]) -> serde_json::Result<Self>;
@@ -25,8 +26,12 @@ pub trait Payload: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned> Payload for T {
-    fn __write(out: &mut Vec<u8>, value: &Self) -> serde_json::Result<()> {
-        fidelity::write_json(out, value)
+    fn __write(
+        out: &mut Vec<u8>,
+        value: &Self,
+        equality: Equality<Self>,
+    ) -> serde_json::Result<()> {
+        equality.write_json(out, value)
     }
 
     fn __read(json: &[u8]) -> serde_json::Result<Self> {
@@ -36,7 +41,7 @@ impl<T: Serialize + DeserializeOwned> Payload for T {
 
 /// Where a value belongs, for errors to name.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct Location<'a> {
     pub(super) workflow: &'a str,
     /// `None` before the run exists.
     pub(super) run: Option<RunId>,
@@ -44,11 +49,16 @@ pub(super) struct Place<'a> {
     pub(super) field: &'a str,
 }
 
-impl Place<'_> {
+impl Location<'_> {
     /// Encodes a value that may take up to `limit` bytes.
-    pub(super) fn encode<T: Payload>(self, value: &T, limit: usize) -> Result<Vec<u8>> {
+    pub(super) fn encode<T: Payload>(
+        self,
+        value: &T,
+        equality: Equality<T>,
+        limit: usize,
+    ) -> Result<Vec<u8>> {
         let mut json = Vec::new();
-        T::__write(&mut json, value).map_err(|error| self.unwritable(error))?;
+        T::__write(&mut json, value, equality).map_err(|error| self.unwritable(error))?;
         Error::check_size(json.len(), limit, || {
             format!("the JSON of `{}` in {}", self.field, self.workflow)
         })?;

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::graph::FINGERPRINT_LEN;
 use super::store::{FIELDS, Store, not_found};
-use super::{AttemptError, Progress, RunId, RunStatus};
+use super::{AttemptError, Progress, RunId, RunStatus, limits};
 use crate::conn::Script;
 use crate::{Error, Result};
 
@@ -39,8 +39,7 @@ pub(super) fn damaged() -> Error {
 
 /// The time that many milliseconds after the epoch, kept within what RFC 3339 can write.
 pub(super) fn time(millis: u64) -> SystemTime {
-    const YEAR_9999: u64 = 253_370_764_800_000;
-    UNIX_EPOCH + Duration::from_millis(millis.min(YEAR_9999))
+    UNIX_EPOCH + Duration::from_millis(millis.min(limits::LATEST))
 }
 
 pub(super) struct Header {

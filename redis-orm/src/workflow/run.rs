@@ -10,16 +10,17 @@ use redis::ToRedisArgs;
 use serde_json::value::{RawValue, to_raw_value};
 use tracing::{Instrument, Span, debug_span};
 
+use super::context::LentPlace;
 use super::declare::Values;
 use super::graph::Definition;
 use super::items::{StoredJob, raw};
+use super::limits::millis;
 use super::output::Outcome;
-use super::payload::Place;
+use super::payload::Location;
 use super::store::{CONTROL, RESUME, Store, not_found};
 use super::{
     ItemMonitor, JobOutput, Monitor, Occurrence, RunId, RunStatus, Workflow, WorkflowGraph,
 };
-use crate::base::millis::millis;
 use crate::{Error, Result};
 
 /// How often `wait` looks for itself, in case a fail-over lost its request to be told.
@@ -76,7 +77,8 @@ impl<W> Run<W> {
 
     /// Runs the failed and stopped jobs of a `Failed` or `Stopped` run again, the failed ones with all
     /// their retries. Jobs that succeeded are not run again, except `on failure` and `finally` ones.
-    /// A run that was stopped in those goes on from there to its end.
+    /// A run that was stopped in those goes on from there to its end, and one that was stopped before it
+    /// was started is `Prepared` again.
     ///
     /// It does nothing to a `Running` run, and refuses a `Prepared` or `Finished` one.
     pub async fn resume(&self) -> Result<()> {
@@ -123,6 +125,9 @@ impl<W> Run<W> {
     }
 
     /// Waits until it is finished, failed or stopped. It sits out an outage of up to a minute.
+    ///
+    /// A job that awaits this lends its place in its worker to other jobs meanwhile. If a thousand times
+    /// the worker's `concurrency` are waiting already, it gives [`Error::Refused`].
     pub async fn wait(&self) -> Result<Monitor> {
         let waiting = async {
             let channel = self.store.end_channel();
@@ -131,13 +136,16 @@ impl<W> Run<W> {
                 .redis()
                 .listen_for(&channel, &self.id.to_string())
                 .await;
-            let mut answered = Instant::now();
+            let (mut answered, mut lent) = (Instant::now(), None);
             loop {
                 match self.store.watch(self.id, &self.definition).await {
                     Ok(Some(monitor)) => return Ok(monitor),
                     Ok(None) => answered = Instant::now(),
                     Err(error) if error.is_outage() && answered.elapsed() < WAIT_OUTAGE => {}
                     Err(error) => return Err(error),
+                }
+                if lent.is_none() {
+                    lent = LentPlace::of_current_job()?;
                 }
                 let _ = tokio::time::timeout(WAIT_POLL, listener.next()).await;
             }
@@ -242,14 +250,14 @@ impl<W> Run<W> {
 impl<W: Workflow> Run<W> {
     /// A job's output as later jobs see it, or `None` until there is one.
     pub async fn output<T>(&self, job: JobOutput<W, T>) -> Result<Option<T>> {
-        let place = Place {
+        let location = Location {
             workflow: &self.graph().name,
             run: Some(self.id),
             field: job.job,
         };
         let outcome = self.outcome(job.job).await?;
         let output = outcome.as_ref().map(job.read).transpose();
-        output.map_err(|error| place.unreadable(error))
+        output.map_err(|error| location.unreadable(error))
     }
 
     /// The inputs that it was started with.

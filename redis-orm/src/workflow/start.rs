@@ -2,18 +2,18 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::join_all;
 use tracing::{Instrument, Span, debug_span};
 
 use super::declare::NewRun;
 use super::graph::Definition;
+use super::limits::millis;
 use super::store::{START, Store, not_found, refusal};
 use super::{Run, RunId, RunLink, RunStatus, Workflow, limits, payload};
 use crate::base::error::Cause;
 use crate::base::key::escape;
-use crate::base::millis::millis;
 use crate::base::token;
 use crate::{Db, Error, Result};
 
@@ -39,7 +39,8 @@ impl Db {
         self.create_run(inputs, Begin::Prepared)
     }
 
-    /// Starts a run whose first jobs wait until `time`, by the server's clock.
+    /// Starts a run whose first jobs wait until `time`, by the server's clock. A time after the
+    /// year 9999 is refused.
     pub fn start_at<W: Workflow>(
         &self,
         time: impl Into<SystemTime>,
@@ -227,9 +228,7 @@ impl Store {
         match begin {
             Begin::Now => {}
             Begin::Prepared => status = RunStatus::Prepared,
-            Begin::At(time) => {
-                at = millis(time.duration_since(UNIX_EPOCH).unwrap_or_default()).to_string();
-            }
+            Begin::At(time) => at = start_time(*time)?.to_string(),
             Begin::Once(key) => once = format!("{}:{}", escape(&graph.name), escape(key)),
         }
         let ttl = graph.ttl_ms.or(self.db().settings().run_ttl.map(millis));
@@ -247,6 +246,18 @@ impl Store {
         }
         self.write(call).await
     }
+}
+
+/// Milliseconds since the epoch. An earlier time is as much past as the epoch is.
+fn start_time(time: SystemTime) -> Result<u64> {
+    let since_epoch = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    if since_epoch > Duration::from_millis(limits::LATEST) {
+        let reason = "a run cannot start after the year 9999; check the unit of the time";
+        return Err(Error::Refused {
+            reason: reason.to_owned(),
+        });
+    }
+    Ok(millis(since_epoch))
 }
 
 fn partly_started(started: &[Option<RunId>], error: Error) -> Error {

@@ -39,18 +39,18 @@ macro_rules! scripts {
 
 scripts! {
     REGISTER: Tidies, [], "register";
-    START: Writes, ["run", "find", "plan", "lanes", "entry"], "start";
-    RESUME: Writes, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "resume";
-    CONTROL: Frees, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "control";
-    TURN: Frees, ["run", "plan", "task", "lanes", "heads", "entry", "flow", "settle"], "turn", in_any_order;
-    SWEEP: Tidies, ["run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "settle", "purge"], "sweep";
-    RENEW: Tidies, ["run", "plan", "task", "lanes", "heads"], "renew";
-    PROGRESS: Frees, ["run", "plan", "task", "sprawl"], "progress", in_any_order;
-    STOCK: Writes, ["run", "plan", "task", "sprawl"], "stock", in_any_order;
+    START: Writes, ["tolerant", "run", "find", "plan", "lanes", "entry"], "start";
+    RESUME: Writes, ["tolerant", "run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "resume";
+    CONTROL: Frees, ["tolerant", "run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "purge"], "control";
+    TURN: Frees, ["tolerant", "run", "plan", "task", "lanes", "heads", "entry", "flow", "settle"], "turn", in_any_order;
+    SWEEP: Tidies, ["tolerant", "run", "find", "plan", "task", "lanes", "heads", "entry", "flow", "settle", "purge"], "sweep";
+    RENEW: Tidies, ["tolerant", "run", "plan", "task", "lanes", "heads"], "renew";
+    PROGRESS: Frees, ["tolerant", "run", "plan", "task", "sprawl"], "progress", in_any_order;
+    STOCK: Writes, ["tolerant", "run", "plan", "task", "sprawl"], "stock", in_any_order;
     WATCH: Tidies, ["run", "find", "snapshot"], "watch";
-    PRESENCE: Tidies, [], "presence";
-    CLEAR_MARK: Tidies, [], "clear_mark";
-    CLEAR_PARTITION: Frees, ["run", "find", "plan", "task", "lanes", "heads", "entry", "purge"], "clear_partition";
+    PRESENCE: Tidies, ["tolerant"], "presence";
+    CLEAR_MARK: Tidies, ["tolerant"], "clear_mark";
+    CLEAR_PARTITION: Frees, ["tolerant", "run", "find", "plan", "task", "lanes", "heads", "entry", "purge"], "clear_partition";
     CLEAR_CATALOGUE: Frees, [], "clear_catalogue";
     FIELDS: Reads, ["run", "snapshot"], "fields";
     ITEMS: Reads, ["run", "find", "plan", "task"], "items";
@@ -234,6 +234,26 @@ impl Store {
         let definition = Definition::stored(json)?;
         remember(known, fingerprint, definition.clone());
         Ok(definition)
+    }
+
+    /// Every graph that has been registered, but for any that is damaged.
+    pub(super) async fn definitions(&self) -> Result<Vec<Arc<Definition>>> {
+        let (mut definitions, mut cursor) = (Vec::new(), 0);
+        loop {
+            // Every graph is registered in every partition.
+            let mut scan = redis::cmd("HSCAN");
+            scan.arg((self.stem(0), cursor, "MATCH", "graph:*", "COUNT", 100));
+            let (next, page): (u64, Vec<(String, String)>) =
+                self.0.redis.send(Request::read(scan)).await?;
+            definitions.extend(
+                page.into_iter()
+                    .flat_map(|(_, json)| Definition::stored(json)),
+            );
+            cursor = next;
+            if cursor == 0 {
+                return Ok(definitions);
+            }
+        }
     }
 
     /// The graph that was last registered under this name.

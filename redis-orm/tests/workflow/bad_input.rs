@@ -363,3 +363,39 @@ async fn a_monitor_prints_quotes_and_escapes_control_characters() {
     let expected = r#"can't reach "bob" in C:\ हिंदी\n\u{1b}\u{202e}"#;
     assert_eq!(shown.matches(expected).count(), 2, "{shown}");
 }
+
+#[tokio::test]
+async fn a_value_that_would_read_back_as_a_variant_with_the_same_text_is_refused() {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    #[serde(untagged)]
+    enum Host {
+        Address(std::net::Ipv4Addr),
+        Name(String),
+    }
+    let name = |name: &str| Host::Name(name.to_owned());
+    workflow! {
+        Lookup(host: Host, text: String);
+        run Give<Host>(Host::Name(text)) as output;
+        run Give<Host>(host) as items for host in [Host::Name(text)];
+    }
+    let (bed, text) = (Bed::new().await, "10.0.0.1".to_owned());
+    let start = |host| {
+        bed.db.start(Lookup {
+            host,
+            text: text.clone(),
+        })
+    };
+    assert!(matches!(
+        start(name(&text)).await,
+        Err(Error::Encode { .. })
+    ));
+    let run = start(name("example")).await.unwrap();
+    drain(Worker::new(&bed.db).register::<Lookup>(())).await;
+    let monitor = end(&run).await;
+    for job in ["output", "items"] {
+        assert!(
+            error_of(&monitor, job).contains("read back changed"),
+            "{job}"
+        );
+    }
+}

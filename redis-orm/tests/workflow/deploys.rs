@@ -91,3 +91,56 @@ async fn w11_a_worker_leaves_alone_the_runs_that_it_cannot_finish() {
     refuses(Retyped { n: "1".to_owned() }, "version 2").await;
     refuses(Rewired { n: 1 }, "`pay` uses `pack`").await;
 }
+
+/// An alias, so that only the type can tell that the input is optional.
+type Coupon = Option<u64>;
+
+workflow! {
+    #[workflow(name = "Order")] Optional(n: u64, coupon: Coupon) with s: Stage;
+    run Act(s.clone(), "pay", n) as pay;
+    run Act(s.clone(), "pack", coupon.unwrap_or(77)) as pack after pay;
+    run Act(s.clone(), "ship", 3) as ship after pack;
+}
+
+#[tokio::test]
+async fn a_run_in_flight_has_none_for_an_optional_input_that_was_added() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let old = bed.db.start(Old { n: 4 }).await.unwrap();
+    stage.drain::<Optional>(&bed.db).await;
+    assert_eq!(old.output(Old::PACK).await.unwrap(), Some(77));
+    let seen_by_new_code = bed.db.run::<Optional>(old.id()).await.unwrap();
+    assert_eq!(seen_by_new_code.input().await.unwrap().coupon, None);
+}
+
+#[tokio::test]
+async fn a_worker_leaves_alone_a_run_that_lacks_a_required_input() {
+    workflow! {
+        #[workflow(name = "Order")] Required(n: u64, coupon: u64) with s: Stage;
+        run Act(s.clone(), "pay", n + coupon) as pay;
+    }
+    refuses(Required { n: 1, coupon: 2 }, "the input `coupon`").await;
+}
+
+#[tokio::test]
+async fn an_old_worker_leaves_alone_a_run_with_an_input_that_it_would_ignore() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let (n, coupon) = (4, Some(5));
+    let new = bed.db.start(Optional { n, coupon }).await.unwrap();
+    stage.drain::<Old>(&bed.db).await;
+    stage.drain::<Optional>(&bed.db).await;
+    assert_eq!(new.output(Optional::PACK).await.unwrap(), Some(5));
+}
+
+#[tokio::test]
+async fn a_worker_may_name_a_queue_that_only_older_runs_use() {
+    workflow! {
+        #[workflow(name = "Order")] #[job(queue = "orders")] Moved(n: u64) with s: Stage;
+        run Act(s.clone(), "pay", n) as pay;
+        run Act(s.clone(), "pack", 2) as pack after pay;
+        run Act(s.clone(), "ship", 3) as ship after pack;
+    }
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let old = bed.db.start(Old { n: 4 }).await.unwrap();
+    drain(stage.worker::<Moved>(&bed.db).queues(["orders", "default"])).await;
+    finished(&old).await;
+}

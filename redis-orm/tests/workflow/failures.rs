@@ -209,3 +209,42 @@ async fn a_job_that_blocks_past_its_timeout_loses_its_result() {
     worker.shut_down().await;
     assert!(run.output(Dogged::SLOW).await.unwrap() > Some(1));
 }
+
+#[tokio::test]
+async fn a_stored_message_gives_each_cause_once() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("charging failed ({source})")]
+    struct Charge {
+        source: Recoverable,
+    }
+    let error = || {
+        JobError::new(Charge {
+            source: Recoverable(7),
+        })
+        .context("paying")
+    };
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    stage.on("left", move |_, _| Box::pin(async move { Err(error()) }));
+    stage.on("right", move |cx, _| {
+        Box::pin(async move {
+            let step = async { Err::<(), _>(error().context(Recoverable(8))) };
+            cx.track("step", step).await?;
+            Err(fatal(error()))
+        })
+    });
+    let run = bed.db.start(Diamond { n: 1 }).await.unwrap();
+    stage.drain::<Diamond>(&bed.db).await;
+    let (monitor, expected) = (
+        end(&run).await,
+        "paying: charging failed (order 7 is invalid)",
+    );
+    assert_eq!(
+        ["left", "right"].map(|job| error_of(&monitor, job)),
+        [expected; 2]
+    );
+    let occurrences = run.occurrences("right", 0..1).await.unwrap();
+    assert_eq!(
+        occurrences[0].message,
+        format!("order 8 is invalid: {expected}")
+    );
+}

@@ -399,3 +399,49 @@ async fn a_queue_that_someone_deleted_does_not_keep_a_worker_busy() {
     stage.drain::<One>(&db).await;
     finished(&run).await;
 }
+
+#[tokio::test]
+async fn a_call_that_an_outage_left_half_done_is_an_ordinary_failure() {
+    workflow! { Once with s: Stage; #[job(retries = 0)] run Act(s.clone(), "only", 0) as only; }
+    let (server, stage) = (Server::start(), Stage::default());
+    let (proxy, db) = (Proxy::to(&server), server.connect().await);
+    let faulty = proxy.connect().await;
+    faulty.start(One { n: 0 }).await.unwrap();
+    proxy.cut_after(100_000);
+    let starts = faulty.start_many((0..10_000).map(|n| One { n }));
+    let error = starts.await.unwrap_err();
+    assert!(matches!(error, Error::PartlyStarted { .. }), "{error}");
+    let log = stage.clone();
+    stage.on("only", move |_, n| {
+        let result = (log.count("only") > 1).then_some(n);
+        Box::pin(std::future::ready(result.ok_or(error.clone().into())))
+    });
+    let run = db.start(Once).await.unwrap();
+    stage.drain::<Once>(&db).await;
+    assert_eq!(
+        (end(&run).await.status, stage.count("only")),
+        (RunStatus::Failed, 1)
+    );
+}
+
+#[tokio::test]
+async fn a_dropped_job_does_not_go_on_trying_to_store_its_total() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let (proxy, db) = (
+        std::sync::Arc::new(Proxy::to(&server)),
+        server.connect().await,
+    );
+    let (faulty, alive) = (proxy.clone(), tokio::runtime::Handle::current().metrics());
+    stage.on("only", move |cx, _| {
+        faulty.refuse();
+        cx.total_steps(3);
+        Box::pin(std::future::pending())
+    });
+    db.start(One { n: 0 }).await.unwrap();
+    let before = alive.num_alive_tasks();
+    let cut_off = proxy.builder().timeout(Duration::from_millis(500));
+    let worker = stage.worker::<One>(&cut_off.connect().await.unwrap());
+    let shutdown = stage.began("only", 1);
+    let _ = worker.grace(Duration::ZERO).run_until(shutdown).await;
+    eventually("its tasks end", async || alive.num_alive_tasks() <= before).await;
+}

@@ -150,8 +150,21 @@ async fn a_failing_partition_does_not_stop_takeovers_in_another() {
     let db = server.builder().run_partitions(2).connect().await.unwrap();
     let (run, _proxy, _cut_off) = orphan(&server, &db).await;
     let other = server.keys("orm:{w:0}:run:*").len();
-    server.run::<()>(&["SET", &format!("orm:{{w:{other}}}:lanes"), "the wrong type"]);
-    let _successor = serve(Stage::default().worker::<One>(&db).lease(LEASE));
+    // The successor may register its graph in the other partition, but not look at the lanes there.
+    let own = format!("~orm:{{w:{}}}*", 1 - other);
+    let rules = [
+        "on",
+        ">secret",
+        "&*",
+        "+@all",
+        "~orm:{w}*",
+        "~orm:{w:?}",
+        &own,
+    ];
+    server.run::<()>(&[&["ACL", "SETUSER", "partial"][..], &rules].concat());
+    let partial = server.builder().login("partial", "secret");
+    let successor = Stage::default().worker::<One>(&partial.connect().await.unwrap());
+    let _successor = serve(successor.lease(LEASE));
     finished(&run).await;
 }
 

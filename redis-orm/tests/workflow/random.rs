@@ -6,6 +6,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use redis_orm::__private::Equality;
 use redis_orm::__private::workflow::{Arguments, Definition, InputWriter, Runnable, Step, Values};
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
@@ -53,6 +54,10 @@ impl<const JOBS: usize> Workflow for Random<JOBS> {
         &GRAPHS[SIZES.binary_search(&JOBS).unwrap()]
     }
 
+    fn __is_optional(_: usize) -> bool {
+        false
+    }
+
     fn __write(&self, _: &mut InputWriter<'_>) -> Result<()> {
         Ok(())
     }
@@ -68,11 +73,15 @@ struct Journal(String, u64);
 
 impl<const JOBS: usize> StateOf<Random<JOBS>> for Journal {
     fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Step<'a>> {
-        let note = || Note(self.clone()).step(arguments);
+        let note = || Note(self.clone()).step(Equality::UNKNOWN, arguments);
         match Random::<JOBS>::graph().jobs[job].kind {
             JobKind::Single => note(),
             JobKind::Conditional => arguments.when(job.is_multiple_of(2), note),
-            JobKind::FanOut => arguments.each(|| arguments.items(0..ITEMS), |_| note()),
+            JobKind::FanOut => arguments.each(
+                |equality| arguments.items(0..ITEMS, equality),
+                |_| note(),
+                |_| Equality::UNKNOWN,
+            ),
         }
     }
 }

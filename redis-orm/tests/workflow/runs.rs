@@ -1,7 +1,7 @@
 //! Starting, stopping, listing, expiring and deleting runs.
 
 use std::collections::HashSet;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::future::{join_all, try_join_all};
 use futures_util::{StreamExt, TryStreamExt};
@@ -324,4 +324,55 @@ async fn a_run_that_was_stopped_in_a_handler_goes_on_from_there() {
     run.resume().await.unwrap();
     finished(&run).await;
     worker.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_prepared_run_that_is_stopped_and_resumed_is_prepared_again() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let run = bed.db.prepare(Diamond { n: 1 }).await.unwrap();
+    run.expire(Duration::from_secs(3600)).await.unwrap();
+    run.stop().await.unwrap();
+    run.resume().await.unwrap();
+    stage.drain::<Diamond>(&bed.db).await;
+    let monitor = run.monitor().await.unwrap();
+    assert_eq!(
+        (monitor.status, monitor.ended_at, monitor.expires_at),
+        (RunStatus::Prepared, None, None)
+    );
+    let prepared = bed.db.runs::<Diamond>().status(RunStatus::Prepared);
+    assert_eq!(prepared.link("User", 1).count().await.unwrap(), 1);
+    run.start().await.unwrap();
+    stage.drain::<Diamond>(&bed.db).await;
+    finished(&run).await;
+}
+
+#[tokio::test]
+async fn a_distant_time_is_kept_or_refused() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let years = |years: u64| Duration::from_secs(years * 365 * 24 * 3600);
+    let worker = serve(stage.worker::<One>(&bed.db));
+    for time in [UNIX_EPOCH + years(130), UNIX_EPOCH + years(8000)] {
+        let run = bed.db.start_at(time, One { n: 0 }).await.unwrap();
+        assert_eq!(run.monitor().await.unwrap().jobs[0].due_at, Some(time));
+    }
+    let refused = bed.db.start_at(UNIX_EPOCH + years(9000), One { n: 0 });
+    assert!(matches!(refused.await, Err(Error::Refused { .. })));
+    let run = bed.db.start_at(UNIX_EPOCH - years(1), One { n: 0 });
+    let run = run.await.unwrap();
+    finished(&run).await;
+    run.expire(years(200)).await.unwrap();
+    let expires_at = run.monitor().await.unwrap().expires_at;
+    assert!(expires_at > Some(SystemTime::now() + years(199)));
+    run.expire(Duration::MAX).await.unwrap();
+    finished(&run).await;
+    worker.shut_down().await;
+    assert_eq!(stage.count("only"), 1);
+}
+
+#[tokio::test]
+async fn a_start_at_a_past_time_does_not_shorten_a_delay() {
+    workflow! { Patient with s: Stage; #[job(delay = "1h")] run Act(s.clone(), "late", 0); }
+    let bed = Bed::new().await;
+    let run = bed.db.start_at(UNIX_EPOCH, Patient).await.unwrap();
+    assert!(run.monitor().await.unwrap().jobs[0].due_at > Some(SystemTime::now()));
 }

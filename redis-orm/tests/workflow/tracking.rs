@@ -1,9 +1,10 @@
 //! Steps, checkpoints and recoverable errors.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use redis_orm::prelude::*;
-use testkit::{Bed, eventually};
+use testkit::{Bed, Server, eventually};
 
 use crate::support::*;
 
@@ -172,4 +173,78 @@ async fn a_job_that_performs_another_keeps_its_own_recoverable_errors() {
     }
     let error = JobContext::test().perform(Strict).await.unwrap_err();
     assert!(error.is::<Recoverable>());
+}
+
+#[tokio::test]
+async fn a_retry_is_given_the_value_of_a_step_that_it_passes_over() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    stage.on("only", |cx, _| {
+        Box::pin(async move {
+            let attempt = u64::from(cx.attempt());
+            let charge = cx.track("charge", async { Ok(41 + attempt) }).await?;
+            let nothing = cx.track("nothing", async { Ok(None::<u8>) }).await?;
+            let refused = async { Err::<u8, _>(Recoverable(0).into()) };
+            let refused = cx.track("refused", refused).await?;
+            anyhow::ensure!(attempt > 1);
+            assert_eq!((nothing, refused), (Some(None), None));
+            Ok(charge.unwrap_or(0))
+        })
+    });
+    let run = bed.db.start(One { n: 1 }).await.unwrap();
+    stage.drain::<One>(&bed.db).await;
+    assert_eq!(run.output(One::ONLY).await.unwrap(), Some(42));
+}
+
+#[tokio::test]
+async fn a_step_that_was_stored_without_a_value_is_passed_over() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let db = server.connect().await;
+    stage.on("only", |cx, _| {
+        Box::pin(async move { Ok(cx.track("charge", async { Ok(1) }).await?.unwrap_or(7)) })
+    });
+    let run = db.start(One { n: 1 }).await.unwrap();
+    let steps = server.keys("*:run:*").remove(0) + ":steps:0";
+    server.run::<()>(&["HSET", &steps, ":charge", "done"]);
+    stage.drain::<One>(&db).await;
+    assert_eq!(run.output(One::ONLY).await.unwrap(), Some(7));
+}
+
+#[tokio::test]
+async fn a_step_whose_value_cannot_be_stored_fails_its_job() {
+    let cx = JobContext::test();
+    let error = cx.track("ratio", async { Ok(f64::NAN) }).await.unwrap_err();
+    let error = error.to_string();
+    assert!(error.contains("`ratio`, cannot be stored"), "{error}");
+}
+
+#[tokio::test]
+async fn each_tracked_item_has_an_idempotency_key_that_a_retry_keeps() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let log = seen.clone();
+    stage.on("only", move |cx, _| {
+        let log = log.clone();
+        Box::pin(async move {
+            let note = || log.lock().unwrap().push(cx.idempotency_key());
+            let work = |name| {
+                note();
+                async move {
+                    anyhow::ensure!((name, cx.attempt()) != ("王 \n", 1));
+                    Ok(())
+                }
+            };
+            let key = |name: &&str| name.to_string();
+            cx.track_each("charge", ["a", "王 \n"], key, work).await?;
+            cx.track_each("mail", ["a"], key, work).await?;
+            note();
+            Ok(0)
+        })
+    });
+    let run = bed.db.start(One { n: 1 }).await.unwrap();
+    stage.drain::<One>(&bed.db).await;
+    let mut keys = seen.lock().unwrap().clone();
+    assert_eq!(keys.remove(1), keys[1]);
+    assert_eq!(keys[3], format!("{}:only", run.id()));
+    assert_eq!(keys.iter().collect::<HashSet<_>>().len(), 4);
+    assert!(keys.concat().bytes().all(|byte| byte.is_ascii_graphic()));
 }

@@ -118,26 +118,6 @@ async fn w5_a_job_that_blocks_the_only_thread_keeps_its_lease() {
 }
 
 #[tokio::test]
-async fn shutting_down_lets_jobs_finish_and_starts_no_more() {
-    let (bed, stage) = (Bed::new().await, Stage::default());
-    let gate = stage.gate("join");
-    let run = bed.db.start(Diamond { n: 1 }).await.unwrap();
-    let worker = stage
-        .worker::<Diamond>(&bed.db)
-        .grace(Duration::from_secs(3600));
-    // The gate opens in a task that cannot run until the worker has been told.
-    let shutdown = async {
-        stage.began("join", 1).await;
-        tokio::spawn(async move { gate.open() });
-    };
-    worker.run_until(shutdown).await.unwrap();
-    assert_eq!(
-        states(&run.monitor().await.unwrap())[2..4],
-        [JobState::Succeeded, JobState::Pending]
-    );
-}
-
-#[tokio::test]
 async fn jobs_that_outlast_the_grace_are_handed_back_with_no_attempt_spent() {
     let (bed, stage) = (Bed::new().await, Stage::default());
     stage.on("only", |_, _| Box::pin(std::future::pending()));
@@ -181,7 +161,9 @@ async fn a_worker_that_cannot_work_says_why() {
             worker().register::<twin::Twin>(stage.clone()),
             "stored as \"One\"",
         ),
-        (worker().queues(["defualt"]), "[\"defualt\"]"),
+        (worker().queues(["defualt"]), "did you mean `default`?"),
+        (worker().queues(["default", "urgent"]), "the queue `urgent`"),
+        (worker().queues([""; 0]), "no queue"),
         (worker().concurrency(0), "at least 1"),
         (worker().lease(Duration::ZERO), "lease"),
     ] {

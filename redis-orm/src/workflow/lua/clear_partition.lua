@@ -28,7 +28,7 @@ local function clear_index(index)
       remove_run(index, id)
     end
   end
-  return call('EXISTS', index) == 1
+  return call('ZCARD', index) > 0
 end
 
 local function remove_lanes()

@@ -28,12 +28,11 @@ local function count(new_total, successes, failures)
 end
 
 local function step(key, field, to, occurrence)
+  local failed = occurrence == '' and 0 or 1
+  count(nil, 1 - failed, failed)
   sprawl()
   call('HSET', key, field, to)
-  if occurrence == '' then
-    count(nil, 1, 0)
-  else
-    count(nil, 0, 1)
+  if failed == 1 then
     local errors = annex('errors', task.job.slot)
     if call('RPUSH', errors, occurrence) > KEPT_OCCURRENCES then
       call('LPOP', errors)

@@ -1,7 +1,7 @@
 -- Sets a run going, if its status is among those given.
 -- ARGV: layout, id, the statuses. Gives the status that it had, or nil if it is absent.
 -- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN find plan_of annex push commit
--- luacheck: read globals put save schedule release advance unlink_annexes
+-- luacheck: read globals put save schedule release advance unlink_annexes RECORD_SIZE FAN_SIZE
 -- luacheck: globals run
 
 run.plan = find(ARGV[2]) and plan_of(run.graph)
@@ -11,6 +11,24 @@ end
 local before = run.status
 if not string.find(ARGV[3], before, 1, true) then
   return before
+end
+
+-- A run that was stopped before it was started goes back to waiting for its start.
+if before == 's' and run.started == 0 then
+  run.status, run.ended, run.expires = 'p', 0, 0
+  save()
+  commit()
+  return before
+end
+
+local jobs = {}
+for position = 0, run.plan.outline.size - 1 do
+  local job = run.plan[tostring(position)]
+  local record, fan = unpack(call('HMGET', run.key, job.slot, 'f' .. job.slot))
+  if record and #record < RECORD_SIZE or fan and #fan ~= FAN_SIZE then
+    return redis.error_reply('DAMAGED a stored run is damaged')
+  end
+  jobs[position + 1] = { job, record, fan }
 end
 
 -- The cursor starts again, and deals every item that has not succeeded.
@@ -48,10 +66,9 @@ if run.started == 0 then
   run.started = now
 end
 
-for position = 0, run.plan.outline.size - 1 do
-  local job = run.plan[tostring(position)]
+for i = 1, #jobs do
+  local job, record, fan = unpack(jobs[i])
   local slot = job.slot
-  local record, fan = unpack(call('HMGET', run.key, slot, 'f' .. slot))
   if in_handlers then
     if record and sub(record, 1, 1) ~= 'F' then
       revive(job, record, fan)

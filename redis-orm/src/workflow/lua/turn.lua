@@ -7,7 +7,7 @@
 -- then for each its attempt, and its item or the values of the fields that it reads.
 -- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD HELD FAN run task annex fetch enter
 -- luacheck: read globals directory claims lane_key push flush peek drop lease_lane commit survey
--- luacheck: read globals plan_of schedule settle end_lease
+-- luacheck: read globals plan_of schedule settle end_lease isolate
 -- luacheck: globals handover touched
 
 local token, room, lane_count = ARGV[2], tonumber(ARGV[4]), tonumber(ARGV[6])
@@ -98,7 +98,7 @@ local function claim_from(lane)
     local entries, used = peek(lane, asked, due_by), 0
     while used < #entries and may_claim() do
       used, effort = used + 1, effort - 1
-      consider(entries[used], expected, plan)
+      isolate(consider, entries[used], expected, plan)
     end
     drop(lane, used)
     if #entries < asked then

@@ -2,53 +2,28 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
-use redis::{FromRedisValue, ToRedisArgs};
 use tokio::sync::OnceCell;
-use tokio_util::sync::CancellationToken;
 
-use super::repertoire::{Needs, Served};
-use super::stopwatch::Stopwatch;
+use super::claim::{Claim, OUTAGE_PAUSE};
+use super::repertoire::Needs;
+use super::verdict::Verdict;
 use crate::base::error::panic_message;
-use crate::base::millis::millis;
 use crate::base::token;
-use crate::conn::Script;
 use crate::workflow::declare::{Arguments, Step, Values};
 use crate::workflow::items::StoredJob;
-use crate::workflow::job::Signal;
+use crate::workflow::job::{Signal, describe};
+use crate::workflow::limits::millis;
 use crate::workflow::output::Outcome;
 use crate::workflow::record::{Field, damaged};
-use crate::workflow::store::{PROGRESS, STOCK, Store};
-use crate::workflow::{
-    GraphJob, JobContext, JobError, JobResult, RunId, WorkflowGraph, fatal, limits,
-};
+use crate::workflow::store::STOCK;
+use crate::workflow::{JobContext, JobError, JobResult, fatal, limits};
 use crate::{Error, Result};
-
-/// How long to wait before trying Redis again.
-const OUTAGE_PAUSE: Duration = Duration::from_millis(250);
 
 /// Where doubling stops, unless the first wait is longer.
 const LONGEST_BACKOFF: u64 = 3_600_000;
-
-/// A task that this worker holds.
-pub(in crate::workflow) struct Claim {
-    pub(in crate::workflow) store: Store,
-    pub(in crate::workflow) run: RunId,
-    pub(in crate::workflow) item: Option<usize>,
-    pub(in crate::workflow) attempt: u32,
-    pub(in crate::workflow) cancel: CancellationToken,
-    /// The task's name in the scripts.
-    pub(super) task: String,
-    /// The token of the turn that claimed it, and then its lane.
-    pub(super) lease: Arc<str>,
-    pub(super) served: Arc<Served>,
-    pub(super) position: usize,
-    /// Started only if the job has a time-out.
-    pub(super) stopwatch: Stopwatch,
-}
 
 /// What came with a claim.
 pub(super) enum Supplies {
@@ -58,83 +33,25 @@ pub(super) enum Supplies {
     Item(Vec<u8>, Arc<OnceCell<Values>>),
 }
 
-/// How an attempt ended. Delays are in milliseconds.
-pub(super) enum Verdict {
-    Succeeded(Vec<u8>),
-    Skipped,
-    FannedOut(usize),
-    Failed(String),
-    Retry(u64, String),
-    /// No attempt is spent. The message may be empty.
-    Later(u64, String),
+/// The verdict on a fault that is Redis's and not the job's.
+fn put_off(error: &JobError) -> Verdict {
+    Verdict::Later(millis(OUTAGE_PAUSE * 4), limits::clipped(describe(error)))
 }
 
-impl Verdict {
-    pub(super) const HAND_BACK: Self = Self::Later(0, String::new());
-
-    /// For a fault that is Redis's and not the job's.
-    fn put_off(error: &JobError) -> Self {
-        let message = limits::clipped(format!("{error:#}"));
-        Self::Later(millis(OUTAGE_PAUSE * 4), message)
-    }
+/// The library's own error behind a job's, if there is one. A cache's origin is the user's code, so
+/// its errors are looked through. Whatever else wraps an outage has done part of its work.
+fn library_error(error: &JobError) -> Option<&Error> {
+    let mut errors = error.chain().filter_map(|cause| cause.downcast_ref());
+    errors.find(|error| !matches!(error, Error::Origin { .. }))
 }
 
 impl Claim {
-    pub(in crate::workflow) fn graph(&self) -> &WorkflowGraph {
-        &self.served.definition.graph
-    }
-
-    pub(in crate::workflow) fn job(&self) -> &GraphJob {
-        &self.graph().jobs[self.position]
-    }
-
-    /// Waits for Redis, without the wait counting towards the job's time-out.
-    pub(in crate::workflow) fn excusing<T>(
-        &self,
-        wait: impl Future<Output = T>,
-    ) -> impl Future<Output = T> {
-        self.stopwatch.excusing(wait)
-    }
-
-    /// Gives the checkpoint, as the action leaves it.
-    pub(in crate::workflow) async fn store_progress(
-        &self,
-        action: impl ToRedisArgs,
-    ) -> JobResult<Vec<u8>> {
-        self.insist(&PROGRESS, action).await
-    }
-
-    /// Calls a script for this task until Redis answers.
-    async fn insist<T: FromRedisValue>(
-        &self,
-        script: &'static Script,
-        action: impl ToRedisArgs,
-    ) -> JobResult<T> {
-        let action = action.to_redis_args();
-        loop {
-            let call = self.store.on_partition(script, self.run.partition());
-            let call = call.arg((&self.task, &self.lease[..token::LEN], &action));
-            match self.store.write::<Option<(bool, T)>>(call).await {
-                Ok(reply) => {
-                    if !matches!(reply, Some((true, _))) {
-                        self.cancel.cancel();
-                    }
-                    return Ok(reply.ok_or(Signal::Cancelled)?.1);
-                }
-                Err(error) if !error.is_outage() || self.cancel.is_cancelled() => {
-                    return Err(error.into());
-                }
-                Err(_) => tokio::time::sleep(OUTAGE_PAUSE).await,
-            }
-        }
-    }
-
     /// Runs the task. `began` is called once its values are at hand.
     pub(super) async fn run(self: &Arc<Self>, supplies: Supplies, began: impl FnOnce()) -> Verdict {
-        let cx = JobContext::of(self.clone());
+        let cx = JobContext::new(self.clone());
         let attempt = AssertUnwindSafe(self.attempt(supplies, &cx, began));
         let ended = attempt.catch_unwind().await;
-        cx.flush().await;
+        self.flush().await;
         match ended {
             Ok(Ok(verdict)) => verdict,
             Ok(Err(error)) => self.judge(&error),
@@ -171,7 +88,9 @@ impl Claim {
         let step = (self.served.program.build)(job.code, &arguments)?;
         match step {
             Step::Perform(job) => job.await.map(Verdict::Succeeded),
-            Step::FanOut(items) => Box::pin(self.excusing(self.store_items(&items))).await,
+            Step::FanOut(items) => {
+                Box::pin(self.stopwatch.excusing(self.store_items(&items))).await
+            }
             Step::Skip => Ok(Verdict::Skipped),
         }
     }
@@ -184,7 +103,7 @@ impl Claim {
         mut outputs: Vec<Field>,
     ) -> JobResult<Values> {
         if needs.inputs && input.is_none() {
-            input = Some(Box::pin(self.store.input(self.run)).await?);
+            input = Some(Box::pin(self.worker.store.input(self.run)).await?);
         }
         let definition = self.served.definition.clone();
         let mut values = Values::new(
@@ -209,7 +128,7 @@ impl Claim {
 
     async fn fetch(&self, position: usize) -> Result<(usize, Outcome)> {
         let job = StoredJob {
-            store: &self.store,
+            store: &self.worker.store,
             run: self.run,
             definition: &self.served.definition,
             position,
@@ -226,7 +145,7 @@ impl Claim {
             let fields: Vec<_> = fields.zip(chunk).collect();
             stored = match self.insist(&STOCK, (stored, fields)).await {
                 Err(error) if matches!(error.downcast_ref(), Some(Error::Full { .. })) => {
-                    return Ok(Verdict::put_off(&error));
+                    return Ok(put_off(&error));
                 }
                 stored => stored?,
             };
@@ -235,16 +154,16 @@ impl Claim {
     }
 
     fn judge(&self, error: &JobError) -> Verdict {
-        let message = || limits::clipped(format!("{error:#}"));
-        let mut causes = error
-            .chain()
-            .filter_map(|cause| cause.downcast_ref::<Error>());
-        match Signal::of(error) {
-            Some(Signal::Fatal(_)) => Verdict::Failed(message()),
-            Some(Signal::Later(delay)) => Verdict::Later(millis(*delay), String::new()),
-            _ if self.cancel.is_cancelled() => Verdict::HAND_BACK,
-            _ if causes.any(Error::is_outage) => Verdict::put_off(error),
-            _ => self.failure(message()),
+        match (Signal::of(error), library_error(error)) {
+            (Some(Signal::Fatal(_)), _) => Verdict::Failed(limits::clipped(describe(error))),
+            (Some(Signal::Later(delay)), _) => Verdict::Later(millis(*delay), String::new()),
+            // To run the job again for free would repeat what these say has been done.
+            (_, Some(Error::Unconfirmed { .. } | Error::PartlyStarted { .. })) => {
+                self.failure(describe(error))
+            }
+            _ if self.cancellation.is_cancelled() => Verdict::HAND_BACK,
+            (_, Some(cause)) if cause.is_outage() => put_off(error),
+            _ => self.failure(describe(error)),
         }
     }
 

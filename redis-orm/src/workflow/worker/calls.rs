@@ -6,8 +6,9 @@ use std::sync::Arc;
 use redis::Value;
 
 use super::Settings;
-use super::attempt::{Claim, Verdict};
+use super::claim::Claim;
 use super::repertoire::Repertoire;
+use super::verdict::Verdict;
 use crate::Result;
 use crate::base::millis::millis;
 use crate::workflow::limits;
@@ -48,7 +49,7 @@ pub(super) enum Call {
         take_over: bool,
         abandoned: Option<String>,
     },
-    /// Renews these tasks' leases, and cancels those that are no longer wanted.
+    /// Renews these tasks' leases, and asks which are no longer wanted.
     Renew(Vec<Arc<Claim>>),
 }
 
@@ -58,6 +59,8 @@ pub(super) struct Answer {
     pub(super) claims: Vec<Vec<Value>>,
     /// The lanes that are not empty, each with the milliseconds until it is due.
     pub(super) lanes: Option<Vec<(String, u64)>>,
+    /// The numbers of the renewed claims that are no longer wanted.
+    pub(super) unwanted: Vec<u64>,
     /// The sweep has more to do.
     pub(super) unfinished: bool,
 }
@@ -124,7 +127,9 @@ impl Caller {
                     }
                     let wanted: Vec<bool> = store.read(call).await?;
                     let unwanted = claims.iter().zip(wanted).filter(|(_, wanted)| !wanted);
-                    unwanted.for_each(|(claim, _)| claim.cancel.cancel());
+                    answer
+                        .unwanted
+                        .extend(unwanted.map(|(claim, _)| claim.number));
                 }
             }
         }

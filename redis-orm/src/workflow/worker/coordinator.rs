@@ -13,9 +13,11 @@ use tokio::time::Instant;
 use tracing::{Instrument, debug_span};
 
 use super::Settings;
-use super::attempt::Verdict;
 use super::calls::{Answer, Call, Caller, Report};
+use super::claim::Surroundings;
 use super::lane::LaneKind;
+use super::message::Message;
+use super::places::LentPlaces;
 use super::planner::{Capacity, Partition, Planner};
 use super::presence::Presence;
 use super::repertoire::{Program, Repertoire};
@@ -31,14 +33,6 @@ const POLL: Duration = Duration::from_secs(5);
 const IDLE_POLL: Duration = Duration::from_millis(50);
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
-
-pub(super) enum Message {
-    /// The task with this number, which has a time-out, has begun.
-    Began(u64),
-    Ended(u64, Verdict),
-    /// With this grace period.
-    ShutDown(Duration),
-}
 
 type Reply = (usize, Call, Result<Answer>);
 
@@ -70,6 +64,7 @@ impl Coordinator {
         let (now, planner) = (Instant::now(), Planner::new(settings.lease));
         // It may be starting as an outage ends, while other workers' renewals still wait to time out.
         let take_over_from = now + settings.lease.min(store.db().settings().timeout);
+        let lent = LentPlaces::new(settings.concurrency);
         let caller = Caller {
             store: store.independent(),
             repertoire: Repertoire::new(programs, settings.clone()),
@@ -82,7 +77,12 @@ impl Coordinator {
                 .map(|_| Partition::new(now, take_over_from))
                 .collect(),
             planner,
-            running: Running::new(store, jobs, outbox),
+            running: Running::new(Surroundings {
+                store,
+                runtime: jobs,
+                coordinator: outbox,
+                lent,
+            }),
             calls: FuturesUnordered::new(),
             reserved: 0,
             alone: false,
@@ -152,7 +152,9 @@ impl Coordinator {
                 let report = self.running.ended(number, verdict);
                 self.queue(report);
             }
+            Message::PlaceLent => {}
             Message::ShutDown(grace) => {
+                self.running.signal_all();
                 let end = Instant::now() + grace;
                 self.closing = Some(self.closing.map_or(end, |earlier| earlier.min(end)));
             }
@@ -199,6 +201,7 @@ impl Coordinator {
 
     fn enforce_deadlines(&mut self, now: Instant) {
         let mut reports = self.running.time_out(now);
+        reports.extend(self.running.drop_signalled(now));
         if self.closing.is_some_and(|end| end <= now) {
             reports.extend(self.running.hand_back());
         }
@@ -301,12 +304,16 @@ impl Coordinator {
             }
         }
         let concurrency = self.caller.settings.concurrency;
-        let taken = self.running.len() + self.reserved;
+        let taken = self.running.places_taken() + self.reserved;
         self.alone &= taken > 0;
         // Priorities are kept from the first claim, which waits until all partitions have answered.
         let surveyed = |partition: &Partition| partition.surveyed || partition.retry_at.is_some();
         let open = self.closing.is_none() && !self.alone && self.partitions.iter().all(surveyed);
-        let free = if open { concurrency - taken } else { 0 };
+        let free = if open {
+            concurrency.saturating_sub(taken)
+        } else {
+            0
+        };
         for (number, turn) in
             self.planner
                 .turns(&mut self.partitions, Capacity { concurrency, free }, now)
@@ -398,12 +405,19 @@ impl Coordinator {
             (partition.lanes, partition.surveyed) = (lanes.collect(), true);
             announced.into_iter().for_each(|lane| partition.note(lane));
         }
+        for number in answer.unwanted {
+            self.running
+                .signal(number, now + self.caller.settings.grace);
+        }
         if let Call::Turn { token, lanes, .. } = call {
             for (lane, claims) in lanes.iter().zip(answer.claims) {
                 if let Some(served) = repertoire.served(lane) {
                     let lease = [&token, &**lane].concat().into();
                     self.running.launch(&served, &lease, claims)?;
                 }
+            }
+            if self.closing.is_some() {
+                self.running.signal_all();
             }
         }
         Ok(())

@@ -6,13 +6,18 @@
 
 mod attempt;
 mod calls;
+mod claim;
 mod coordinator;
 mod lane;
+mod message;
+mod places;
 mod planner;
 mod presence;
+mod queues;
 mod repertoire;
 mod running;
 mod stopwatch;
+mod verdict;
 
 use std::fmt;
 use std::pin::pin;
@@ -23,9 +28,9 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tracing::{Instrument, debug_span};
 
-pub(super) use attempt::Claim;
-use coordinator::{Coordinator, Message};
+use coordinator::Coordinator;
 pub(super) use lane::{LaneKind, LaneName};
+use message::Message;
 use repertoire::Program;
 
 use super::store::Store;
@@ -34,6 +39,9 @@ use crate::{Db, Error, Result};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+
+/// A wait that no process outlives, and that can still be added to an `Instant`.
+const FOR_EVER: Duration = Duration::from_millis(crate::base::millis::LONGEST);
 
 /// Runs the jobs of the workflows that are registered with it.
 ///
@@ -88,18 +96,22 @@ impl Worker {
         self.programs.push(Arc::new(Program {
             definition: W::__definition().clone(),
             build: Box::new(move |job, arguments| state.__build(job, arguments)),
+            is_optional: W::__is_optional,
         }));
         self
     }
 
     /// Serves only these queues, each ahead of those that follow it. By default it serves all
-    /// that its workflows use, in turn.
+    /// that its workflows use, in turn. A queue that none of them uses is an error.
     pub fn queues(mut self, queues: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.settings.queues = Some(queues.into_iter().map(Into::into).collect());
         self
     }
 
     /// The most jobs that it runs at once. The default is 10.
+    ///
+    /// A job does not count while it [waits](super::Run::wait) for a run. It goes on as soon as its wait
+    /// ends, and the worker then takes nothing new until it is below this number again.
     pub fn concurrency(mut self, jobs: usize) -> Self {
         self.settings.concurrency = jobs;
         self
@@ -112,10 +124,10 @@ impl Worker {
         self
     }
 
-    /// How long running jobs may go on once it is told to shut down, up to a day. The rest are
-    /// handed back with no attempt spent. The default is 25 s.
+    /// How long a job may go on once it [is cancelled](super::JobContext::is_cancelled), by a shutdown
+    /// or by its run. It is then dropped, and handed back with no attempt spent. The default is 25 s.
     pub fn grace(mut self, grace: Duration) -> Self {
-        self.settings.grace = grace.min(LONGEST_WAIT);
+        self.settings.grace = grace.min(FOR_EVER);
         self
     }
 
@@ -125,7 +137,8 @@ impl Worker {
         self
     }
 
-    /// Works until `shutdown` completes, and then shuts down. It sits out any outage.
+    /// Works until `shutdown` completes, and then signals its jobs and waits out their
+    /// [`grace`](Self::grace). It sits out any outage.
     ///
     /// Dropping the future shuts the worker down with no grace period.
     pub async fn run_until(self, shutdown: impl Future) -> Result<()> {
@@ -171,8 +184,6 @@ impl Worker {
                 .map(|program| &program.definition.graph)
         };
         let twice = graphs().find(|a| graphs().filter(|b| a.name == b.name).count() > 1);
-        let queues = self.settings.queues.as_deref();
-        let mut jobs = graphs().flat_map(|graph| &graph.jobs);
         let reason = if self.programs.is_empty() {
             "the worker has no workflow; call `register`".to_owned()
         } else if let Some(graph) = twice {
@@ -180,10 +191,8 @@ impl Worker {
                 "two of the worker's workflows are stored as {:?}; rename one with `#[workflow(name = \"…\")]`",
                 graph.name
             )
-        } else if let Some(queues) = queues
-            && !jobs.any(|job| queues.contains(&job.queue))
-        {
-            format!("no job of the worker's workflows uses any of the queues {queues:?}")
+        } else if self.settings.queues.as_ref().is_some_and(Vec::is_empty) {
+            "the worker has no queue; name one, or leave `queues` out to serve them all".to_owned()
         } else if self.settings.concurrency == 0 {
             "a worker's concurrency must be at least 1".to_owned()
         } else if !(SHORTEST_LEASE..=LONGEST_WAIT).contains(&self.settings.lease) {
@@ -196,8 +205,16 @@ impl Worker {
 
     async fn open(&self) -> Result<Store> {
         let store = Store::open(&self.db).await?;
-        for program in &self.programs {
-            store.register(&program.definition).await?;
+        let definitions: Vec<_> = self
+            .programs
+            .iter()
+            .map(|program| &program.definition)
+            .collect();
+        if let Some(queues) = &self.settings.queues {
+            queues::check(&store, &definitions, queues).await?;
+        }
+        for definition in definitions {
+            store.register(definition).await?;
         }
         Ok(store)
     }

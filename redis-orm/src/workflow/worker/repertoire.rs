@@ -21,6 +21,8 @@ type Build = dyn for<'a> Fn(usize, &Arguments<'a>) -> JobResult<Step<'a>> + Send
 pub(super) struct Program {
     pub(super) definition: Arc<Definition>,
     pub(super) build: Box<Build>,
+    /// Whether a run may lack the input at this position.
+    pub(super) is_optional: fn(usize) -> bool,
 }
 
 /// A stored graph that a program can finish.
@@ -58,20 +60,28 @@ impl Served {
 }
 
 /// Maps each job of `stored` to the code's, or says why the code cannot finish its runs.
-fn match_jobs(stored: &WorkflowGraph, code: &WorkflowGraph) -> Result<Vec<ServedJob>, String> {
+fn match_jobs(stored: &WorkflowGraph, program: &Program) -> Result<Vec<ServedJob>, String> {
+    let code = &program.definition.graph;
     if stored.version != code.version {
         let (run, worker) = (stored.version, code.version);
         return Err(format!(
             "the run has version {run}, and the worker has version {worker}"
         ));
     }
-    if let Some(input) = code
+    for (position, input) in code.inputs.iter().enumerate() {
+        if !stored.inputs.contains(input) && !(program.is_optional)(position) {
+            return Err(format!(
+                "the worker needs the input `{input}`, which the run lacks"
+            ));
+        }
+    }
+    if let Some(input) = stored
         .inputs
         .iter()
-        .find(|input| !stored.inputs.contains(input))
+        .find(|input| !code.inputs.contains(input))
     {
         return Err(format!(
-            "the worker needs the input `{input}`, which the run lacks"
+            "the run has the input `{input}`, which the worker would ignore"
         ));
     }
     let jobs = stored.jobs.iter().enumerate().map(|(position, job)| {
@@ -138,7 +148,7 @@ impl Repertoire {
             .iter()
             .find(named)
             .map_or(Standing::Foreign, |program| {
-                match match_jobs(graph, &program.definition.graph) {
+                match match_jobs(graph, program) {
                     Ok(jobs) => Standing::Served(Arc::new(Served {
                         definition: definition.clone(),
                         program: program.clone(),

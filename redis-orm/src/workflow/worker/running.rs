@@ -5,26 +5,26 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use redis::Value;
-use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
-use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug_span};
 
-use super::attempt::{Claim, Supplies, Verdict};
+use super::attempt::Supplies;
 use super::calls::Report;
-use super::coordinator::Message;
+use super::claim::{Claim, Surroundings};
+use super::message::Message;
 use super::repertoire::Served;
 use super::stopwatch::Stopwatch;
+use super::verdict::Verdict;
 use crate::Result;
 use crate::conn::parse;
 use crate::workflow::RunId;
 use crate::workflow::declare::Values;
 use crate::workflow::record::damaged;
-use crate::workflow::store::Store;
 
 /// The fan-outs whose shared values are kept between items.
 const SHARED_FAN_OUTS: usize = 32;
@@ -51,7 +51,10 @@ struct Task {
     handle: JoinHandle<()>,
     /// Shared by the tasks of one lease that are yet to be reported. It holds how many the lease claimed.
     unreported: Option<Rc<usize>>,
+    /// When to see whether it has timed out.
     deadline: Option<Instant>,
+    /// When it is dropped, once it has been signalled.
+    grace_ends: Option<Instant>,
 }
 
 impl Task {
@@ -67,7 +70,7 @@ impl Task {
     }
 
     fn abort(&mut self, verdict: Verdict) -> Option<Report> {
-        self.claim.cancel.cancel();
+        self.claim.abandon();
         self.handle.abort();
         self.report(verdict)
     }
@@ -75,40 +78,39 @@ impl Task {
 
 /// Tells the coordinator when a task's future is gone, however it went.
 struct Farewell {
-    number: u64,
+    claim: Arc<Claim>,
     verdict: Verdict,
-    outbox: UnboundedSender<Message>,
 }
 
 impl Drop for Farewell {
     fn drop(&mut self) {
         let verdict = std::mem::replace(&mut self.verdict, Verdict::HAND_BACK);
-        let _ = self.outbox.send(Message::Ended(self.number, verdict));
+        let ended = Message::Ended(self.claim.number, verdict);
+        let _ = self.claim.worker.coordinator.send(ended);
     }
 }
 
 pub(super) struct Running {
-    /// Over the caller's connections, which jobs use.
-    store: Store,
-    runtime: Handle,
-    outbox: UnboundedSender<Message>,
+    worker: Arc<Surroundings>,
+    /// By the numbers of their claims.
     tasks: HashMap<u64, Task>,
     launched: u64,
     deadlines: BTreeSet<(Instant, u64)>,
+    /// The signalled tasks, by when they are dropped.
+    signalled: BTreeSet<(Instant, u64)>,
     shared: HashMap<(RunId, usize), Shared>,
     /// `launched`, as the last `forget_shared` found it.
     aged: u64,
 }
 
 impl Running {
-    pub(super) fn new(store: Store, runtime: Handle, outbox: UnboundedSender<Message>) -> Self {
+    pub(super) fn new(worker: Surroundings) -> Self {
         Self {
-            store,
-            runtime,
-            outbox,
+            worker: Arc::new(worker),
             tasks: HashMap::new(),
             launched: 0,
             deadlines: BTreeSet::new(),
+            signalled: BTreeSet::new(),
             shared: HashMap::new(),
             aged: 0,
         }
@@ -116,6 +118,11 @@ impl Running {
 
     pub(super) fn len(&self) -> usize {
         self.tasks.len()
+    }
+
+    /// How many tasks have a place, which leaves out those that have lent theirs.
+    pub(super) fn places_taken(&self) -> usize {
+        self.len().saturating_sub(self.worker.lent.count())
     }
 
     /// The claims that are yet to be reported.
@@ -149,12 +156,15 @@ impl Running {
                     job.inlined_outputs().iter().map(|_| field()).collect(),
                 ),
             };
+            self.launched += 1;
             let claim = Claim {
-                store: self.store.clone(),
+                worker: self.worker.clone(),
+                number: self.launched,
+                activity: Mutex::default(),
                 run,
                 item,
                 attempt,
-                cancel: CancellationToken::new(),
+                cancellation: CancellationToken::new(),
                 task: task.to_owned(),
                 lease: lease.clone(),
                 served: served.clone(),
@@ -167,31 +177,30 @@ impl Running {
     }
 
     fn spawn(&mut self, claim: Arc<Claim>, supplies: Supplies, unreported: Rc<usize>) {
-        self.launched += 1;
         let farewell = Farewell {
-            number: self.launched,
+            claim: claim.clone(),
             verdict: Verdict::HAND_BACK,
-            outbox: self.outbox.clone(),
         };
         let span = debug_span!("job", run = %claim.run, job = claim.job().name, item = claim.item, attempt = claim.attempt);
-        let own = claim.clone();
         let attempt = async move {
             let mut farewell = farewell;
+            let claim = &farewell.claim;
             let began = || {
-                if own.job().timeout_ms.is_some() {
-                    own.stopwatch.start();
-                    let _ = farewell.outbox.send(Message::Began(farewell.number));
+                if claim.job().timeout_ms.is_some() {
+                    claim.stopwatch.start();
+                    let _ = claim.worker.coordinator.send(Message::Began(claim.number));
                 }
             };
-            farewell.verdict = own.run(supplies, began).await;
+            farewell.verdict = claim.run(supplies, began).await;
         };
         let task = Task {
+            handle: self.worker.runtime.spawn(attempt.instrument(span)),
             claim,
-            handle: self.runtime.spawn(attempt.instrument(span)),
             unreported: Some(unreported),
             deadline: None,
+            grace_ends: None,
         };
-        self.tasks.insert(self.launched, task);
+        self.tasks.insert(task.claim.number, task);
     }
 
     fn shared(&mut self, run: RunId, position: usize) -> Arc<OnceCell<Values>> {
@@ -227,18 +236,53 @@ impl Running {
         if let Some(deadline) = task.deadline {
             self.deadlines.remove(&(deadline, number));
         }
+        if let Some(end) = task.grace_ends {
+            self.signalled.remove(&(end, number));
+        }
         task.report(verdict)
     }
 
+    /// Tells a task's job to stop. It is dropped at `grace_ends`, unless it was given less time before.
+    pub(super) fn signal(&mut self, number: u64, grace_ends: Instant) {
+        if let Some(task) = self.tasks.get_mut(&number)
+            && task.grace_ends.is_none()
+        {
+            task.claim.cancellation.cancel();
+            task.grace_ends = Some(grace_ends);
+            self.signalled.insert((grace_ends, number));
+        }
+    }
+
+    /// Tells every job to stop.
+    pub(super) fn signal_all(&self) {
+        self.claims().for_each(|claim| claim.cancellation.cancel());
+    }
+
+    /// When a task next times out or comes to the end of its grace.
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        self.deadlines.first().map(|(deadline, _)| *deadline)
+        let firsts = self
+            .deadlines
+            .first()
+            .into_iter()
+            .chain(self.signalled.first());
+        firsts.map(|(deadline, _)| *deadline).min()
+    }
+
+    /// Drops the signalled tasks whose grace has ended, and hands them back.
+    pub(super) fn drop_signalled(&mut self, now: Instant) -> Vec<Report> {
+        let mut reports = Vec::new();
+        while let Some(task) =
+            pop_due(&mut self.signalled, now).and_then(|number| self.tasks.get_mut(&number))
+        {
+            reports.extend(task.abort(Verdict::HAND_BACK));
+        }
+        reports
     }
 
     /// Fails the attempts that are past their time-outs. Each keeps its place until its future is gone.
     pub(super) fn time_out(&mut self, now: Instant) -> Vec<Report> {
         let mut reports = Vec::new();
-        while self.next_deadline().is_some_and(|deadline| deadline <= now)
-            && let Some((_, number)) = self.deadlines.pop_first()
+        while let Some(number) = pop_due(&mut self.deadlines, now)
             && let Some(task) = self.tasks.get_mut(&number)
         {
             let limit = Duration::from_millis(task.claim.job().timeout_ms.unwrap_or_default());
@@ -260,6 +304,12 @@ impl Running {
             .filter_map(|task| task.abort(Verdict::HAND_BACK))
             .collect()
     }
+}
+
+/// Takes the first task of a schedule, if its time has come.
+fn pop_due(schedule: &mut BTreeSet<(Instant, u64)>, now: Instant) -> Option<u64> {
+    schedule.first().filter(|(time, _)| *time <= now)?;
+    schedule.pop_first().map(|(_, number)| number)
 }
 
 /// A task's run, job and item.

@@ -31,6 +31,6 @@ end
 
 -- The record of a job that becomes ready now, or at the time `at`, and when it is due if that is later.
 local function readied(job, at)
-  local due = (at or job.delay > 0) and (at or now) + job.delay
+  local due = job.delay > 0 and math.max(at or now, now) + job.delay or at
   return pack_bytes(RECORD, due and 'D' or 'P', 0, 0, 0, due or now), due
 end

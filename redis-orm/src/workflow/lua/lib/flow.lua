@@ -46,6 +46,11 @@ end
 -- a place in the lane, and the `job` is left here.
 local handover = { lane = false, record = false, job = false }
 
+-- Forgets the writes to the current run that have not been saved.
+local function discard()
+  written, handover.job = 0, false
+end
+
 local function release(job)
   run.open = run.open + 1
   if job.ready == handover.lane and job.delay == 0 and run.status == 'r' then
@@ -86,6 +91,13 @@ local function advance()
   close(run.failed > 0 and 'f' or 'd')
 end
 
+-- Gives how many of the job's parents have passed, with one more.
+local function count_parent(job)
+  local passed = (call('HGET', run.key, 'w' .. job.slot) or 0) + 1
+  put('w' .. job.slot, passed)
+  return passed
+end
+
 -- A job has ended. If it passed, each job that waited only for it is released.
 local function conclude(job, passed)
   run.open = run.open - 1
@@ -95,7 +107,7 @@ local function conclude(job, passed)
     local children = job.children
     for i = 1, #children do
       local child = run.plan[children[i]]
-      if child.parents == 1 or call('HINCRBY', run.key, 'w' .. child.slot, '1') == child.parents then
+      if child.parents == 1 or count_parent(child) == child.parents then
         release(child)
       end
     end

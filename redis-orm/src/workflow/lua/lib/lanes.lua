@@ -70,7 +70,7 @@ local function commit()
   for lane, due in pairs(touched) do
     local kind = sub(lane, 1, 1)
     if due ~= FILLED and is_list(lane) then
-      due = call('EXISTS', lane_key(lane)) == 1 and FILLED
+      due = call('LLEN', lane_key(lane)) > 0 and FILLED
     elseif due ~= FILLED then
       due = call('ZRANGE', lane_key(lane), '0', '0', 'WITHSCORES')[2]
     end
@@ -78,7 +78,7 @@ local function commit()
       local before = kind == 'd' and call('ZSCORE', directory, lane)
       local added = call('ZADD', directory, due, lane) == 1
       if added and kind ~= 'h' or before and tonumber(due) < tonumber(before) then
-        tell_workers(math.max(0, math.ceil(due - now)) .. ' ' .. lane)
+        tell_workers(string.format('%d %s', math.max(0, math.ceil(due - now)), lane))
       end
     else
       call('ZREM', directory, lane)

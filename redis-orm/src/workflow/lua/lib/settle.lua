@@ -1,11 +1,12 @@
 -- Recording how an attempt ended. Every call of a script defines its functions anew, so those that few
 -- calls need are nested in the one that uses them.
 -- luacheck: read globals call sub pack_bytes unpack_bytes now RECORD FAN run task annex held push
--- luacheck: read globals SUSPECT put save schedule conclude claims remove_timed lease_lane
+-- luacheck: read globals SUSPECT put save schedule conclude claims remove_timed lease_lane isolate discard
 
 -- The errors in a field, with one more. The last five are kept.
 local function with_error(key, field, attempt, message)
-  local errors = cjson.decode(call('HGET', key, field) or '[]')
+  local readable, errors = pcall(cjson.decode, call('HGET', key, field) or '[]')
+  errors = readable and type(errors) == 'table' and errors or {}
   errors[#errors + 1] = { attempt, math.floor(now), message }
   if #errors > 5 then
     table.remove(errors, 1)
@@ -103,10 +104,7 @@ local function judge(verdict, detail, token, attempts, deaths, started)
   end
 end
 
--- Gives whether `token` still held the task. If not it does nothing, so a late or repeated result is ignored.
--- Verdicts: S succeeded, K skipped, X fanned out, F failed, T taken over, and, followed by a delay,
--- R retry and L later with no attempt spent. `detail` is the output, the item count or the error.
-local function settle(name, token, verdict, detail)
+local function record_result(name, token, verdict, detail)
   local attempts, deaths, started = held(name, token)
   if not attempts then
     return false
@@ -117,6 +115,17 @@ local function settle(name, token, verdict, detail)
   end
   save()
   return true
+end
+
+-- Gives whether `token` still held the task. If not it does nothing, so a late or repeated result is ignored.
+-- Verdicts: S succeeded, K skipped, X fanned out, F failed, T taken over, and, followed by a delay,
+-- R retry and L later with no attempt spent. `detail` is the output, the item count or the error.
+local function settle(name, token, verdict, detail)
+  local ended, recorded = isolate(record_result, name, token, verdict, detail)
+  if not ended then
+    discard()
+  end
+  return ended and recorded
 end
 
 -- Ends a lease, with this verdict, if any, on the tasks that it still holds. Gives how many it looked at.

@@ -3,8 +3,8 @@
 -- luacheck: globals run
 
 -- A running task's record ends with its claim's token.
-local HELD, RECORD_SIZE = '<c1I4Bddc12', 22
-local FAN = '<I4I4I4I4'
+local HELD, RECORD_SIZE, HELD_SIZE = '<c1I4Bddc12', 22, 34
+local FAN, FAN_SIZE = '<I4I4I4I4', 16
 local ID_SIZE = 26
 
 local task = { name = false, slot = false, item = false, key = false, field = false, job = false }
@@ -45,7 +45,7 @@ end
 local function held(name, token)
   local values = fetch(name)
   local record = values[2]
-  if record and #record > RECORD_SIZE then
+  if record and #record == HELD_SIZE then
     local _, attempts, deaths, started, _, holder = unpack_bytes(HELD, record)
     if holder == token and enter(values[1]) then
       return attempts, deaths, started

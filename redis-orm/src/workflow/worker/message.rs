@@ -1,0 +1,16 @@
+//! What jobs and the `Worker` tell the coordinator.
+
+use std::time::Duration;
+
+use super::verdict::Verdict;
+
+pub(super) enum Message {
+    /// The claim with this number, whose job has a time-out, has begun.
+    Began(u64),
+    /// The future of the claim with this number is gone.
+    Ended(u64, Verdict),
+    /// A job has begun to wait for a run, so another may be claimed.
+    PlaceLent,
+    /// The worker is to shut down, with this grace period.
+    ShutDown(Duration),
+}
