@@ -55,7 +55,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
                 quote!(const #constant: __flow::Input<#ty> = __flow::Input::new::<#ty>(#stored, __orm::__private::equality!(#ty));)
             });
     let (inputs, state) = (inputs(graph, sound), state(graph, sound));
-    let description = description(graph);
+    let declared = declared(graph);
     let attributes = graph.header.attributes.iter();
     let conditions = attributes.filter(|attribute| attribute.path().is_ident("cfg"));
     quote! {
@@ -76,10 +76,10 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
 
             #[automatically_derived]
             impl __orm::Workflow for #name {
-                fn __definition() -> &'static ::std::sync::Arc<__flow::Definition> {
-                    static DEFINITION: ::std::sync::LazyLock<::std::sync::Arc<__flow::Definition>> =
-                        ::std::sync::LazyLock::new(|| __flow::Definition::new(#description));
-                    &DEFINITION
+                fn __declaration() -> &'static __flow::Declaration {
+                    static DECLARATION: ::std::sync::LazyLock<__flow::Declaration> =
+                        ::std::sync::LazyLock::new(|| #declared);
+                    &DECLARATION
                 }
 
                 #inputs
@@ -140,6 +140,14 @@ fn output(node: &Node) -> (TokenStream, TokenStream) {
         ),
         Some(Clause::For(..)) => (quote!(::std::vec::Vec<#ty>), quote!(__flow::Each<#shape>)),
     }
+}
+
+/// The runtime's `Declaration`.
+fn declared(graph: &Graph) -> TokenStream {
+    let (description, has_default_name) = (description(graph), graph.options.name.is_none());
+    let inputs = (0..graph.header.inputs.len()).map(input_constant);
+    let optional = quote!(::std::vec![#(#inputs.is_optional()),*]);
+    quote!(__flow::Declaration::new(#description, #optional, #has_default_name))
 }
 
 fn description(graph: &Graph) -> TokenStream {
@@ -249,12 +257,7 @@ fn inputs(graph: &Graph, sound: bool) -> TokenStream {
                 .filter(|name| mentions.find(name).is_some());
             quote!({ #(let #names = &self.#names;)* #writer.link(#id); })
         });
-    let (input, positions) = (hidden("input"), 0..inputs.len());
     quote! {
-        fn __is_optional(#input: ::core::primitive::usize) -> ::core::primitive::bool {
-            false #(|| #input == #positions && #constants.is_optional())*
-        }
-
         fn __write(&self, #writer: &mut __flow::InputWriter<'_>) -> __orm::Result<()> {
             #(#writer.input(&#constants, &self.#names)?;)*
             #link

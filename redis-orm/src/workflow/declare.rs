@@ -13,7 +13,7 @@ use super::output::{Outcome, Plain, Shape};
 use super::payload::{self, Location};
 use super::{Job, JobContext, JobOutput, JobResult, Payload, RunId, WorkflowGraph, fatal, limits};
 use crate::base::fidelity::{Equality, EqualityOf};
-use crate::{Error, Result};
+use crate::{Db, Error, Result};
 
 /// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
 #[diagnostic::on_unimplemented(
@@ -23,7 +23,7 @@ use crate::{Error, Result};
 pub trait Workflow: Sized + 'static {
     /// Its jobs and how they are wired.
     fn graph() -> &'static WorkflowGraph {
-        &Self::__definition().graph
+        &Self::__declaration().definition.graph
     }
 
     /// Its graph as a Mermaid flowchart.
@@ -32,16 +32,43 @@ pub trait Workflow: Sized + 'static {
     }
 
     #[doc(hidden)]
-    fn __definition() -> &'static Arc<Definition>;
-
-    #[doc(hidden)]
-    fn __is_optional(input: usize) -> bool;
+    fn __declaration() -> &'static Declaration;
 
     #[doc(hidden)]
     fn __write(&self, inputs: &mut InputWriter<'_>) -> Result<()>;
 
     #[doc(hidden)]
     fn __read(values: &Values) -> Result<Self>;
+}
+
+/// What `workflow!` knows of a workflow: its graph, and what is not stored with that.
+#[derive(Debug)]
+pub struct Declaration {
+    pub(super) definition: Arc<Definition>,
+    /// For each input, whether a run may lack it.
+    pub(super) optional_inputs: Vec<bool>,
+    /// Its header sets no `name`.
+    has_default_name: bool,
+}
+
+impl Declaration {
+    /// `optional_inputs` has an element for each of the graph's inputs.
+    pub fn new(graph: WorkflowGraph, optional_inputs: Vec<bool>, has_default_name: bool) -> Self {
+        Self {
+            definition: Definition::new(graph),
+            optional_inputs,
+            has_default_name,
+        }
+    }
+
+    /// The declaration of `W`, unless another type has its default name in `db`.
+    pub(super) fn of<W: Workflow>(db: &Db) -> Result<&'static Self> {
+        let declaration = W::__declaration();
+        if declaration.has_default_name {
+            db.check_default_name::<W>("workflow", &declaration.definition.graph.name)?;
+        }
+        Ok(declaration)
+    }
 }
 
 /// The state that a worker holds for the workflow `W`: the type after `with`, or else `()`.

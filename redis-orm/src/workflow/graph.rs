@@ -203,7 +203,7 @@ pub fn graph_link(label: &str, input: Option<&str>) -> GraphLink {
 
 /// A graph, with what is derived from it.
 #[derive(Debug)]
-pub struct Definition {
+pub(super) struct Definition {
     pub(super) graph: WorkflowGraph,
     pub(super) json: String,
     pub(super) fingerprint: String,
@@ -217,7 +217,7 @@ pub struct Definition {
 
 impl Definition {
     /// Derives the rest from `graph`.
-    pub fn new(graph: WorkflowGraph) -> Arc<Self> {
+    pub(super) fn new(graph: WorkflowGraph) -> Arc<Self> {
         let json = serde_json::to_string(&graph).expect("a graph is plain data");
         Self::derive(graph, json)
     }

@@ -6,19 +6,23 @@ use std::time::SystemTime;
 use futures_util::future::try_join_all;
 use tracing::{Instrument, debug_span};
 
+use super::declare::Declaration;
 use super::record::damaged;
 use super::store::{LIST, SWEEP, Store, if_found};
 use super::{RunId, RunLink, RunStatus, RunSummary, Workflow, limits};
 use crate::base::key::escape;
 use crate::base::page::check_page_size;
-use crate::{Db, Page, Result};
+use crate::{Db, Error, Page, Result};
 
 const DEFAULT_PAGE: usize = 50;
 
 impl Db {
     /// The runs of a workflow, newest first.
     pub fn runs<W: Workflow>(&self) -> Runs {
-        self.workflows().runs().workflow(&W::graph().name)
+        Runs {
+            refusal: Declaration::of::<W>(self).err(),
+            ..Runs::new(self.clone()).workflow(&W::graph().name)
+        }
     }
 }
 
@@ -33,6 +37,8 @@ pub struct Runs {
     from: Option<RunId>,
     below: Option<RunId>,
     limit: usize,
+    /// Why the query cannot be answered, which is reported when it is run.
+    refusal: Option<Error>,
 }
 
 /// What the indexes of a query hold.
@@ -53,6 +59,7 @@ impl Runs {
             from: None,
             below: None,
             limit: DEFAULT_PAGE,
+            refusal: None,
         }
     }
 
@@ -130,6 +137,7 @@ impl Runs {
     }
 
     async fn search(&self, store: &Store, ids: usize) -> Result<Found> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
         let workflows = match &self.workflow {
             Some(name) => vec![name.clone()],
             None => store.names().await?,

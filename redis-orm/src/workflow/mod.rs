@@ -50,8 +50,8 @@ pub(crate) mod prelude {
 
 pub(crate) mod private {
     pub use super::declare::{
-        Arguments, Input, InputWriter, NoItemEquality, Runnable, Step, Values,
+        Arguments, Declaration, Input, InputWriter, NoItemEquality, Runnable, Step, Values,
     };
-    pub use super::graph::{Definition, blank_graph, blank_job, graph_link};
+    pub use super::graph::{blank_graph, blank_job, graph_link};
     pub use super::output::{Each, Fallible, Maybe};
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use futures_util::future::join_all;
 use tracing::{Instrument, Span, debug_span};
 
-use super::declare::NewRun;
+use super::declare::{Declaration, NewRun};
 use super::graph::Definition;
 use super::limits::millis;
 use super::store::{START, Store, not_found, refusal};
@@ -73,8 +73,12 @@ impl Db {
             })?;
             NewRun::of(&inputs)
         });
-        let (runs, definition) = (runs.collect::<Result<Vec<_>>>(), W::__definition());
+        let (runs, definition) = (
+            runs.collect::<Result<Vec<_>>>(),
+            &W::__declaration().definition,
+        );
         async move {
+            Declaration::of::<W>(self)?;
             let (runs, store) = (runs?, Store::open(self).await?);
             let ids = store.create_all(definition, &runs).await?;
             let handle = |id| Run::new(store.clone(), id, definition.clone());
@@ -90,6 +94,7 @@ impl Db {
     ) -> impl Future<Output = Result<Run<W>>> + Send {
         let id = id.to_string().parse::<RunId>();
         async move {
+            Declaration::of::<W>(self)?;
             let id = id?;
             let run = Run::<W>::find(Store::open(self).await?, id).await?;
             if run.graph().name != W::graph().name {
@@ -97,7 +102,7 @@ impl Db {
             }
             Ok(run)
         }
-        .instrument(span("run", W::__definition()))
+        .instrument(span("run", &W::__declaration().definition))
     }
 
     fn create_run<W: Workflow>(
@@ -105,8 +110,9 @@ impl Db {
         inputs: W,
         begin: Begin,
     ) -> impl Future<Output = Result<Run<W>>> + Send {
-        let (run, definition) = (NewRun::of(&inputs), W::__definition());
+        let (run, definition) = (NewRun::of(&inputs), &W::__declaration().definition);
         async move {
+            Declaration::of::<W>(self)?;
             let (run, store) = (run?, Store::open(self).await?);
             let (id, definition) = store.create_one(definition, run, &begin).await?;
             Ok(Run::new(store, id, definition))

@@ -144,3 +144,31 @@ async fn a_worker_may_name_a_queue_that_only_older_runs_use() {
     drain(stage.worker::<Moved>(&bed.db).queues(["orders", "default"])).await;
     finished(&old).await;
 }
+
+#[tokio::test]
+async fn two_workflows_cannot_share_a_name_by_default() {
+    mod billing {
+        use super::*;
+        workflow! { pub Nightly with s: Stage; run Act(s.clone(), "job", 0); }
+    }
+    mod search {
+        use super::*;
+        workflow! { pub Nightly with s: Stage; run Act(s.clone(), "job", 1); }
+    }
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let (db, run) = (
+        bed.db.scope("a"),
+        bed.db.start(billing::Nightly).await.unwrap(),
+    );
+    let worker = stage.worker::<search::Nightly>(&bed.db);
+    for error in [
+        db.start(search::Nightly).await.unwrap_err(),
+        db.start_many([search::Nightly]).await.unwrap_err(),
+        bed.db.run::<search::Nightly>(run.id()).await.unwrap_err(),
+        bed.db.runs::<search::Nightly>().count().await.unwrap_err(),
+        worker.run_until_idle().await.unwrap_err(),
+    ] {
+        assert!(error.to_string().contains("#[workflow(name = "), "{error}");
+    }
+    assert_eq!(stage.log(), []);
+}

@@ -445,3 +445,37 @@ async fn a_dropped_job_does_not_go_on_trying_to_store_its_total() {
     let _ = worker.grace(Duration::ZERO).run_until(shutdown).await;
     eventually("its tasks end", async || alive.num_alive_tasks() <= before).await;
 }
+
+#[tokio::test]
+async fn a_call_that_was_dropped_is_not_sent_when_the_server_is_back() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let db = proxy.builder().timeout(Duration::from_secs(1));
+    let db = db.connect().await.unwrap();
+    let runs = db.start_many([One { n: 0 }, One { n: 1 }]).await.unwrap();
+    runs[1].stop().await.unwrap();
+    proxy.stall();
+    let calls = async {
+        tokio::join!(
+            db.start(One { n: 2 }),
+            db.start_many([One { n: 3 }]),
+            runs[0].stop(),
+            runs[0].delete(),
+            runs[1].resume(),
+            runs[1].expire(Duration::ZERO),
+        )
+    };
+    let dropped = tokio::time::timeout(Duration::from_millis(50), calls);
+    dropped.await.unwrap_err();
+    proxy.refuse();
+    eventually("the connection is lost", async || {
+        runs[0].status().await.is_err()
+    })
+    .await;
+    proxy.heal();
+    let later = async || db.prepare(One { n: 4 }).await.is_ok();
+    eventually("a later write is acknowledged", later).await;
+    let counts = db.workflows().get("One").await.unwrap().runs;
+    assert_eq!((counts.running, counts.stopped), (1, 1));
+    assert_eq!(runs[0].status().await.unwrap(), RunStatus::Running);
+}

@@ -3,11 +3,11 @@
 //! A graph that is made at run time cannot come from `workflow!`, so this one implements the traits
 //! that the macro does.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use redis_orm::__private::Equality;
-use redis_orm::__private::workflow::{Arguments, Definition, InputWriter, Runnable, Step, Values};
+use redis_orm::__private::workflow::{Arguments, Declaration, InputWriter, Runnable, Step, Values};
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
 use redis_orm::{GraphJob, JobKind, Result, StateOf};
@@ -22,7 +22,7 @@ const SIZES: [usize; 4] = [7, 20, 110, 500];
 /// The graph of `JOBS` jobs that `JOBS`, as a seed, gives.
 struct Random<const JOBS: usize>;
 
-fn random_graph(jobs: usize) -> Arc<Definition> {
+fn random_graph(jobs: usize) -> Declaration {
     let mut rng = fastrand::Rng::with_seed(jobs as u64);
     let job = |position: usize| {
         let mut job = One::graph().jobs[0].clone();
@@ -45,17 +45,13 @@ fn random_graph(jobs: usize) -> Arc<Definition> {
     let mut graph = One::graph().clone();
     (graph.name, graph.inputs) = (format!("Random{jobs}"), Vec::new());
     graph.jobs = (0..jobs).map(job).collect();
-    Definition::new(graph)
+    Declaration::new(graph, Vec::new(), false)
 }
 
 impl<const JOBS: usize> Workflow for Random<JOBS> {
-    fn __definition() -> &'static Arc<Definition> {
-        static GRAPHS: LazyLock<[Arc<Definition>; 4]> = LazyLock::new(|| SIZES.map(random_graph));
+    fn __declaration() -> &'static Declaration {
+        static GRAPHS: LazyLock<[Declaration; 4]> = LazyLock::new(|| SIZES.map(random_graph));
         &GRAPHS[SIZES.binary_search(&JOBS).unwrap()]
-    }
-
-    fn __is_optional(_: usize) -> bool {
-        false
     }
 
     fn __write(&self, _: &mut InputWriter<'_>) -> Result<()> {

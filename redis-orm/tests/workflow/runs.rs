@@ -371,8 +371,8 @@ async fn a_distant_time_is_kept_or_refused() {
 
 #[tokio::test]
 async fn a_start_at_a_past_time_does_not_shorten_a_delay() {
-    workflow! { Patient with s: Stage; #[job(delay = "1h")] run Act(s.clone(), "late", 0); }
+    workflow! { Unhurried with s: Stage; #[job(delay = "1h")] run Act(s.clone(), "late", 0); }
     let bed = Bed::new().await;
-    let run = bed.db.start_at(UNIX_EPOCH, Patient).await.unwrap();
+    let run = bed.db.start_at(UNIX_EPOCH, Unhurried).await.unwrap();
     assert!(run.monitor().await.unwrap().jobs[0].due_at > Some(SystemTime::now()));
 }

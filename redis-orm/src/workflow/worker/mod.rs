@@ -33,6 +33,7 @@ pub(super) use lane::{LaneKind, LaneName};
 use message::Message;
 use repertoire::Program;
 
+use super::declare::Declaration;
 use super::store::Store;
 use super::{StateOf, Workflow};
 use crate::{Db, Error, Result};
@@ -60,6 +61,8 @@ pub struct Worker {
     db: Db,
     programs: Vec<Arc<Program>>,
     settings: Settings,
+    /// Why a workflow cannot be registered, which is reported when the worker is run.
+    refusal: Option<Error>,
 }
 
 #[derive(Debug, Clone)]
@@ -88,15 +91,18 @@ impl Worker {
             db: db.clone(),
             programs: Vec::new(),
             settings,
+            refusal: None,
         }
     }
 
     /// Serves a workflow. `state` is what follows `with` in its header, or else `()`.
     pub fn register<W: Workflow>(mut self, state: impl StateOf<W>) -> Self {
+        let declaration = W::__declaration();
+        self.refusal = self.refusal.or(Declaration::of::<W>(&self.db).err());
         self.programs.push(Arc::new(Program {
-            definition: W::__definition().clone(),
+            definition: declaration.definition.clone(),
             build: Box::new(move |job, arguments| state.__build(job, arguments)),
-            is_optional: W::__is_optional,
+            optional_inputs: &declaration.optional_inputs,
         }));
         self
     }
@@ -178,6 +184,7 @@ impl Worker {
     }
 
     fn check(&self) -> Result<()> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
         let graphs = || {
             self.programs
                 .iter()

@@ -21,8 +21,8 @@ type Build = dyn for<'a> Fn(usize, &Arguments<'a>) -> JobResult<Step<'a>> + Send
 pub(super) struct Program {
     pub(super) definition: Arc<Definition>,
     pub(super) build: Box<Build>,
-    /// Whether a run may lack the input at this position.
-    pub(super) is_optional: fn(usize) -> bool,
+    /// For each input, whether a run may lack it.
+    pub(super) optional_inputs: &'static [bool],
 }
 
 /// A stored graph that a program can finish.
@@ -68,8 +68,8 @@ fn match_jobs(stored: &WorkflowGraph, program: &Program) -> Result<Vec<ServedJob
             "the run has version {run}, and the worker has version {worker}"
         ));
     }
-    for (position, input) in code.inputs.iter().enumerate() {
-        if !stored.inputs.contains(input) && !(program.is_optional)(position) {
+    for (input, optional) in code.inputs.iter().zip(program.optional_inputs) {
+        if !stored.inputs.contains(input) && !optional {
             return Err(format!(
                 "the worker needs the input `{input}`, which the run lacks"
             ));
