@@ -18,7 +18,7 @@
 //! | `uuid`, `chrono`, `time`, `jiff`, `rust_decimal` | those crates' types as fields |
 
 mod base;
-mod cache;
+pub mod cache;
 mod common;
 mod conn;
 mod db;

@@ -173,7 +173,7 @@ async fn list(bench: &mut Bench) -> Result<()> {
     };
     let ours = async |n| {
         let saved = ours.save(changed(n)).await?;
-        ensure!(ours.list(&0).await?[n as usize] == saved);
+        ensure!(ours.list(0).await?[n as usize] == saved);
         Ok(())
     };
     let peer = async |n| {

@@ -57,19 +57,19 @@ pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
         for what in ["miss", "hit"] {
             ensure!(
                 watch
-                    .time(&format!("a list of {label}, {what}"), members.list(&0))
+                    .time(&format!("a list of {label}, {what}"), members.list(0))
                     .await?
                     .len()
                     == length as usize
             );
         }
-        members.next_id(&0).await?;
+        members.next_id(0).await?;
         let add = async {
             for _ in 0..1000 {
                 members
                     .create(Member {
                         status: 0,
-                        ..Member::new(members.next_id(&0).await?)
+                        ..Member::new(members.next_id(0).await?)
                     })
                     .await?;
             }
@@ -82,7 +82,7 @@ pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
             )
             .await?;
         watch
-            .time("its invalidate_list", members.invalidate_list(&0))
+            .time("its invalidate_list", members.invalidate_list(0))
             .await?;
     }
     Ok(())

@@ -147,10 +147,10 @@ async fn time_all(
         "cache get_many of 20 misses": users.get_many((0..20).map(|at| (1000 + n * 20 + at) as u32));
         "cache get_many of 20 hits": users.get_many((0..20).map(|at| (1000 + n * 20 + at) as u32));
         "cache save_with": users.save_with(User::new(1), async { Ok(User::new(1)) });
-        "cache guard": db.guard().entry(&users, &1).commit(async { anyhow::Ok(()) });
+        "cache guard": db.guard().entry(&users, 1).commit(async { anyhow::Ok(()) });
         "cache invalidate": users.invalidate(&(id as u32));
-        "cache list of 20": members.list(&0);
-        "cache next_id": members.next_id(&0);
+        "cache list of 20": members.list(0);
+        "cache next_id": members.next_id(0);
         "value cache get_with, hit": values.get_with(&1, async { anyhow::Ok(1) });
         "workflow start": db.start(Single { n: id });
         "workflow start_once": db.start_once(n, Single { n: id });

@@ -48,7 +48,7 @@ async fn main() -> Result<()> {
     let db = Db::temporary().await?;
     let pets = db.cache::<Pet>(Pets(pool.clone()));
     let show = async |event: &str| -> Result<()> {
-        let (first, second) = (pets.list(&1).await?, pets.list(&2).await?);
+        let (first, second) = (pets.list(1).await?, pets.list(2).await?);
         let [first, second] =
             [&first, &second].map(|list| list.iter().map(|pet| &pet.name).collect::<Vec<_>>());
         println!(
@@ -61,7 +61,7 @@ async fn main() -> Result<()> {
 
     let kit = Pet {
         owner: 1,
-        id: pets.next_id(&1).await?,
+        id: pets.next_id(1).await?,
         name: "Kit".to_owned(),
     };
     let insert = sqlx::query_as("INSERT INTO pets VALUES (?, ?, ?) RETURNING *");
@@ -80,7 +80,7 @@ async fn main() -> Result<()> {
         let mut tx = pool.begin().await?;
         let update = sqlx::query("UPDATE pets SET owner = ? WHERE owner = ? AND id = 1");
         update.bind(to).bind(from).execute(&mut *tx).await?;
-        let guard = db.guard().entry(&pets, &(from, 1)).entry(&pets, &(to, 1));
+        let guard = db.guard().entry(&pets, (from, 1)).entry(&pets, (to, 1));
         match guard.commit(tx.commit()).await {
             Ok(()) => show("moved").await?,
             Err(redis_orm::Error::Origin { .. }) => show("rolled back").await?,

@@ -22,7 +22,8 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
         tuple(parts.iter().copied().map(value_of)),
     );
     let schema = schema(cached, krate);
-    let codec = quote_spanned!(ident.span()=> #krate::__private::cache::Codec::of::<#ident>());
+    let equality = quote!(#krate::__private::equality!(#ident));
+    let codec = quote_spanned!(ident.span()=> #krate::__private::cache::codec::<#ident>(#equality));
     let write_owner = cached.owner.iter().map(|_| {
         quote! {
             const WRITE_OWNER: ::core::option::Option<fn(&Self::Key, &mut ::std::string::String)> =
@@ -47,11 +48,14 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
     });
     quote! {
         #[automatically_derived]
+        impl #krate::__private::cache::Declared for #ident {}
+
+        #[automatically_derived]
         impl #krate::Cached for #ident {
             type Key = #key;
             type Origin = #origin;
             const SCHEMA: #krate::__private::cache::Schema = #schema;
-            const CODEC: #krate::__private::cache::Codec = #codec;
+            const CODEC: #krate::__private::cache::Codec<Self> = #codec;
             #(#write_owner)*
 
             fn cache_key(&self) -> Self::Key {
@@ -77,10 +81,12 @@ fn schema(cached: &Cached, krate: &CratePath) -> TokenStream {
     let [ttl, missing_ttl, timeout] =
         [options.ttl, options.missing_ttl, options.timeout].map(millis);
     let near = options.near.as_ref().map_or(0, |near| near.value);
+    let name_is_default = options.name.is_none();
     let write_when_down = options.when_down.is_some();
     quote! {
         #krate::__private::cache::Schema::new(#krate::__private::cache::Options {
             name: #name,
+            name_is_default: #name_is_default,
             shape: #shape,
             ttl: #ttl,
             missing_ttl: #missing_ttl,

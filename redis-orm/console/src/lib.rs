@@ -17,6 +17,8 @@ mod access;
 mod chrome;
 mod graph;
 mod pages;
+#[doc(hidden)]
+pub mod typed;
 mod widgets;
 
 use std::fmt;

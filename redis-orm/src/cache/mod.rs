@@ -1,36 +1,62 @@
-//! Caches: typed handles over one engine, which works on keys and bytes.
+//! Look-aside caches that do not go stale.
+//!
+//! [`#[cached]`](macro@crate::cached) puts Redis in front of your system of record, the *origin*.
+//! You write the origin's calls, and the cache takes care of the races among readers and writers
+//! in all processes.
+//!
+//! ```no_run
+//! use redis_orm::prelude::*;
+//!
+//! #[cached(origin = Squares, ttl = "10m")]
+//! #[derive(PartialEq, serde::Serialize, serde::Deserialize)]
+//! struct Square { id: u32, area: u64 }
+//!
+//! struct Squares;
+//!
+//! impl Origin<Square> for Squares {
+//!     type Error = std::io::Error;
+//!
+//!     async fn load(&self, &id: &u32) -> std::io::Result<Option<Square>> {
+//!         Ok(Some(Square { id, area: u64::from(id).pow(2) }))
+//!     }
+//! }
+//!
+//! # async fn example(db: Db) -> redis_orm::Result<()> {
+//! let seven = db.cache::<Square>(Squares).get(7).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! | to | use |
+//! | --- | --- |
+//! | cache the rows of an annotated type | [`Cache`], with an [`Origin`] |
+//! | write through the cache, or read rows by their owner | [`WriteOrigin`], [`ListOrigin`] |
+//! | keep caches right around a transaction of your own | [`Guard`] |
+//! | cache any serde value, with a loader for each call | [`ValueCache`] |
+//! | look into a cache without its type, in a tool | [`StoredCache`] |
 
+// Each layer imports only those after it: `api`, `engine`, `store`, `schema`.
+mod api;
 mod engine;
-mod guard;
-mod handle;
-mod inspect;
-mod lists;
-mod origin;
 mod schema;
-mod stats;
-mod typed;
-mod value_cache;
-mod writes;
+mod store;
 
+pub use api::{
+    Cache, Cached, EntryInfo, EntryState, Guard, KeyArg, ListOrigin, Listed, Origin, Serial,
+    StoredCache, ValueCache, ValueKeyArg, WriteOrigin,
+};
 #[allow(unused_imports, reason = "`Db::clear` is about to call it")]
-pub(crate) use engine::clear_keys;
-pub use guard::Guard;
-pub use handle::Cache;
-pub use inspect::{EntryInfo, EntryState, StoredCache};
-pub use origin::{ListOrigin, Origin, WriteOrigin};
-pub use schema::{Cached, Listed, Serial};
-pub use stats::CacheStats;
-pub use value_cache::ValueCache;
+pub(crate) use engine::clear::clear_keys;
+pub use engine::stats::CacheStats;
 
 pub(crate) mod prelude {
     pub use super::{Cache, ListOrigin, Origin, ValueCache, WriteOrigin};
 }
 
-/// What `#[cached]` expands to.
+/// What `#[cached]` expands to, and what tests adjust.
 pub(crate) mod private {
-    pub use super::engine::Codec;
-    pub use super::lists::OriginOf;
-    pub use super::schema::{Options, Schema};
+    pub use super::api::{Declared, OriginOf};
+    pub use super::engine::state::set_lease;
+    pub use super::schema::{Codec, Options, Schema, codec};
 
     /// Whether the `near` option can be used.
     pub const HAS_NEAR: bool = cfg!(feature = "near");

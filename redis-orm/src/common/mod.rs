@@ -2,3 +2,4 @@
 
 pub(crate) mod batch;
 pub(crate) mod directory;
+pub(crate) mod near;

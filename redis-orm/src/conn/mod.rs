@@ -30,7 +30,6 @@ mod topology;
 
 pub(crate) use config::Config;
 pub use connection::Connection;
-#[cfg(feature = "near")]
 pub(crate) use heartbeat::Heartbeat;
 pub use info::ServerInfo;
 pub(crate) use link::Observer;

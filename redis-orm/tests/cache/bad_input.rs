@@ -52,7 +52,7 @@ async fn a_row_under_another_key_is_refused() {
         cache.get(&1).await.err(),
         cache.get_many([1]).await.err(),
         twice.await.err(),
-        pet_cache.list(&1).await.err(),
+        pet_cache.list(1).await.err(),
     ];
     for error in errors {
         assert!(error.unwrap().to_string().contains("under another key"));
@@ -162,4 +162,39 @@ async fn a_row_too_large_to_cache_is_served_from_the_origin() {
         assert_eq!(names(&cache, 1).await, ["Rex", "Max"]);
     }
     assert_eq!(origin.list_loads(), lists + 1);
+}
+
+#[tokio::test]
+async fn a_key_of_intents_with_the_wrong_type_stops_no_read_or_write() {
+    let (bed, origin) = (Bed::new().await, Memory::with([pet(1, 1, "0")]));
+    let (cache, list) = (origin.cache(&bed.db), format!("{}:{{c:Pet:1}}", bed.prefix));
+    for suffix in [":w", ":w:1"] {
+        let damage = async || run::<()>(&bed.db, &["SET", &format!("{list}{suffix}"), "x"]).await;
+        cache.clear().await.unwrap();
+        damage().await;
+        cache.get_many([(1, 1), (2, 1)]).await.unwrap();
+        names(&cache, 1).await;
+
+        damage().await;
+        origin.put(pet(1, 1, "invalidated"));
+        cache.invalidate(&(1, 1)).await.unwrap();
+        assert_eq!(names(&cache, 1).await, ["invalidated"]);
+
+        damage().await;
+        cache.save(pet(1, 1, "saved")).await.unwrap();
+        assert_eq!(names(&cache, 1).await, ["saved"]);
+    }
+}
+
+#[tokio::test]
+async fn a_corrupt_counter_is_reported_and_left_as_it_is() {
+    let (bed, origin) = (Bed::new().await, Memory::with([pet(1, 100, "Rex")]));
+    let (cache, counter) = (
+        origin.cache(&bed.db),
+        format!("{}:{{c:Pet:1}}:id", bed.prefix),
+    );
+    run::<()>(&bed.db, &["SET", &counter, "x"]).await;
+    let error = cache.next_id(1).await.unwrap_err();
+    assert!(matches!(error, Error::Decode { .. }), "{error}");
+    assert_eq!(run::<String>(&bed.db, &["GET", &counter]).await, "x");
 }

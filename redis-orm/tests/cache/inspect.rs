@@ -45,6 +45,10 @@ async fn a_tool_sees_caches_without_their_types() {
         EntryState::Absent
     );
     assert_eq!(stored.get("7}:w").await.unwrap(), None);
+    assert_eq!(
+        bed.db.stored_cache("Pet").get("1:{top}").await.unwrap(),
+        None
+    );
     let list = bed.db.stored_cache("Pet").get("1").await.unwrap().unwrap();
     assert_eq!(
         (list.state, list.value),

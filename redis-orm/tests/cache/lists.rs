@@ -67,7 +67,7 @@ async fn writing_an_element_keeps_the_list_and_its_deadline() {
     assert_eq!(names(&cache, 1).await, ["Rexy", "Max"]);
     cache.create(pet(1, 3, "Kit")).await.unwrap();
     assert_eq!(names(&cache, 1).await, ["Rexy", "Max", "Kit"]);
-    cache.delete(&(1, 2)).await.unwrap();
+    cache.delete((1, 2)).await.unwrap();
     assert_eq!(names(&cache, 1).await, ["Rexy", "Kit"]);
     assert_eq!(origin.list_loads(), 1);
     assert!((30_001..=100_000).contains(&run::<u64>(&bed.db, &["PTTL", &key]).await));
@@ -114,7 +114,7 @@ async fn invalidating_an_element_or_a_list_shows_what_was_written_elsewhere() {
     cache.invalidate(&(1, 2)).await.unwrap();
     assert_eq!(names(&cache, 1).await, ["Rex", "Max"]);
     origin.remove(&(1, 1));
-    cache.invalidate_list(&1).await.unwrap();
+    cache.invalidate_list(1).await.unwrap();
     assert_eq!(cache.get(&(1, 1)).await.unwrap(), None);
     assert_eq!(names(&cache, 1).await, ["Max"]);
 }
@@ -136,8 +136,8 @@ async fn a_moved_child_is_under_the_owner_that_the_origin_says() {
         let outcome = bed
             .db
             .guard()
-            .entry(&cache, &(1, 7))
-            .entry(&cache, &(2, 7))
+            .entry(&cache, (1, 7))
+            .entry(&cache, (2, 7))
             .commit(commit)
             .await;
         assert_eq!(outcome.is_ok(), commits);
@@ -165,7 +165,7 @@ async fn a_long_list_is_stored_and_read_in_pieces_and_a_change_sends_no_more() {
             proxy.bytes_sent() - before.0,
             proxy.round_trips() - before.1,
         ));
-        let list = cache.list(&owner).await.unwrap();
+        let list = cache.list(owner).await.unwrap();
         assert!(list.iter().map(|pet| pet.id).eq(0..len) && list[5].name == "Max");
     }
     assert_eq!((sent[0], origin.list_loads()), (sent[1], 2));
@@ -182,7 +182,7 @@ async fn a_long_list_is_whole_while_it_is_dropped_and_loaded_again() {
         names(&cache, 1).await;
         let reading = tokio::spawn(names(&cache, 1));
         tokio::time::sleep(std::time::Duration::from_millis(round * 4)).await;
-        other.invalidate_list(&1).await.unwrap();
+        other.invalidate_list(1).await.unwrap();
         assert_eq!(reading.await.unwrap().len(), 4500);
     }
 }
@@ -217,10 +217,10 @@ async fn deleting_an_element_keeps_the_list_where_absences_are_not_remembered() 
         Memory::with([1, 2].map(|id| Seat { row: 1, id })),
     );
     let cache = origin.cache(&bed.db);
-    cache.list(&1).await.unwrap();
-    cache.delete(&(1, 1)).await.unwrap();
+    cache.list(1).await.unwrap();
+    cache.delete((1, 1)).await.unwrap();
     assert_eq!(
-        (cache.list(&1).await.unwrap().len(), origin.list_loads()),
+        (cache.list(1).await.unwrap().len(), origin.list_loads()),
         (1, 1)
     );
     for _ in 0..2 {
@@ -233,7 +233,7 @@ async fn deleting_an_element_keeps_the_list_where_absences_are_not_remembered() 
 async fn next_id_is_above_every_id_and_never_repeats() {
     let (bed, origin) = (Bed::new().await, Memory::with([pet(1, 41, "Rex")]));
     let (here, there) = (origin.cache(&bed.db), origin.cache(&bed.connect().await));
-    let ids = join_all((0..20).flat_map(|_| [here.next_id(&1), there.next_id(&1)])).await;
+    let ids = join_all((0..20).flat_map(|_| [here.next_id(1), there.next_id(1)])).await;
     assert_eq!(
         ids.into_iter().map(Result::unwrap).collect::<HashSet<_>>(),
         (42..82).collect()
@@ -241,23 +241,23 @@ async fn next_id_is_above_every_id_and_never_repeats() {
     here.clear().await.unwrap();
     assert_eq!(
         (
-            here.next_id(&1).await.unwrap(),
-            here.next_id(&2).await.unwrap()
+            here.next_id(1).await.unwrap(),
+            here.next_id(2).await.unwrap()
         ),
         (82, 1)
     );
 
     let big = (1 << 53) + 1;
     here.create(pet(1, big, "Max")).await.unwrap();
-    assert_eq!(here.next_id(&1).await.unwrap(), big + 1);
+    assert_eq!(here.next_id(1).await.unwrap(), big + 1);
     origin.put(pet(1, big + 9, "Kit"));
     here.invalidate(&(1, big + 9)).await.unwrap();
-    assert_eq!(here.next_id(&1).await.unwrap(), big + 10);
+    assert_eq!(here.next_id(1).await.unwrap(), big + 10);
 
     let reads = here.stats();
     here.create(pet(1, big + 10, "Tom")).await.unwrap();
     assert_eq!(
-        (here.next_id(&1).await.unwrap(), here.stats()),
+        (here.next_id(1).await.unwrap(), here.stats()),
         (big + 11, reads)
     );
 }
@@ -272,12 +272,9 @@ async fn next_id_refuses_to_wrap() {
     }
     let bed = Bed::new().await;
     let seats = Memory::with([Seat { row: 1, id: 255 }]).cache(&bed.db);
-    assert!(matches!(
-        seats.next_id(&1).await,
-        Err(Error::Refused { .. })
-    ));
+    assert!(matches!(seats.next_id(1).await, Err(Error::Refused { .. })));
     let pets = Memory::with([pet(1, u64::MAX, "Rex")]).cache(&bed.db);
-    assert!(matches!(pets.next_id(&1).await, Err(Error::Refused { .. })));
+    assert!(matches!(pets.next_id(1).await, Err(Error::Refused { .. })));
 }
 
 #[tokio::test]
@@ -290,7 +287,7 @@ async fn a_list_lasts_its_ttl_however_long() {
     }
     let server = testkit::Server::start();
     let cache = Memory::with([Tag { owner: 1, id: 1 }]).cache(&server.connect().await);
-    cache.list(&1).await.unwrap();
+    cache.list(1).await.unwrap();
     let seconds: u64 = server.run(&["TTL", &server.keys("*Tag*")[0]]);
     assert!((8..10).contains(&(seconds / 86_400)), "{seconds}");
 }

@@ -1,9 +1,13 @@
 //! Caches, against real servers.
 
 mod bad_input;
+mod cancellation;
+mod clearing;
+mod handles;
 mod inspect;
 mod lists;
 mod near;
+mod nesting;
 mod origin;
 mod outages;
 mod processes;

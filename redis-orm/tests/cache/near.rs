@@ -35,7 +35,7 @@ async fn in_memory(cache: &Cache<Flag>) -> bool {
 async fn rows_and_lists_come_from_memory_until_another_process_writes() {
     let (bed, origin) = (Bed::new().await, Memory::with([flag(1)]));
     let (here, there) = (origin.cache(&bed.db), origin.cache(&bed.connect().await));
-    let first = async || here.list(&1).await.unwrap().remove(0);
+    let first = async || here.list(1).await.unwrap().remove(0);
     for value in 2..5 {
         eventually("both are in memory", async || {
             Arc::ptr_eq(&first().await, &first().await) && in_memory(&here).await
@@ -54,17 +54,18 @@ async fn a_process_sees_its_own_write_before_the_invalidation_arrives() {
     let (server, origin) = (Server::start(), Memory::with([flag(1)]));
     let db = server.connect().await;
     let (reader, writer) = (origin.cache(&db), origin.cache(&db));
-    for value in 2..4 {
+    for value in 2..6 {
         eventually("it is in memory", async || in_memory(&reader).await).await;
         // The server forgets whom to tell, so no invalidation comes at all.
         let tracking: String = server.run(&["CLIENT", "LIST"]);
         assert!(tracking.contains("flags=t"));
         origin.put(flag(value));
         server.run::<()>(&["SWAPDB", "0", &value.to_string()]);
-        if value == 2 {
-            writer.invalidate(&(1, 1)).await.unwrap();
-        } else {
-            writer.clear().await.unwrap();
+        match value {
+            2 => writer.invalidate(&(1, 1)).await.unwrap(),
+            3 => drop(writer.clear().await.unwrap()),
+            4 => drop(db.stored_cache("Flag").invalidate("1").await.unwrap()),
+            _ => drop(db.stored_cache("Flag").clear().await.unwrap()),
         }
         assert_eq!(read(&reader).await.value, value);
     }
@@ -158,4 +159,28 @@ fn memory_is_used_after_the_runtime_that_first_read_has_ended() {
     runtime().block_on(eventually("it is in memory", async || {
         in_memory(&cache).await
     }));
+}
+
+#[tokio::test]
+async fn handles_made_for_each_call_read_from_memory() {
+    let (bed, origin) = (Bed::new().await, Memory::with([flag(1)]));
+    let inline = async || read(&origin.cache(&bed.db)).await;
+    eventually("it is in memory", async || {
+        Arc::ptr_eq(&inline().await, &inline().await)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn near_bounds_the_rows_of_all_scopes_together() {
+    let (bed, origin) = (Bed::new().await, Memory::with([flag(1)]));
+    let (mut caches, mut rows) = (Vec::new(), Vec::new());
+    for scope in 0..300 {
+        let cache = origin.cache(&bed.db.scope(scope));
+        read(&cache).await;
+        rows.push(read(&cache).await);
+        caches.push(cache);
+    }
+    let kept = rows.iter().filter(|row| Arc::strong_count(row) > 1).count();
+    assert!((1..=100).contains(&kept), "{kept}");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use redis_orm::prelude::*;
 use redis_orm::{Cached, KeyPart, Listed};
@@ -9,6 +10,15 @@ use serde::{Deserialize, Serialize};
 use testkit::within;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+
+/// Short enough to wait for, and long enough that a busy machine still renews it in time.
+pub const LEASE: Duration = Duration::from_millis(1000);
+
+/// The same `Db`, whose caches have leases of [`LEASE`].
+pub fn with_short_leases(db: Db) -> Db {
+    redis_orm::__private::cache::set_lease(&db, LEASE);
+    db
+}
 
 #[cached(origin = Memory<Product>)]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -124,6 +134,11 @@ impl<T: Cached<Key: Ord> + Clone> Memory<T> {
         T: Cached<Origin = Self>,
     {
         db.cache::<T>(self.clone())
+    }
+
+    /// Whether no cache holds this origin any longer.
+    pub fn is_only_handle(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
     }
 
     pub fn put(&self, row: T) {
@@ -265,7 +280,7 @@ pub fn names(cache: &Cache<Pet>, owner: u64) -> impl Future<Output = Vec<String>
     let cache = cache.clone();
     async move {
         cache
-            .list(&owner)
+            .list(owner)
             .await
             .unwrap()
             .iter()

@@ -66,7 +66,7 @@ async fn while_redis_is_down_reads_work_and_writes_are_refused() {
     ));
     let commit = origin.commit(|| origin.put(product(1, 30)));
     assert!(matches!(
-        db.guard().entry(&cache, &1).commit(commit).await,
+        db.guard().entry(&cache, 1).commit(commit).await,
         Err(Error::Unavailable { .. })
     ));
     assert!(cache.invalidate(&1).await.is_err());
@@ -243,7 +243,7 @@ async fn a_server_that_evicts_takes_entries_but_not_next_id() {
         (names(&cache, 1).await, 1)
     );
     assert!(matches!(
-        cache.next_id(&1).await,
+        cache.next_id(1).await,
         Err(Error::Evictable { .. })
     ));
 }

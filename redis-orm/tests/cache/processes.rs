@@ -47,7 +47,7 @@ async fn fifty_callers_in_each_of_three_processes_load_once() {
 #[tokio::test]
 async fn a_killed_loader_is_replaced_when_its_lease_ends() {
     if let Some(args) = Child::role() {
-        let db = connect(&args[0]).await;
+        let db = with_short_leases(connect(&args[0]).await);
         let (products, pets) = (Memory::<Product>::with([]), Memory::<Pet>::with([]));
         let (mut row, mut list) = (products.hold(Point::Read), pets.hold(Point::Read));
         row.catch(price(&products.cache(&db), 1)).await;
@@ -83,7 +83,7 @@ async fn a_killed_loader_is_replaced_when_its_lease_ends() {
 #[tokio::test]
 async fn a_writer_killed_after_its_commit_leaves_no_old_value() {
     if let Some(args) = Child::role() {
-        let db = connect(&args[0]).await;
+        let db = with_short_leases(connect(&args[0]).await);
         let (products, pets) = (Memory::<Product>::with([]), Memory::<Pet>::with([]));
         let (mut row, mut element) = (
             products.hold(Point::AfterCommit),
@@ -115,6 +115,12 @@ async fn a_writer_killed_after_its_commit_leaves_no_old_value() {
     products.put(product(1, 20));
     pets.put(pet(1, 2, "Max"));
     child.kill();
+    assert_eq!(read().await, (Some(20), 2));
+    // The intents end with the writer's time-out, and the entries are then cached again.
+    for key in bed.keys().iter().filter(|key| key.contains("}:w")) {
+        assert!((1..=30_000).contains(&run::<i64>(&bed.db, &["PTTL", key]).await));
+        run::<()>(&bed.db, &["DEL", key]).await;
+    }
     eventually("both are cached again", async || {
         assert_eq!(read().await, (Some(20), 2));
         product_cache.stats().hits > 0 && pet_cache.stats().hits > 0

@@ -13,11 +13,11 @@ use testkit::{Bed, Server, eventually, within};
 use crate::origin::*;
 
 /// A `Db` that knows that its server is gone, so that a read goes to the origin at its first poll.
-async fn cut_off() -> Db {
+pub async fn cut_off() -> Db {
     let mut server = Server::start();
     let db = server.connect().await;
     server.kill();
-    let cache = Memory::with([product(0, 0)]).cache(&db);
+    let cache = Memory::with([product(0, 0)]).cache(&db.scope("probe"));
     eventually("reads do not wait", async || {
         price(&cache, 0).now_or_never().is_some()
     })
@@ -26,7 +26,7 @@ async fn cut_off() -> Db {
 }
 
 /// Polls `call` once, and gives whether it has yet to end.
-fn waits(call: &mut (impl Future + Unpin)) -> bool {
+pub fn waits(call: &mut (impl Future + Unpin)) -> bool {
     call.now_or_never().is_none()
 }
 
@@ -123,4 +123,21 @@ async fn loaders_that_read_their_own_cache_do_not_wait_for_each_others_places() 
         cache.get_with(&key, load).await
     });
     assert_eq!(try_join_all(reads).await.unwrap().len(), 100);
+}
+
+#[tokio::test]
+async fn handles_share_a_load_but_not_the_failure_of_one_origin() {
+    let db = cut_off().await;
+    let [broken, sound] = [(); 2].map(|()| Memory::with([product(1, 10)]));
+    let (a, b, c) = (broken.cache(&db), sound.cache(&db), sound.cache(&db));
+    let (first, second) = (broken.hold(Point::Read), broken.hold(Point::Read));
+    let (mut early, mut failing) = (pin!(a.get(1)), pin!(a.get(1)));
+    let (mut other, mut third) = (pin!(b.get(1)), pin!(c.get(1)));
+    assert!(waits(&mut early) && waits(&mut failing) && waits(&mut other) && waits(&mut third));
+    first.go();
+    second.fail();
+    early.await.unwrap();
+    assert!(failing.await.is_err());
+    assert_eq!(other.await.unwrap(), third.await.unwrap());
+    assert_eq!(sound.loads().len(), 1);
 }

@@ -117,12 +117,13 @@ async fn a_load_and_a_write_that_outlast_a_lease_keep_their_place() {
         Bed::new().await,
         Memory::with([product(1, 10), product(2, 10)]),
     );
-    let (here, there) = (origin.cache(&bed.db), origin.cache(&bed.connect().await));
+    let [here, there] =
+        [bed.connect().await, bed.connect().await].map(|db| origin.cache(&with_short_leases(db)));
     let (mut reading, mut writing) = (origin.hold(Point::Read), origin.hold(Point::BeforeCommit));
     let load = reading.catch(price(&here, 1)).await;
     let write = writing.catch(save(&here, product(2, 20))).await;
     let waiter = tokio::spawn(price(&there, 1));
-    tokio::time::sleep(Duration::from_secs(6)).await;
+    tokio::time::sleep(LEASE * 3 / 2).await;
     assert_eq!(price(&there, 2).await, Some(10));
     reading.go();
     writing.go();

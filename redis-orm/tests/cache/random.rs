@@ -221,7 +221,7 @@ async fn no_read_is_older_than_a_write_that_finished_before_it() {
                         match kind {
                             0..2 => operate(&db, &rows, key, choice).await,
                             2..4 => operate(&db, &elements, key, choice).await,
-                            _ => check(elements.origin(), &group, elements.list(&key.0)).await,
+                            _ => check(elements.origin(), &group, elements.list(key.0)).await,
                         }
                     };
                     let ended =

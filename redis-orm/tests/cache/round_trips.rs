@@ -42,10 +42,10 @@ async fn each_call_takes_its_round_trips() {
             "save": products.save(product(1, 2));
             "saves": products.save_many((0..20).map(|id| product(id, 2)));
             "invalidate": products.invalidate(&1);
-            "guard": db.guard().entry(&products, &1).entry(&products, &2).commit(async { Ok::<_, Fire>(()) });
-            "list miss": pets.list(&1);
-            "list hit": pets.list(&1);
-            "next id": pets.next_id(&1);
+            "guard": db.guard().entry(&products, 1).entry(&products, 2).commit(async { Ok::<_, Fire>(()) });
+            "list miss": pets.list(1);
+            "list hit": pets.list(1);
+            "next id": pets.next_id(1);
         }
     }
     assert_eq!(

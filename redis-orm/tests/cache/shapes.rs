@@ -127,3 +127,78 @@ async fn an_entry_under_another_key_field_is_a_miss() {
     let rekeyed = Memory::<Rekeyed>::with([]).cache(&bed.db);
     assert_eq!(rekeyed.get(&1).await.unwrap(), None);
 }
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Host {
+    Address(std::net::Ipv4Addr),
+    Name(String),
+}
+
+fn ambiguous() -> Host {
+    Host::Name("10.0.0.1".to_owned())
+}
+
+#[tokio::test]
+async fn a_row_that_would_not_equal_its_hit_is_not_cached() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Notes {
+        #[serde(skip)]
+        draft: u8,
+    }
+    #[cached(origin = Memory<Site>)]
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Site {
+        id: u8,
+        host: Host,
+        notes: Notes,
+        load: f64,
+    }
+    let site = |id, host, draft, load| Site {
+        id,
+        host,
+        notes: Notes { draft },
+        load,
+    };
+    let plain = || Host::Name("db".to_owned());
+    let rows = [
+        site(1, ambiguous(), 0, 0.0),
+        site(2, plain(), 1, 0.0),
+        site(3, plain(), 0, f64::NAN),
+    ];
+    let (bed, origin) = (Bed::new().await, Memory::with(rows.clone()));
+    let cache = origin.cache(&bed.db);
+    for row in rows.iter().chain(&rows) {
+        let read = cache.get(&row.id).await.unwrap().unwrap();
+        assert_eq!(format!("{read:?}"), format!("{row:?}"));
+    }
+    assert_eq!(origin.loads(), [[1], [2], [3], [1], [2]]);
+}
+
+#[tokio::test]
+async fn without_equality_a_miss_gives_what_its_hits_will() {
+    #[cached(origin = Memory<Site>, list_by = "owner")]
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Site {
+        owner: u64,
+        id: u8,
+        host: Host,
+    }
+    let origin = Memory::with([1, 2].map(|owner| Site {
+        owner,
+        id: 1,
+        host: ambiguous(),
+    }));
+    let mut seen = Vec::new();
+    for db in [Bed::new().await.db, crate::queues::cut_off().await] {
+        let sites = origin.cache(&db);
+        let hosts = db.value_cache::<u8, Host>("hosts", std::time::Duration::from_secs(60));
+        for _ in 0..2 {
+            let load = async { Ok::<_, Fire>(ambiguous()) };
+            seen.push((*hosts.get_with(&1, load).await.unwrap()).clone());
+            seen.push(sites.get(&(1, 1)).await.unwrap().unwrap().host.clone());
+            seen.push(sites.list(2).await.unwrap()[0].host.clone());
+        }
+    }
+    assert!(seen.iter().all(|host| *host == seen[0]), "{seen:?}");
+}

@@ -94,3 +94,12 @@ async fn a_value_cache_takes_a_time_out_of_its_own() {
     let cause = std::error::Error::source(&error).unwrap().to_string();
     assert!(cause.contains("within 10ms"), "{cause}");
 }
+
+#[tokio::test]
+async fn a_key_whose_json_is_that_of_another_key_is_refused() {
+    let db = Bed::new().await.db;
+    let cache = db.value_cache::<Option<Option<u8>>, u8>("patches", MINUTE);
+    assert_eq!(*cache.get_with(&None, fetch(1)).await.unwrap(), 1);
+    let error = cache.get_with(&Some(None), fetch(2)).await.unwrap_err();
+    assert!(matches!(error, redis_orm::Error::Encode { .. }), "{error}");
+}

@@ -14,7 +14,7 @@ async fn a_write_caches_the_row_as_the_origin_stored_it() {
     assert_eq!(price(&cache, 1).await, Some(11));
     cache.save(product(1, 20)).await.unwrap();
     assert_eq!(price(&cache, 1).await, Some(21));
-    cache.delete(&1).await.unwrap();
+    cache.delete(1).await.unwrap();
     assert_eq!((price(&cache, 1).await, origin.row(&1)), (None, None));
     assert!(origin.loads().is_empty());
 }
@@ -88,7 +88,7 @@ async fn a_key_that_the_origin_assigns_loses_its_remembered_absence() {
 #[tokio::test]
 async fn a_write_that_fails_after_its_commit_leaves_no_old_value() {
     let (bed, origin) = (Bed::new().await, Memory::with([product(1, 10)]));
-    let cache = origin.cache(&bed.db);
+    let cache = origin.cache(&with_short_leases(bed.db));
     price(&cache, 1).await;
     origin.hold(Point::BeforeCommit).fail();
     let error = cache.save(product(1, 20)).await.unwrap_err();
@@ -129,8 +129,8 @@ async fn a_guard_keeps_entries_of_several_caches_uncached_until_the_commit_ends(
     let guard = bed
         .db
         .guard()
-        .entry(&product_cache, &1)
-        .entry(&pet_cache, &(1, 1));
+        .entry(&product_cache, 1)
+        .entry(&pet_cache, (1, 1));
     let commit = async {
         assert_eq!(read().await, (Some(10), vec!["Rex".to_owned()]));
         products.put(product(1, 20));
@@ -157,4 +157,19 @@ async fn the_writer_of_an_empty_batch_still_runs() {
     assert_eq!(price(&cache, 1).await, Some(20));
     let failed = cache.save_many_with(&none, async { Err(Fire) }).await;
     assert!(matches!(failed, Err(redis_orm::Error::Origin { .. })));
+}
+
+#[tokio::test]
+async fn a_guard_with_no_entries_gives_the_outcome_of_its_commit() {
+    let db = Bed::new().await.db;
+    assert_eq!(
+        db.guard().commit(async { Ok::<_, Fire>(7) }).await.unwrap(),
+        7
+    );
+    let error = db
+        .guard()
+        .commit(async { Err::<(), _>(Fire) })
+        .await
+        .unwrap_err();
+    assert!(matches!(&error, Error::Origin { source, .. } if source.is::<Fire>()));
 }

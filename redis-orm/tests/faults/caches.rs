@@ -76,7 +76,7 @@ pub async fn read_is_stale(cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) -
         .each_ref()
         .map(|(_, finished)| finished.load(SeqCst));
     let (expected, rows) = if rng.bool() {
-        (IDS, cache.list(&group).await)
+        (IDS, cache.list(group).await)
     } else {
         (1, cache.get(&(group, id)).await.map(Vec::from_iter))
     };

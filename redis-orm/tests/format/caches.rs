@@ -81,14 +81,14 @@ async fn read(db: &Db, source: Source, next_id: u32) {
         None
     );
     assert!(
-        pets.list(&1)
+        pets.list(1)
             .await
             .unwrap()
             .iter()
             .map(|pet| pet.id)
             .eq([9, 10])
     );
-    assert_eq!(pets.next_id(&1).await.unwrap(), next_id);
+    assert_eq!(pets.next_id(1).await.unwrap(), next_id);
     let rates = db.value_cache::<String, f64>("rates", Duration::from_secs(600));
     assert_eq!(
         *rates

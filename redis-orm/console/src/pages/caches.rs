@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::State;
 use crate::chrome::{Page, Problem, Section};
+use crate::typed;
 use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
 
 #[derive(Deserialize)]
@@ -65,7 +66,7 @@ pub(super) async fn entries(
 }
 
 pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) -> Page {
-    let entry = state.db.stored_cache(&name).get(&key).await?;
+    let entry = typed::entry(&state.db.stored_cache(&name), &key).await?;
     let entry = entry.ok_or_else(|| Error::not_found(&name, key))?;
     let body = html! {
         div.toolbar {
@@ -97,7 +98,7 @@ pub(super) async fn drop_entry(
     state: State,
     Form(One { name, key }): Form<One>,
 ) -> Result<Redirect, Problem> {
-    if !state.db.stored_cache(&name).invalidate(&key).await? {
+    if !typed::invalidate(&state.db.stored_cache(&name), &key).await? {
         return Err(Error::not_found(name, key).into());
     }
     Ok(Redirect::to(&url(

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::{ROWS, State};
 use crate::chrome::{Page, Section};
+use crate::typed;
 use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
 
 /// The most fields that a listing shows.
@@ -86,7 +87,7 @@ pub(super) async fn records(state: State, Query(Listing { name, after }): Query<
 }
 
 pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) -> Page {
-    let record = state.db.stored_table(&name).await?.get(&id).await?;
+    let record = typed::record(&state.db.stored_table(&name).await?, &id).await?;
     let record = record.ok_or_else(|| Error::not_found(&name, id))?;
     let row = |(field, text): (&String, &String)| html! { th scope="row" { (field) } td.text { (clipped(text, BLOCK)) } };
     let body = html! {

@@ -231,7 +231,7 @@ async fn a_list_is_shown_with_its_length_and_reached_by_an_elements_key() {
     let bed = Bed::new().await;
     let (cli, herds) = (Cli::on(&bed), bed.db.cache::<Sheep>(Herds));
     for owner in [200, 201, 1000] {
-        herds.list(&owner).await.unwrap();
+        herds.list(owner).await.unwrap();
         let shown = cli
             .text(&["caches", "show", "Sheep", &owner.to_string()])
             .await;

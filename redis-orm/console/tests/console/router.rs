@@ -242,7 +242,7 @@ async fn a_bad_address_or_a_dead_server_gets_a_page_that_says_so() {
 #[tokio::test]
 async fn a_long_list_says_how_much_of_it_is_shown() {
     let bed = Bed::new().await;
-    bed.db.cache::<Sheep>(Herds).list(&1000).await.unwrap();
+    bed.db.cache::<Sheep>(Herds).list(1000).await.unwrap();
     let app = Dashboard::new(bed.db.clone()).router();
     let (_, page) = get(&app, "/entry?name=Sheep&key=1000").await;
     assert!(page.contains("200 of 1,000"), "{page}");

@@ -20,7 +20,7 @@ pub(super) fn outline(value: &impl Serialize) -> Option<u64> {
 }
 
 /// What in the value JSON silently turns into `null`: NaN, an infinity, or `Some` of an empty value.
-pub(super) fn lost_to_null(value: &impl Serialize) -> Option<String> {
+pub(crate) fn lost_to_null(value: &impl Serialize) -> Option<String> {
     witness(value, Nulls::default())?.loss
 }
 

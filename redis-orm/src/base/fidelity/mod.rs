@@ -25,7 +25,8 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 use serde::{Serialize, ser};
 
-use self::calls::{digest, has_struct, lost_to_null, outline};
+pub(crate) use self::calls::lost_to_null;
+use self::calls::{digest, has_struct, outline};
 use self::guessing::guesses;
 
 /// The [`Equality`] of a concrete type, as a constant expression.

@@ -1,6 +1,7 @@
 //! `redis-orm caches`.
 
 use redis_orm::{Db, StoredCache};
+use redis_orm_console::typed;
 use serde_json::json;
 
 use crate::args::Caches;
@@ -18,9 +19,7 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
             key: Some(key),
             ..
         } => {
-            let entry = known(db, &name)
-                .await?
-                .get(&key)
+            let entry = typed::entry(&known(db, &name).await?, &key)
                 .await?
                 .ok_or_else(|| Failure::not_found(&name, &key))?;
             terminal.show(&entry, |text| {
@@ -54,7 +53,7 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
             let cache = db.stored_cache(&name);
             let dropped = if let Some(key) = &key {
                 consent.ask(format!("Drop {key:?} from the cache {name} ({place})?"))?;
-                usize::from(cache.invalidate(key).await?)
+                usize::from(typed::invalidate(&cache, key).await?)
             } else {
                 consent.ask(format!("Drop every entry of the cache {name} ({place})?"))?;
                 cache.clear().await?

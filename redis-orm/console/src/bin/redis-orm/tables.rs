@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use redis_orm::{Db, IndexInfo};
+use redis_orm_console::typed;
 
 use crate::args::Tables;
 use crate::failure::{Failure, Outcome};
@@ -30,10 +31,7 @@ pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
         Tables::Show {
             name, id: Some(id), ..
         } => {
-            let record = db
-                .stored_table(&name)
-                .await?
-                .get(&id)
+            let record = typed::record(&db.stored_table(&name).await?, &id)
                 .await?
                 .ok_or_else(|| Failure::not_found(&name, &id))?;
             terminal.show(&record, |text| {

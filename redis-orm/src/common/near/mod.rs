@@ -1,0 +1,104 @@
+//! Copies in this process of what was read from Redis, kept right by the servers' invalidations.
+//!
+//! To keep a copy, take a [`Near::stamp`] of the key, read it through [`Near::redis`], and give
+//! both to [`Near::keep`]. After a write, call [`Tracking::forget`].
+
+mod tracker;
+
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use foldhash::fast::RandomState;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+
+use self::tracker::Tracker;
+pub(crate) use self::tracker::{Stamp, Tracking};
+use crate::Db;
+use crate::conn::Redis;
+
+/// A bounded set of copies, each a `V` under an id that is unique among all scopes.
+pub(crate) struct Near<V> {
+    tracker: Arc<Tracker>,
+    copies: Cache<Box<str>, Kept<V>, ByWeight, RandomState>,
+}
+
+#[derive(Clone)]
+struct Kept<V> {
+    value: V,
+    weight: u64,
+    stamp: Stamp,
+    /// By the tracker's clock. A server may be late to notice that a key has expired.
+    deadline: u64,
+}
+
+#[derive(Clone)]
+struct ByWeight;
+
+impl<V> Weighter<Box<str>, Kept<V>> for ByWeight {
+    fn weight(&self, _: &Box<str>, copy: &Kept<V>) -> u64 {
+        copy.weight
+    }
+}
+
+/// Where a `Db` keeps the copies of one of the user's types.
+struct NearOf<Owner, V>(OnceLock<Arc<Near<V>>>, PhantomData<fn() -> Owner>);
+
+impl<Owner, V> Default for NearOf<Owner, V> {
+    fn default() -> Self {
+        Self(OnceLock::new(), PhantomData)
+    }
+}
+
+impl<V: Clone + Send + Sync + 'static> Near<V> {
+    /// The copies of the user's type `Owner`. All scopes of the `Db` share them, so that `capacity`
+    /// bounds their weight however many scopes there are.
+    pub(crate) fn of<Owner: 'static>(db: &Db, capacity: u64) -> Arc<Self> {
+        let make = || {
+            // Shards would divide the room, and a heavy copy would fit in none.
+            let options = OptionsBuilder::new()
+                .shards(1)
+                .weight_capacity(capacity)
+                .build();
+            let options = options.expect("the capacity is set");
+            let (hasher, lifecycle) = (RandomState::default(), DefaultLifecycle::default());
+            Arc::new(Self {
+                tracker: db.state::<Tracking>().start(db.redis()),
+                copies: Cache::with_options(options, ByWeight, hasher, lifecycle),
+            })
+        };
+        db.state::<NearOf<Owner, V>>().0.get_or_init(make).clone()
+    }
+
+    /// The connections to read on, so that the servers say when what was read changes.
+    pub(crate) fn redis(&self) -> &Redis {
+        &self.tracker.redis
+    }
+
+    pub(crate) fn get(&self, id: &str) -> Option<V> {
+        let copy = self.copies.get(id)?;
+        self.tracker
+            .vouches_for(copy.stamp, copy.deadline)
+            .then_some(copy.value)
+    }
+
+    /// Call it before the read of the Redis key whose result goes to [`keep`](Self::keep).
+    pub(crate) fn stamp(&self, key: &str) -> Stamp {
+        self.tracker.stamp(key)
+    }
+
+    /// Keeps `value` until the stamped key changes, and for no longer than `lifetime`.
+    pub(crate) fn keep(&self, id: &str, stamp: Stamp, value: V, weight: u64, lifetime: Duration) {
+        let deadline = self.tracker.now() + lifetime.as_millis() as u64;
+        self.copies.insert(
+            id.into(),
+            Kept {
+                value,
+                weight,
+                stamp,
+                deadline,
+            },
+        );
+    }
+}
