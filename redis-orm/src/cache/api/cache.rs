@@ -137,9 +137,7 @@ impl<T: Cached> Cache<T> {
     /// Drops every entry and list, and says how many there were. Loads in flight are not stored.
     /// It walks the keyspace.
     pub async fn clear(&self) -> Result<usize> {
-        clear::clear_cache(&self.engine.db, self.engine.keys()?)
-            .instrument(self.engine.write_span("clear"))
-            .await
+        clear::all(&self.engine).await
     }
 
     /// Hits, misses, origin loads and errors so far.

@@ -138,9 +138,7 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
     /// Drops every entry, and says how many there were. Loads in flight are not stored.
     /// It walks the keyspace.
     pub async fn clear(&self) -> Result<usize> {
-        clear::clear_cache(&self.engine.db, self.engine.keys()?)
-            .instrument(self.engine.write_span("clear"))
-            .await
+        clear::all(&self.engine).await
     }
 
     /// Hits, misses, loads and errors so far.

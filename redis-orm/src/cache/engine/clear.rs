@@ -6,13 +6,20 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use redis::Cmd;
+use tracing::Instrument;
 
-use super::state::AllCaches;
+use super::state::{AllCaches, Engine};
 use crate::cache::store::address::{KeyKind, Keys};
 use crate::cache::store::retire::Retire;
 use crate::common::near::Tracking;
 use crate::conn::{Request, parse};
 use crate::{Db, Result};
+
+/// [`clear_cache`], for a handle.
+pub(crate) async fn all(engine: &Engine) -> Result<usize> {
+    let cleared = clear_cache(&engine.db, engine.keys()?);
+    cleared.instrument(engine.write_span("clear")).await
+}
 
 /// Removes one cache's entries and lists, and says how many there were.
 pub(crate) async fn clear_cache(db: &Db, keys: &Keys) -> Result<usize> {

@@ -76,7 +76,7 @@ pub(crate) struct Shared {
 
 /// One handle's way to its cache.
 pub(crate) struct Engine {
-    pub(crate) db: Db,
+    pub(super) db: Db,
     pub(crate) schema: Schema,
     pub(crate) shared: Arc<Shared>,
 }
