@@ -148,7 +148,7 @@ impl Proxy {
         self.state.mode.send_replace(Mode::StrandNextRequest);
     }
 
-    /// Passes on what was stranded, and waits until the server has answered it.
+    /// Passes on what was stranded, and waits until the server has read it.
     pub async fn deliver_stranded(&self) {
         self.state.deliveries.send_replace(());
         let _ = self
@@ -211,7 +211,11 @@ impl State {
             self.stranded.send_modify(|count| *count += 1);
             drop(client);
             let _ = deliveries.changed().await;
-            let _ = async { server.write_all(&request).await.and(server.read_u8().await) }.await;
+            let _ = server
+                .write_all(&request)
+                .await
+                .and(server.shutdown().await);
+            let _ = server.read_to_end(&mut Vec::new()).await;
             self.stranded.send_modify(|count| *count -= 1);
         }
         Ok(())

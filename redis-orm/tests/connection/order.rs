@@ -25,12 +25,12 @@ async fn behind_proxy(timeout: Duration) -> (Server, Proxy, Table<Note>) {
     let proxy = Proxy::to(&server);
     let db = proxy.builder().timeout(timeout).connect().await.unwrap();
     let notes = db.table::<Note>();
-    write_until_ok(&notes, u32::MAX, 0, 0).await;
+    write_until_ok(&notes, u32::MAX, 0).await;
     (server, proxy, notes)
 }
 
-async fn write_until_ok(notes: &Table<Note>, id: u32, version: u32, bytes: usize) {
-    let write = async || notes.upsert(note(id, version, bytes)).await.is_ok();
+async fn write_until_ok(notes: &Table<Note>, id: u32, version: u32) {
+    let write = async || notes.upsert(note(id, version, 0)).await.is_ok();
     eventually("the write is acknowledged", write).await;
 }
 
@@ -81,15 +81,12 @@ async fn a_write_that_is_late_while_its_caller_waits_is_sent_again_and_applied_o
 async fn a_burst_over_a_slow_link_keeps_each_records_order() {
     let (server, proxy, notes) = behind_proxy(Duration::from_millis(300)).await;
     proxy.throttle(2 << 20);
-    let writers = (0..150).map(async |id| {
-        write_until_ok(&notes, id, 1, 10_000).await;
-        write_until_ok(&notes, id, 2, 0).await;
+    let writers = (0..300).map(async |id| {
+        // Only the first attempt is large, so the later ones overtake it on a new connection.
+        _ = notes.upsert(note(id, 1, 10_000)).await;
+        write_until_ok(&notes, id, 2).await;
     });
-    let heal = async {
-        tokio::time::sleep(Duration::from_millis(1500)).await;
-        proxy.throttle(u32::MAX);
-    };
-    join(join_all(writers), heal).await;
+    join_all(writers).await;
     drop(notes);
     eventually("the abandoned connections have drained", async || {
         server.info("connected_clients") == Some(1)
@@ -111,7 +108,7 @@ async fn a_dropped_write_in_a_shared_call_does_not_outlast_a_delete() {
         notes.delete(id).await.unwrap();
     });
     within("the deletes end", join_all(writers)).await;
-    write_until_ok(&notes, u32::MAX, 0, 0).await;
+    write_until_ok(&notes, u32::MAX, 0).await;
     assert_eq!(notes.all().ids().await.unwrap(), [u32::MAX]);
 }
 
@@ -132,7 +129,7 @@ async fn nor_does_it_outlast_a_transaction_when_its_script_must_be_sent_again() 
     let mut transaction = db.transaction();
     transaction.delete(old);
     let deleted = transaction.commit().await.is_ok();
-    write_until_ok(&notes, u32::MAX, 0, 0).await;
+    write_until_ok(&notes, u32::MAX, 0).await;
     assert_eq!(notes.exists(8).await.unwrap(), !deleted);
 }
 
