@@ -30,7 +30,7 @@ mod workflow;
 pub use base::error::{Cause, Error, Result};
 pub use base::page::{Cursor, Page};
 pub use cache::*;
-pub use conn::{Connection, ServerInfo};
+pub use conn::{Capability, Connection, Credentials, Eviction, ServerInfo};
 pub use db::{Db, DbBuilder, Target};
 pub use model::*;
 pub use redis;

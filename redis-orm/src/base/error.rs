@@ -238,8 +238,9 @@ pub enum Error {
         r#source: Cause,
     },
 
-    /// A write was sent and its reply was lost. It may have been applied, or may still be.
-    #[error("Redis at {server} did not answer a write, which may have been applied: {source}")]
+    /// A write was sent and its reply was lost, or too few replicas confirmed it. It may have been
+    /// applied, or may still be, but not after a later write through the same `Db`.
+    #[error("Redis at {server} did not confirm a write, which may have been applied: {source}")]
     #[non_exhaustive]
     Indeterminate {
         /// The server's address.
@@ -258,18 +259,14 @@ pub enum Error {
 
     /// The server's eviction policy could drop data that must not be lost.
     #[error(
-        "Redis at {server} has `maxmemory-policy {policy}` and may evict this data; {}",
-        match policy.starts_with("volatile-") {
-            true => "set it to `noeviction`, or accept that records with a lifetime may go early \
-                     with `Db::builder(..).allow_eviction()`",
-            false => "set it to `noeviction` or to a `volatile-*` policy",
-        }
+        "Redis at {server} {}",
+        eviction_advice(.policy)
     )]
     #[non_exhaustive]
     Evictable {
         /// The server's address.
         server: String,
-        /// Its `maxmemory-policy`.
+        /// Its `maxmemory-policy`, which is empty if it reports none.
         policy: String,
     },
 
@@ -300,6 +297,27 @@ pub enum Error {
     IsSentinel {
         /// The Sentinel's address.
         server: String,
+    },
+
+    /// The URL is a replica's.
+    #[error("Redis at {server} is a replica, which takes no writes; give the URL of its primary")]
+    #[non_exhaustive]
+    IsReplica {
+        /// The replica's address.
+        server: String,
+    },
+
+    /// The server cannot run this library's Lua scripts, or the user may not.
+    #[error(
+        "Redis at {server} cannot run the scripts of redis-orm: {reason}; they need `EVAL` and \
+         `EVALSHA` with `#!lua` flags, and access to every key under the prefix"
+    )]
+    #[non_exhaustive]
+    Unsupported {
+        /// The server's address.
+        server: String,
+        /// What it answered.
+        reason: String,
     },
 
     /// A setting is wrong: the URL, the password, or an option.
@@ -391,6 +409,21 @@ pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     text.or_else(|| panic.downcast_ref::<&str>().copied())
         .unwrap_or("(no message)")
+}
+
+fn eviction_advice(policy: &str) -> String {
+    let fix = match policy {
+        "" => {
+            return "does not say whether it evicts keys, and so may evict this data; look up its \
+                    `maxmemory-policy`, and give that to `Db::builder(..).assume_eviction_policy(..)`"
+                .to_owned();
+        }
+        _ if policy.starts_with("volatile-") => {
+            ", or accept that records with a lifetime may go early with `Db::builder(..).allow_eviction()`"
+        }
+        _ => " or to a `volatile-*` policy",
+    };
+    format!("has `maxmemory-policy {policy}` and may evict this data; set it to `noeviction`{fix}")
 }
 
 struct InField<'a>(&'a Option<String>);

@@ -97,7 +97,7 @@ impl<W: Send + 'static, R: Send + 'static> Caller<'_, W, R> {
         waiting.call = None;
         reply.unwrap_or_else(|_| {
             Err(Error::Indeterminate {
-                server: format!("{redis:?}"),
+                server: redis.to_string(),
                 source: Cause::new("the runtime that was sending the write shut down"),
             })
         })

@@ -1,41 +1,32 @@
 //! Talking to one server, to the primary behind Sentinels, or to a cluster.
 //!
-//! The client crate supplies single connections. Routing and retrying are done here, because its
-//! own cluster client re-sends writes whose replies were lost. Every connection speaks RESP3.
+//! The `redis` crate supplies single connections. Routing and retrying are done here, because its
+//! own cluster client sends a write again when its reply is lost. Every connection speaks RESP3.
+//!
+//! Each folder uses only those below it:
+//!
+//! | folder | job |
+//! | --- | --- |
+//! | `client` | [`Redis`], which the rest of the crate calls: it sends requests, and sends them again when that is safe |
+//! | `topology` | which server holds which key, and connecting to it again |
+//! | `link` | one open connection |
+//! | `request` | commands and scripts |
+//! | `config`, `task` | the settings and the login; background work |
 
-#[cfg(feature = "cluster")]
-mod cluster;
+mod client;
 mod config;
-mod connection;
-mod deadline;
-mod heartbeat;
-mod info;
 mod link;
-mod listen;
-mod node;
-mod orphans;
-mod pipeline;
-mod probe;
-mod recover;
 mod request;
-mod router;
-mod scan;
-mod script;
-#[cfg(feature = "sentinel")]
-mod sentinel;
-mod shared_attempt;
-#[cfg(all(feature = "temporary", unix))]
-pub(crate) mod temporary;
+mod task;
 mod topology;
 
-pub(crate) use config::Config;
-pub use connection::Connection;
-pub(crate) use heartbeat::Heartbeat;
-pub use info::ServerInfo;
+pub use client::{Capability, Connection};
+pub(crate) use client::{Cursor, Event, Redis, ScriptCall, SharedCall, parse};
+pub use config::Credentials;
+#[cfg(all(feature = "temporary", unix))]
+pub(crate) use config::temporary;
+pub(crate) use config::{Config, Login};
 pub(crate) use link::Observer;
-pub(crate) use listen::Event;
-pub(crate) use orphans::SharedCall;
-pub(crate) use request::{Lifetime, Request};
-pub(crate) use router::{Redis, parse};
-pub(crate) use scan::Cursor;
-pub(crate) use script::{Access, Script, ScriptCall, script};
+pub use link::{Eviction, ServerInfo};
+pub(crate) use request::{Access, Lifetime, Request, Script, script};
+pub(crate) use task::Heartbeat;

@@ -2,14 +2,15 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tracing::{Instrument, debug_span};
 
 use crate::base::key::Namespace;
-use crate::conn::{Config, Redis};
-use crate::db::Settings;
+use crate::conn::{Config, Credentials, Eviction, Login, Redis};
 use crate::db::target::{self, Target};
+use crate::db::{Settings, TRIAL};
 use crate::{Db, Error, Result};
 
 /// The settings of a [`Db`], from [`Db::builder`].
@@ -21,6 +22,7 @@ pub struct DbBuilder {
     prefix: String,
     run_ttl: Option<Duration>,
     run_partitions: Option<u8>,
+    forbid_cross_slot: bool,
     config: Config,
 }
 
@@ -31,6 +33,7 @@ impl DbBuilder {
             prefix: "orm".to_owned(),
             run_ttl: None,
             run_partitions: None,
+            forbid_cross_slot: false,
             config: Config::default(),
         }
     }
@@ -41,7 +44,8 @@ impl DbBuilder {
         self
     }
 
-    /// How long to wait for a reply, and for a server that says it is not ready. The default is 5 s.
+    /// How long to wait for a server that is silent or says that it is not ready, and for a call's turn
+    /// under overload. The default is 5 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.config.timeout = timeout;
         self
@@ -55,7 +59,54 @@ impl DbBuilder {
 
     /// Logs in to the data servers as this ACL user, whatever the URL says. Sentinels get the URL's login.
     pub fn login(mut self, user: impl Into<String>, password: impl Into<String>) -> Self {
-        self.config.login = Some((user.into(), password.into()));
+        self.config.login = Some(Login::fixed(Credentials::new(user, password)));
+        self
+    }
+
+    /// Logs in to the data servers with credentials that rotate, such as IAM or Entra tokens. `provider`
+    /// is asked again before they expire and when a server refuses them, and open connections then log in again.
+    ///
+    /// ```no_run
+    /// # async fn fetch_token() -> std::io::Result<String> { Ok(String::new()) }
+    /// # async fn connect() -> redis_orm::Result<()> {
+    /// use std::time::Duration;
+    ///
+    /// use redis_orm::{Credentials, Db};
+    ///
+    /// async fn credentials() -> std::io::Result<Credentials> {
+    ///     Ok(Credentials::new("shop", fetch_token().await?).valid_for(Duration::from_secs(900)))
+    /// }
+    ///
+    /// let db = Db::builder("rediss://db").credentials(credentials).connect().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn credentials<F, E>(mut self, provider: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Credentials, E>> + Send + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        self.config.login = Some(Login::new(provider));
+        self
+    }
+
+    /// Acknowledges a write of a record or a run only once so many replicas have it, and otherwise gives
+    /// [`Error::Indeterminate`]. With every replica that can be promoted, a fail-over loses no acknowledged write.
+    pub fn wait_for_replicas(mut self, replicas: usize) -> Self {
+        self.config.replicas = replicas;
+        self
+    }
+
+    /// The `maxmemory-policy` of a server that does not report its own, such as `"noeviction"`. Without
+    /// it, such a server is given no records or runs. A policy that the server does report counts instead.
+    pub fn assume_eviction_policy(mut self, policy: impl Into<String>) -> Self {
+        self.config.eviction_policy = Some(policy.into().trim().to_lowercase());
+        self
+    }
+
+    /// Refuses transactions and relations across hash slots on one server too, as a cluster would. Use it
+    /// behind a proxy that shards, and in tests of a program that will run on a cluster.
+    pub fn forbid_cross_slot(mut self) -> Self {
+        self.forbid_cross_slot = true;
         self
     }
 
@@ -98,7 +149,15 @@ impl DbBuilder {
     /// The URL must be `rediss://`.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, certificates: redis::TlsCertificates) -> Self {
-        self.config.certificates = Some(certificates);
+        self.config.tls.certificates = Some(certificates);
+        self
+    }
+
+    /// The name that every server's certificate must have. By default it is the server's own host or,
+    /// since clusters and Sentinels often announce IP addresses, the URL's.
+    #[cfg(feature = "tls")]
+    pub fn tls_name(mut self, name: impl Into<String>) -> Self {
+        self.config.tls.name = Some(name.into());
         self
     }
 
@@ -109,31 +168,53 @@ impl DbBuilder {
         self
     }
 
-    /// Connects, and checks the login and the server's version.
+    /// Connects, and checks the login, the server's version and role, and that it runs this library's scripts.
     pub async fn connect(self) -> Result<Db> {
         let namespace = Namespace::root(&self.prefix)?;
-        let seeds = target::resolve(self.targets)?
-            .into_iter()
-            .map(|seed| self.config.secure(seed))
-            .collect::<Result<Vec<_>>>()?;
+        self.check()?;
+        let (seeds, config) = (target::resolve(self.targets)?, self.config);
+        #[cfg(feature = "tls")]
+        let (seeds, config) = {
+            let mut config = config;
+            let seeds = seeds.into_iter().map(|seed| config.tls.secure(seed));
+            (seeds.collect::<Result<Vec<_>>>()?, config)
+        };
+        let (database, config) = (seeds[0].redis_settings().db(), Arc::new(config));
+        let connect = async {
+            let redis = Redis::connect(seeds, config.clone()).await?;
+            redis
+                .check_scripts(&namespace.tagged(TRIAL))
+                .await
+                .map(|()| redis)
+        };
+        let redis = connect.instrument(debug_span!("db.connect")).await?;
+        config.has_connected.store(true, Relaxed);
+        let settings = Settings {
+            timeout: config.timeout,
+            allow_eviction: config.allow_eviction,
+            one_slot: self.forbid_cross_slot || redis.is_cluster(),
+            keyspace: format!("{} {database} {}", redis.identity(), self.prefix).into(),
+            run_ttl: self.run_ttl,
+            run_partitions: self.run_partitions,
+        };
+        Ok(Db::new(redis, namespace, settings))
+    }
+
+    fn check(&self) -> Result<()> {
         if self.config.timeout.is_zero() || self.config.connect_timeout.is_zero() {
             return Err(Error::config("a time-out must be longer than zero"));
         }
         if self.run_partitions == Some(0) {
             return Err(Error::config("runs need at least one partition"));
         }
-        let (database, config) = (seeds[0].redis_settings().db(), Arc::new(self.config));
-        let redis = Redis::connect(seeds, config.clone())
-            .instrument(debug_span!("db.connect"))
-            .await?;
-        let settings = Settings {
-            timeout: config.timeout,
-            allow_eviction: config.allow_eviction,
-            keyspace: format!("{} {database} {}", redis.identity(), self.prefix).into(),
-            run_ttl: self.run_ttl,
-            run_partitions: self.run_partitions,
-        };
-        Ok(Db::new(redis, namespace, settings))
+        match self.config.eviction_policy.as_deref() {
+            Some(policy) if Eviction::under(policy) == Eviction::Unknown => {
+                Err(Error::config(format!(
+                    "{policy:?} is not a `maxmemory-policy`, such as `noeviction` or `volatile-lru`"
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

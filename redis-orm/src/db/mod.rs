@@ -18,7 +18,10 @@ use self::handles::Handles;
 pub use self::target::Target;
 use crate::Result;
 use crate::base::key::Namespace;
-use crate::conn::{Connection, Redis, ServerInfo};
+use crate::conn::{Capability, Connection, Redis, ServerInfo};
+
+/// The tag of the keys with which a server is tried out.
+const TRIAL: &str = "trial";
 
 /// A Redis server or cluster, and a namespace in it. Clones are cheap and share their connections.
 ///
@@ -49,6 +52,9 @@ pub(crate) struct Settings {
     pub(crate) timeout: Duration,
     /// Whether records with a lifetime may be stored where a `volatile-*` policy can evict them.
     pub(crate) allow_eviction: bool,
+    /// Whether a script may touch only one hash slot: on a cluster, or because the builder says so.
+    #[allow(dead_code)]
+    pub(crate) one_slot: bool,
     /// The servers, the database and the prefix. Two `Db`s that have the same share their keys.
     keyspace: Arc<str>,
     pub(crate) run_ttl: Option<Duration>,
@@ -104,6 +110,14 @@ impl Db {
     /// The version, memory settings and persistence of each primary.
     pub async fn servers(&self) -> Result<Vec<ServerInfo>> {
         self.redis().servers().await
+    }
+
+    /// Tries each command that the library depends on, and says which the server or the user's ACL rule
+    /// refuses. It leaves nothing behind.
+    pub async fn capabilities(&self) -> Result<Vec<Capability>> {
+        self.redis()
+            .capabilities(&self.namespace.tagged(TRIAL))
+            .await
     }
 
     pub(crate) fn redis(&self) -> &Redis {

@@ -172,6 +172,26 @@ impl Cluster {
             .expect("some primary holds the key")
     }
 
+    /// Gives the slots of the empty primary at this position to the next, and removes it from the
+    /// cluster as `redis-cli --cluster del-node` does. It stays up.
+    pub fn remove(&self, n: usize) {
+        let (leaving, heir) = (&self.servers[n], id(&self.servers[(n + 1) % PRIMARIES]));
+        let (first, last) = (n * SLOTS / PRIMARIES, (n + 1) * SLOTS / PRIMARIES - 1);
+        let gone = id(leaving);
+        leaving.run::<()>(&["CLUSTER", "RESET"]);
+        for (_, server) in self.servers.iter().enumerate().filter(|(at, _)| *at != n) {
+            server.run::<()>(&["CLUSTER", "FORGET", &gone]);
+            if id(server) == heir {
+                server.run::<()>(&[
+                    "CLUSTER",
+                    "ADDSLOTSRANGE",
+                    &first.to_string(),
+                    &last.to_string(),
+                ]);
+            }
+        }
+    }
+
     /// Marks the slot of `key` as on its way to another primary, and gives the positions of both.
     pub fn begin_move(&self, key: &str) -> (usize, usize) {
         let (primaries, from) = (self.primaries(), self.owner(key));

@@ -10,6 +10,7 @@ mod port;
 mod proxy;
 mod sentinel;
 mod server;
+mod tls;
 mod wait;
 
 pub use bed::{Bed, connect};
@@ -19,4 +20,5 @@ pub use port::Port;
 pub use proxy::Proxy;
 pub use sentinel::Sentinels;
 pub use server::Server;
+pub use tls::{TlsServer, certificates};
 pub use wait::{PATIENCE, eventually, pause_when, runtime, within};

@@ -49,8 +49,10 @@ struct State {
     allowance: Mutex<Option<usize>>,
     trigger: Mutex<Option<Trigger>>,
     delay: Mutex<Duration>,
-    /// The bytes that each connection passes to the server in a second, if that is limited.
+    /// The bytes that each connection passes each way in a second, if that is limited.
     rate: Mutex<Option<u32>>,
+    /// Text in replies, and what is passed on in its place.
+    rewrites: Mutex<Vec<(&'static str, &'static str)>>,
     /// How many requests are stranded, and how often they have been told to go on.
     stranded: watch::Sender<usize>,
     deliveries: watch::Sender<()>,
@@ -161,17 +163,25 @@ impl Proxy {
 
     /// Closes every connection, and each new one at once, until [`heal`](Self::heal).
     pub fn refuse(&self) {
+        // First too, or the end of a stall would let through what it held back.
+        self.cut();
         self.state.mode.send_replace(Mode::Refuse);
         self.cut();
     }
 
-    /// Passes at most `bytes` a second from each client to the server. What a client has sent is still
+    /// Passes `to` in place of `from` in short replies, as a hosted server that hides or changes what `INFO` says.
+    pub fn rewrite(&self, from: &'static str, to: &'static str) {
+        assert_eq!(from.len(), to.len(), "a reply states its length");
+        self.state.rewrites.lock().unwrap().push((from, to));
+    }
+
+    /// Passes at most `bytes` a second each way on each connection. What a client has sent is still
     /// passed on after it has gone.
     pub fn throttle(&self, bytes: u32) {
         *self.state.rate.lock().unwrap() = Some(bytes);
     }
 
-    /// Ends every fault but the delay.
+    /// Ends every fault but the delay and the rewrites.
     pub fn heal(&self) {
         *self.state.rate.lock().unwrap() = None;
         *self.state.allowance.lock().unwrap() = None;
@@ -260,10 +270,6 @@ impl State {
                 self.mode.send_replace(Mode::Pass);
                 return Ok(Some(bytes));
             }
-            let rate = *self.rate.lock().unwrap();
-            if let Some(rate) = rate {
-                tokio::time::sleep(Duration::from_secs(bytes.len() as u64) / rate).await;
-            }
             if answered.swap(false, SeqCst) {
                 self.round_trips.fetch_add(1, SeqCst);
             }
@@ -287,7 +293,15 @@ impl State {
         mut from: ReadHalf<'_>,
         hold: mpsc::UnboundedSender<(Instant, Vec<u8>)>,
     ) -> io::Result<()> {
-        while let Some(bytes) = self.receive(&mut from).await? {
+        while let Some(mut bytes) = self.receive(&mut from).await? {
+            for (from, to) in self.rewrites.lock().unwrap().iter() {
+                while let Some(at) = bytes
+                    .windows(from.len())
+                    .position(|text| text == from.as_bytes())
+                {
+                    bytes[at..at + to.len()].copy_from_slice(to.as_bytes());
+                }
+            }
             self.stall_if_triggered();
             self.outlast(Mode::Stall).await;
             let mode = *self.mode.borrow();
@@ -317,6 +331,10 @@ impl State {
     async fn receive(&self, from: &mut ReadHalf<'_>) -> io::Result<Option<Vec<u8>>> {
         let mut bytes = Vec::with_capacity(64 * 1024);
         from.read_buf(&mut bytes).await?;
+        let rate = *self.rate.lock().unwrap();
+        if let Some(rate) = rate {
+            tokio::time::sleep(Duration::from_secs(bytes.len() as u64) / rate).await;
+        }
         self.outlast(Mode::Stall).await;
         Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
     }

@@ -5,13 +5,10 @@ use crate::origin::*;
 #[tokio::test]
 async fn a_batch_sends_the_source_of_a_script_once() {
     let server = Server::start();
-    Memory::<Product>::with([])
-        .cache(&server.connect().await)
-        .get_many(0..200)
-        .await
-        .unwrap();
-    let evals: String = server.info("cmdstat_eval").unwrap();
-    assert!(evals.starts_with("calls=3,"), "{evals}");
+    let cache = Memory::<Product>::with([]).cache(&server.connect().await);
+    let before = server.sent("eval");
+    cache.get_many(0..200).await.unwrap();
+    assert_eq!(server.sent("eval") - before, 3);
 }
 
 #[tokio::test]

@@ -7,17 +7,7 @@ use redis_orm::Error;
 use redis_orm::prelude::*;
 use testkit::{Proxy, Server, eventually, within};
 
-#[model(exclude = ["body"])]
-struct Note {
-    id: u32,
-    version: u32,
-    body: String,
-}
-
-fn note(id: u32, version: u32, bytes: usize) -> Note {
-    let body = "x".repeat(bytes);
-    Note { id, version, body }
-}
+use crate::notes::{Note, note};
 
 /// A table behind a proxy, on a server that has its scripts.
 async fn behind_proxy(timeout: Duration) -> (Server, Proxy, Table<Note>) {

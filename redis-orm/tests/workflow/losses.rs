@@ -159,6 +159,7 @@ async fn a_failing_partition_does_not_stop_takeovers_in_another() {
         "+@all",
         "~orm:{w}*",
         "~orm:{w:?}",
+        "~orm:{trial}*",
         &own,
     ];
     server.run::<()>(&[&["ACL", "SETUSER", "partial"][..], &rules].concat());

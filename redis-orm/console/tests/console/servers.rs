@@ -92,7 +92,11 @@ async fn a_client_certificate_is_shown_to_a_server_that_wants_one() {
     );
     let _server = Server::with_config(&config, &[]);
     let cli = Cli::at(format!("rediss://127.0.0.1:{}", port.number));
-    assert_eq!(cli.run(&["workers", "--ca", &cert]).await.code, 4);
+    // The server closes the connection, and its reason may or may not be read first.
+    assert!(matches!(
+        cli.run(&["workers", "--ca", &cert]).await.code,
+        2 | 4
+    ));
     assert_eq!(
         cli.run(&["workers", "--ca", &cert, "--cert", &cert])
             .await
@@ -154,4 +158,47 @@ async fn the_documented_acl_rule_for_sentinels_is_enough() {
         refused.iter().all(|entry| entry["object"] == optional),
         "{refused:?}"
     );
+}
+
+#[tokio::test]
+async fn the_doctor_says_what_is_missing_and_takes_nothing_unknown_for_safe() {
+    let server = Server::start();
+    let cli = Cli::at(server.url());
+    let refuse = |command| server.run::<()>(&["ACL", "SETUSER", "default", command]);
+    refuse("-info");
+    refuse("-client|tracking");
+    let ended = cli.run(&["doctor"]).await;
+    assert!(
+        ended.code == 5 && ended.err.contains("does not say what it evicts"),
+        "{ended:?}"
+    );
+    let report = cli
+        .text(&["doctor", "--eviction-policy", "noeviction"])
+        .await;
+    assert!(
+        report.contains("so `near` is off") && !report.contains("restart"),
+        "{report}"
+    );
+
+    refuse("-@scripting");
+    let ended = cli.run(&["doctor"]).await;
+    assert!(
+        ended.code == 5 && ended.err.contains("cannot run them"),
+        "{ended:?}"
+    );
+}
+
+#[tokio::test]
+async fn an_unknown_certificate_is_bad_input_unless_the_url_says_insecure() {
+    let tls = testkit::TlsServer::start(&testkit::certificates("elsewhere"), false);
+    tls.server
+        .run::<()>(&["CONFIG", "SET", "tls-auth-clients", "no"]);
+    let ended = Cli::at(tls.url("localhost")).run(&["tables", "list"]).await;
+    assert!(
+        ended.code == 2 && ended.err.contains("certificate"),
+        "{ended:?}"
+    );
+    Cli::at(tls.url("localhost") + "#insecure")
+        .text(&["tables", "list"])
+        .await;
 }

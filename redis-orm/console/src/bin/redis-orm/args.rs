@@ -97,6 +97,12 @@ pub struct Server {
     /// The PEM private key of that certificate
     #[arg(long = "key", global = true, value_name = "FILE")]
     pub private_key: Option<PathBuf>,
+    /// The name on the servers' certificates, if it is not the URL's host
+    #[arg(long, global = true, value_name = "NAME")]
+    pub tls_name: Option<String>,
+    /// The `maxmemory-policy` of a server that does not report its own
+    #[arg(long, global = true, value_name = "POLICY")]
+    pub eviction_policy: Option<String>,
 }
 
 #[derive(Subcommand)]

@@ -25,6 +25,12 @@ impl Server {
                 .map_err(|_| Failure::bad_input("--user needs a password in REDIS_PASSWORD"))?;
             builder = builder.login(user, password);
         }
+        if let Some(policy) = &self.eviction_policy {
+            builder = builder.assume_eviction_policy(policy);
+        }
+        if let Some(name) = &self.tls_name {
+            builder = builder.tls_name(name);
+        }
         let client_tls = match (&self.cert, &self.private_key) {
             (Some(cert), Some(key)) => Some(ClientTlsConfig {
                 client_cert: read(cert)?,

@@ -3,13 +3,14 @@
 mod args;
 mod caches;
 mod connect;
+mod doctor;
 mod failure;
-mod health;
 mod runs;
 mod serve;
 mod tables;
 mod terminal;
 mod watch;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -45,8 +46,8 @@ async fn run(cli: Cli) -> Outcome {
         Command::Runs(command) => runs::run(&db.await?, &place, command, terminal).await,
         Command::Tables(command) => tables::run(&db.await?, command, terminal).await,
         Command::Caches(command) => caches::run(&db.await?, &place, command, terminal).await,
-        Command::Workers => health::workers(&db.await?, terminal).await,
-        Command::Doctor => health::doctor(cli.server.builder()?, terminal).await,
+        Command::Workers => workers::workers(&db.await?, terminal).await,
+        Command::Doctor => doctor::doctor(cli.server.builder()?, terminal).await,
         Command::Dashboard(options) => {
             serve::check(&options)?;
             serve::run(db.await?, options, terminal).await

@@ -7,25 +7,30 @@ use futures_util::future::select_ok;
 use redis::aio::MultiplexedConnection;
 use redis::{ConnectionInfo, Msg};
 
-use super::Config;
-use super::config::relocate;
-use super::link::{Fuse, Link, dial, unavailable, unusable};
+use crate::conn::config::Config;
+use crate::conn::config::relocate;
+use crate::conn::link::{Link, Status, Unanswered, dial, unavailable, unusable};
 use crate::{Error, Result};
 
 /// How often the Sentinel that would announce a fail-over is checked.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct Sentinels {
-    pub(super) service: String,
-    pub(super) seeds: Vec<ConnectionInfo>,
+pub(in crate::conn) struct Sentinels {
+    pub(in crate::conn) service: String,
+    pub(in crate::conn) seeds: Vec<ConnectionInfo>,
 }
 
 impl Sentinels {
     /// Connects to the primary that the quickest Sentinel names.
-    pub(super) async fn open_primary(&self, config: &Arc<Config>, fuse: Arc<Fuse>) -> Result<Link> {
-        let (sentinel, primary) = self.ask_all(config, &fuse).await?;
-        let link = Link::open(primary, config, fuse.clone()).await?;
+    pub(in crate::conn) async fn open_primary(
+        &self,
+        config: &Arc<Config>,
+        status: Arc<Status>,
+        unanswered: Arc<Unanswered>,
+    ) -> Result<Arc<Link>> {
+        let (sentinel, primary) = self.ask_all(config, &status).await?;
+        let link = Link::open(primary, config, status.clone(), unanswered).await?;
         if !link.known_info().primary {
             return Err(unavailable(
                 &link.address,
@@ -36,7 +41,7 @@ impl Sentinels {
             sentinel,
             link.address.clone(),
             config.clone(),
-            fuse,
+            status,
         ));
         Ok(link)
     }
@@ -47,15 +52,15 @@ impl Sentinels {
         mut sentinel: MultiplexedConnection,
         primary: String,
         config: Arc<Config>,
-        fuse: Arc<Fuse>,
+        status: Arc<Status>,
     ) {
-        while !fuse.is_blown() {
+        while !status.is_closed() {
             if redis::cmd("PING").exec_async(&mut sentinel).await.is_err()
-                && let Ok((other, named)) = self.ask_all(&config, &fuse).await
+                && let Ok((other, named)) = self.ask_all(&config, &status).await
             {
                 sentinel = other;
                 if named.addr().to_string() != primary {
-                    fuse.blow();
+                    status.close();
                 }
             }
             tokio::time::sleep(HEARTBEAT).await;
@@ -65,22 +70,22 @@ impl Sentinels {
     async fn ask_all(
         &self,
         config: &Config,
-        fuse: &Arc<Fuse>,
+        status: &Arc<Status>,
     ) -> Result<(MultiplexedConnection, ConnectionInfo)> {
         let asked = self
             .seeds
             .iter()
-            .map(|seed| Box::pin(self.ask(seed, config, fuse.clone())));
+            .map(|seed| Box::pin(self.ask(seed, config, status.clone())));
         Ok(select_ok(asked).await?.0)
     }
 
-    /// Asks one Sentinel for the primary, and has it blow `fuse` at the next fail-over: an old
+    /// Asks one Sentinel for the primary, and has it close `status` at the next fail-over: an old
     /// primary that is still up takes writes for some seconds, and then loses them.
     async fn ask(
         &self,
         seed: &ConnectionInfo,
         config: &Config,
-        fuse: Arc<Fuse>,
+        status: Arc<Status>,
     ) -> Result<(MultiplexedConnection, ConnectionInfo)> {
         let address = seed.addr().to_string();
         let announcement = format!("{} ", self.service);
@@ -93,10 +98,12 @@ impl Sentinels {
                 news.get_payload_bytes()
                     .starts_with(announcement.as_bytes())
             }) {
-                fuse.blow();
+                status.close();
             }
         })
-        .await?;
+        .await?
+        .connection;
+        sentinel.set_response_timeout(config.timeout);
         let primary: Option<(String, u16)> = async {
             sentinel.subscribe("+switch-master").await?;
             redis::cmd("SENTINEL")
@@ -108,7 +115,7 @@ impl Sentinels {
         .await
         .map_err(|error| match error.code() {
             Some("ERR") => Error::config(format!("{address} is not a Sentinel")),
-            _ => unusable(&address, error),
+            _ => unusable(&address, config, error),
         })?;
         let (host, port) = primary.ok_or_else(|| {
             Error::config(format!(

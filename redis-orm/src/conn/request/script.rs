@@ -2,11 +2,9 @@
 
 use std::sync::OnceLock;
 
-use redis::{Cmd, FromRedisValue, ToRedisArgs};
+use redis::Cmd;
 
-use super::request::Terms;
-use super::{Lifetime, Redis, Request};
-use crate::Result;
+use super::{Request, Terms};
 use crate::base::lua::{self, Constant};
 
 /// Declares scripts, each with a test that links it and writes it out for luacheck.
@@ -123,11 +121,11 @@ impl Script {
         self
     }
 
-    pub(super) fn source(&self) -> &str {
+    pub(in crate::conn) fn source(&self) -> &str {
         &self.linked().source
     }
 
-    pub(super) fn sha(&self) -> &str {
+    pub(in crate::conn) fn sha(&self) -> &str {
         &self.linked().sha
     }
 
@@ -147,9 +145,10 @@ impl Script {
 
     fn link(&self) -> lua::Program {
         let files = [
-            Some("conn/lua/clock.lua"),
-            self.ordered.then_some("conn/lua/deadline.lua"),
-            self.derives_keys.then_some("conn/lua/absent_key.lua"),
+            Some("conn/request/lib/clock.lua"),
+            self.ordered.then_some("conn/request/lib/deadline.lua"),
+            self.derives_keys
+                .then_some("conn/request/lib/absent_key.lua"),
         ];
         let constants = self.constants.iter().copied().flatten();
         lua::link(constants, files.into_iter().flatten(), self.file)
@@ -166,17 +165,17 @@ impl Script {
     }
 }
 
-impl Redis {
-    /// Starts a call to `script`. It has at least one key, and all its keys share a tag.
-    pub(crate) fn script<K: AsRef<str>>(
-        &self,
+impl Request {
+    /// A call to `script` with its keys, and as yet no other arguments.
+    pub(in crate::conn) fn script<K: AsRef<str>>(
         script: &'static Script,
         keys: impl IntoIterator<Item = K, IntoIter: ExactSizeIterator>,
-    ) -> ScriptCall<'_> {
+        on_cluster: bool,
+    ) -> Self {
         let mut keys = keys.into_iter().peekable();
         let absent = keys
             .peek()
-            .filter(|_| script.derives_keys && self.is_cluster())
+            .filter(|_| script.derives_keys && on_cluster)
             .map(|key| format!("{}{ABSENT}", key.as_ref()));
         let mut cmd = Cmd::with_capacity(32, 512);
         cmd.arg("EVALSHA")
@@ -193,46 +192,6 @@ impl Redis {
             key_at: Some(3),
             ..Terms::default()
         };
-        ScriptCall {
-            redis: self,
-            request: Request { cmd, terms },
-        }
-    }
-}
-
-/// A script with its keys, taking its arguments.
-#[must_use = "call `run` or `into_request`"]
-pub(crate) struct ScriptCall<'a> {
-    redis: &'a Redis,
-    request: Request,
-}
-
-impl ScriptCall<'_> {
-    /// Adds to `ARGV`. Bytes are one argument, other sequences one for each item, and `None` none.
-    pub(crate) fn arg(mut self, arg: impl ToRedisArgs) -> Self {
-        self.push(arg);
-        self
-    }
-
-    /// [`arg`](Self::arg), for loops.
-    pub(crate) fn push(&mut self, arg: impl ToRedisArgs) -> &mut Self {
-        self.request.cmd.arg(arg);
-        self
-    }
-
-    /// See [`Request::durable`].
-    pub(crate) fn durable(self, lifetime: Lifetime) -> Self {
-        Self {
-            request: self.request.durable(lifetime),
-            ..self
-        }
-    }
-
-    pub(crate) fn into_request(self) -> Request {
-        self.request
-    }
-
-    pub(crate) async fn run<T: FromRedisValue>(self) -> Result<T> {
-        self.redis.send(self.request).await
+        Self { cmd, terms }
     }
 }

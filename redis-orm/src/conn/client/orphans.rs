@@ -9,8 +9,8 @@ use futures_util::future::{BoxFuture, WeakShared, join_all};
 use parking_lot::Mutex;
 
 use super::Redis;
-use super::link::unavailable;
 use crate::Result;
+use crate::conn::link::unavailable;
 
 tokio::task_local! {
     /// Set inside a shared call. Its callers waited for orphans before they joined it, and it may be one itself.
@@ -71,7 +71,7 @@ impl Redis {
         let ended = Box::pin(tokio::time::timeout(self.0.config.timeout, join_all(tasks)));
         ended.await.map(drop).map_err(|_| {
             let reason = "an earlier write, whose caller gave up, is still on its way";
-            unavailable(&format!("{self:?}"), reason)
+            unavailable(&self.to_string(), reason)
         })
     }
 }

@@ -43,16 +43,18 @@ impl<T: Clone + Send + Sync + 'static> Attempt<T> {
 }
 
 /// Each runtime has an attempt of its own, since another's may stand idle or end at any moment.
-pub(super) struct SharedAttempt<T>(Mutex<Vec<Attempt<T>>>);
+pub(in crate::conn) struct SharedAttempt<T>(Mutex<Vec<Attempt<T>>>);
 
-impl<T: Clone + Send + Sync + 'static> SharedAttempt<T> {
-    pub(super) fn new() -> Self {
+impl<T> Default for SharedAttempt<T> {
+    fn default() -> Self {
         Self(Mutex::default())
     }
+}
 
+impl<T: Clone + Send + Sync + 'static> SharedAttempt<T> {
     /// Joins the attempt under way, or the last one if it has just ended and its result is still
     /// `usable`; or else starts one. It runs to its end whether or not anyone waits.
-    pub(super) fn join(
+    pub(in crate::conn) fn join(
         &self,
         usable: impl Fn(&T) -> bool,
         future: impl Future<Output = T> + Send + 'static,

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use redis::FromRedisValue;
 
-use super::link::unavailable;
-use super::node::Node;
-use super::router::Answer;
-use super::{Redis, Request, parse};
+use super::send::Answer;
+use super::{Redis, parse};
+use crate::conn::link::unavailable;
+use crate::conn::request::Request;
+use crate::conn::topology::Node;
 use crate::{Error, Result};
 
 /// The keys that one `SCAN` looks at, by default.
@@ -32,7 +33,7 @@ pub(crate) struct Scan {
 #[derive(Default)]
 pub(crate) struct Cursor {
     at: u64,
-    process: Option<Arc<str>>,
+    process: Option<String>,
     restarts: u8,
 }
 
@@ -40,8 +41,8 @@ impl Cursor {
     /// Gives a reply's page, and whether it is the last.
     fn advance<T: FromRedisValue>(&mut self, Answer { value, link }: Answer) -> Result<(T, bool)> {
         let (next, page) = parse(value)?;
-        let earlier = self.process.replace(link.process.clone());
-        if self.at == 0 || earlier.is_none_or(|process| process == link.process) {
+        let earlier = self.process.replace(link.process());
+        if self.at == 0 || earlier.is_none_or(|process| process == link.process()) {
             self.at = next;
             return Ok((page, next == 0));
         }
@@ -157,7 +158,7 @@ impl Scan {
     async fn nodes(&mut self) -> Result<&mut Vec<Arc<Node>>> {
         let topology = &self.redis.0.topology;
         if self.nodes.is_none() {
-            topology.refresh(true).await?;
+            topology.refresh().await?;
         }
         Ok(self.nodes.get_or_insert_with(|| topology.primaries()))
     }

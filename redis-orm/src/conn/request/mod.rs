@@ -1,8 +1,10 @@
-//! A command, and what the router must know to send it safely.
+//! A command, and what must be known to send it safely.
+
+mod script;
 
 use redis::{Arg, Cmd};
 
-use super::Script;
+pub(crate) use self::script::{Access, Script, script};
 
 /// How long something that a request stores must last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,23 +17,36 @@ pub(crate) enum Lifetime {
 
 #[derive(Clone)]
 pub(crate) struct Request {
-    pub(super) cmd: Cmd,
-    pub(super) terms: Terms,
+    pub(in crate::conn) cmd: Cmd,
+    pub(in crate::conn) terms: Terms,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Terms {
+pub(in crate::conn) struct Terms {
     /// It must not run twice.
-    pub(super) writes: bool,
+    pub(in crate::conn) writes: bool,
     /// It must not run after a later write, so it is sent with a deadline.
-    pub(super) ordered: bool,
+    pub(in crate::conn) ordered: bool,
     /// Its last argument is the deadline of an earlier attempt.
-    pub(super) has_deadline: bool,
-    pub(super) script: Option<&'static Script>,
-    pub(super) stores: Option<Lifetime>,
-    pub(super) impatient: bool,
+    pub(in crate::conn) has_deadline: bool,
+    pub(in crate::conn) script: Option<&'static Script>,
+    pub(in crate::conn) stores: Option<Lifetime>,
+    pub(in crate::conn) impatient: bool,
     /// Where the command's key is, counting its name as 0.
-    pub(super) key_at: Option<usize>,
+    pub(in crate::conn) key_at: Option<usize>,
+}
+
+impl Terms {
+    /// The terms on which all of `requests` may be sent together.
+    pub(in crate::conn) fn strictest(requests: &[Request]) -> Self {
+        let all = || requests.iter().map(|request| request.terms);
+        Self {
+            ordered: all().any(|terms| terms.ordered),
+            stores: all().filter_map(|terms| terms.stores).max(),
+            impatient: all().all(|terms| terms.impatient),
+            ..Self::default()
+        }
+    }
 }
 
 impl Request {
@@ -79,15 +94,20 @@ impl Request {
         self
     }
 
-    pub(super) fn key(&self) -> &[u8] {
+    pub(in crate::conn) fn key(&self) -> &[u8] {
         self.terms
             .key_at
             .and_then(|at| self.args().nth(at))
             .unwrap_or_default()
     }
 
+    /// The size of its arguments.
+    pub(in crate::conn) fn bytes(&self) -> usize {
+        self.args().map(<[u8]>::len).sum()
+    }
+
     /// Sends the script's source in place of its hash, for a server that lacks it.
-    pub(super) fn spell_out(&mut self, script: &Script) {
+    pub(in crate::conn) fn spell_out(&mut self, script: &Script) {
         let mut eval = redis::cmd("EVAL");
         eval.arg(script.source());
         for arg in self.args().skip(2) {
@@ -97,7 +117,7 @@ impl Request {
     }
 
     /// Makes `deadline` the last argument, in place of an earlier attempt's.
-    pub(super) fn set_deadline(&mut self, deadline: u64) {
+    pub(in crate::conn) fn set_deadline(&mut self, deadline: u64) {
         if std::mem::replace(&mut self.terms.has_deadline, true) {
             let mut cmd = Cmd::new();
             for arg in self.args().take(self.cmd.args_iter().len() - 1) {

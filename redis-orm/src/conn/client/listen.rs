@@ -10,9 +10,11 @@ use redis::{Msg, PushInfo, Value};
 use tokio::sync::broadcast;
 use tokio::time::Instant;
 
-use super::heartbeat::Heartbeat;
-use super::{Observer, Redis, Request};
+use super::Redis;
 use crate::Result;
+use crate::conn::link::Observer;
+use crate::conn::request::Request;
+use crate::conn::task::Heartbeat;
 
 /// The messages that a slow listener may fall behind by before it gets a gap.
 const BACKLOG: usize = 64;

@@ -1,5 +1,11 @@
 //! One primary or many, behind the same few questions.
 
+#[cfg(feature = "cluster")]
+mod cluster;
+mod node;
+#[cfg(feature = "sentinel")]
+mod sentinel;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,8 +13,9 @@ use futures_util::future::select_ok;
 use redis::ConnectionInfo;
 
 #[cfg(feature = "cluster")]
-use super::cluster::Cluster;
-use super::node::{Dialer, Location, Node};
+use self::cluster::Cluster;
+pub(super) use self::node::{Dialer, Location, Node};
+use super::link::Link;
 use crate::{Error, Result};
 
 pub(super) enum Topology {
@@ -23,10 +30,7 @@ impl Topology {
     pub(super) async fn discover(seeds: Vec<ConnectionInfo>, dialer: &Dialer) -> Result<Self> {
         #[cfg(feature = "sentinel")]
         if let Some(service) = dialer.config.service.clone() {
-            let node = dialer.node(Location::Sentinels(super::sentinel::Sentinels {
-                service,
-                seeds,
-            }));
+            let node = dialer.node(Location::Sentinels(sentinel::Sentinels { service, seeds }));
             node.link(false).await?;
             return Ok(Self::One(node));
         }
@@ -52,6 +56,11 @@ impl Topology {
                 info.address
             )));
         }
+        if !info.primary {
+            return Err(Error::IsReplica {
+                server: info.address,
+            });
+        }
         Ok(Self::One(node))
     }
 
@@ -64,11 +73,11 @@ impl Topology {
         }
     }
 
-    pub(super) fn route(&self, request: &super::Request) -> Arc<Node> {
-        match (self, request) {
+    pub(super) fn route(&self, key: &[u8]) -> Arc<Node> {
+        match (self, key) {
             (Self::One(node), _) => node.clone(),
             #[cfg(feature = "cluster")]
-            (Self::Cluster(cluster), request) => cluster.route(request.key()),
+            (Self::Cluster(cluster), key) => cluster.route(key),
         }
     }
 
@@ -77,20 +86,18 @@ impl Topology {
         match (self, key) {
             (Self::One(_), _) => 0,
             #[cfg(feature = "cluster")]
-            (Self::Cluster(_), key) => super::cluster::slot(key),
+            (Self::Cluster(_), key) => cluster::slot(key),
         }
     }
 
     /// A name that every `Db` on these servers has, and no other.
     pub(super) fn identity(&self) -> String {
-        match self {
-            Self::One(node) => match node.open_link() {
-                Some(link) => link.process.to_string(),
-                None => format!("{node:?}"),
-            },
+        let run_id = match self {
+            Self::One(node) => node.open_link().and_then(|link| link.run_id.clone()),
             #[cfg(feature = "cluster")]
-            Self::Cluster(_) => format!("{self:?}"),
-        }
+            Self::Cluster(_) => None,
+        };
+        run_id.unwrap_or_else(|| self.to_string())
     }
 
     pub(super) fn primaries(&self) -> Vec<Arc<Node>> {
@@ -101,30 +108,36 @@ impl Topology {
         }
     }
 
-    /// The node that a `MOVED` or `ASK` names.
-    pub(super) fn redirected(&self, redirect: &str) -> Option<Arc<Node>> {
-        match (self, redirect) {
-            (Self::One(_), _) => None,
+    /// The node that a `MOVED` or `ASK` on `link` names.
+    pub(super) async fn redirected(&self, link: &Link, redirect: &str) -> Option<Arc<Node>> {
+        match (self, link, redirect) {
+            (Self::One(_), ..) => None,
             #[cfg(feature = "cluster")]
-            (Self::Cluster(cluster), redirect) => cluster.redirected(redirect),
+            (Self::Cluster(cluster), link, redirect) => cluster.redirected(link, redirect).await,
         }
     }
 
-    /// Finds out again who holds what. Unless told to `wait`, it does so in the background.
-    pub(super) async fn refresh(&self, wait: bool) -> Result<()> {
-        match (self, wait) {
-            (Self::One(_), _) => Ok(()),
+    /// Finds out again who holds what.
+    pub(super) async fn refresh(&self) -> Result<()> {
+        match self {
+            Self::One(_) => Ok(()),
             #[cfg(feature = "cluster")]
-            (Self::Cluster(cluster), wait) => {
-                let refresh = cluster.refresh();
-                if wait { refresh.await } else { Ok(()) }
-            }
+            Self::Cluster(cluster) => cluster.refresh().await,
+        }
+    }
+
+    /// Does so in the background.
+    pub(super) fn refresh_soon(&self) {
+        #[cfg(feature = "cluster")]
+        if let Self::Cluster(cluster) = self {
+            drop(cluster.refresh());
         }
     }
 }
 
-impl fmt::Debug for Topology {
+impl fmt::Display for Topology {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.primaries()).finish()
+        let primaries = Vec::from_iter(self.primaries().iter().map(ToString::to_string));
+        f.write_str(&primaries.join(", "))
     }
 }

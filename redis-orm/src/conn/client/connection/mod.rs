@@ -1,5 +1,8 @@
 //! A connection for the user's own commands.
 
+#[cfg(feature = "cluster")]
+mod cluster;
+
 use std::fmt;
 use std::io;
 
@@ -7,9 +10,8 @@ use redis::aio::ConnectionLike;
 use redis::{Cmd, Pipeline, RedisError, RedisFuture, RedisResult, Value};
 
 use super::Redis;
-use super::link::Link;
-use super::node::Location;
-use super::topology::Topology;
+use crate::conn::link::Link;
+use crate::conn::topology::{Location, Topology};
 
 /// A `redis` crate connection, from [`Db::connection`](crate::Db::connection). It connects at its
 /// first command, and again after an outage. It speaks RESP3 and has the `Db`'s time-out.
@@ -30,7 +32,7 @@ use super::topology::Topology;
 pub struct Connection {
     redis: Redis,
     #[cfg(feature = "cluster")]
-    cluster: std::sync::Arc<tokio::sync::OnceCell<redis::cluster_async::ClusterConnection>>,
+    cluster: std::sync::Arc<cluster::ClusterClient>,
 }
 
 /// What to send: one command, or a pipeline with the replies to skip and to keep.
@@ -68,53 +70,33 @@ impl Connection {
                     .link(false)
                     .await
                     .map_err(|error| RedisError::from(io::Error::other(error)))?;
-                let replies = work.on(&mut link.connection.clone()).await;
+                let mut connection = link.connection.clone();
+                connection.set_response_timeout(self.redis.0.config.timeout);
+                let replies = work.on(&mut connection).await;
                 close_if_useless(&link, &replies);
                 replies
             }
             #[cfg(feature = "cluster")]
             Topology::Cluster(cluster) => {
-                let connect = || self.connect_to_cluster(&cluster.seeds);
-                work.on(&mut self.cluster.get_or_try_init(connect).await?.clone())
-                    .await
+                let mut connection = self.cluster.connection(&self.redis, &cluster.seeds).await?;
+                let replies = work.on(&mut connection).await;
+                // The cluster may now have other primaries than the client was made for.
+                replies.inspect_err(|_| self.redis.0.topology.refresh_soon())
             }
         }
     }
-
-    /// The client crate's own cluster connection, which knows how to route every command.
-    #[cfg(feature = "cluster")]
-    async fn connect_to_cluster(
-        &self,
-        seeds: &[redis::ConnectionInfo],
-    ) -> RedisResult<redis::cluster_async::ClusterConnection> {
-        let config = &self.redis.0.config;
-        let builder = redis::cluster::ClusterClient::builder(
-            seeds.iter().map(|seed| config.log_in(seed.clone())),
-        )
-        .use_protocol(redis::ProtocolVersion::RESP3)
-        .connection_timeout(config.connect_timeout)
-        .response_timeout(config.timeout);
-        #[cfg(feature = "tls")]
-        let builder = config
-            .certificates
-            .iter()
-            .cloned()
-            .fold(builder, redis::cluster::ClusterClientBuilder::certs);
-        builder.build()?.get_async_connection().await
-    }
 }
 
-/// Closes a connection that has gone silent or leads to a demoted primary.
+/// Closes a connection that has gone silent, leads to a demoted primary or is no longer logged in.
 fn close_if_useless(link: &Link, replies: &RedisResult<Vec<Value>>) {
-    let demoted =
-        |reply: &Value| matches!(reply, Value::ServerError(answer) if answer.code() == "READONLY");
+    let demoted = |reply: &Value| matches!(reply, Value::ServerError(answer) if matches!(answer.code(), "READONLY" | "NOAUTH"));
     if replies
         .as_ref()
         .map_or_else(RedisError::is_io_error, |replies| {
             replies.iter().any(demoted)
         })
     {
-        link.fuse.blow();
+        link.status.close();
     }
 }
 

@@ -5,12 +5,9 @@
 //! server's clock, after which its script refuses to run. When a write gets no reply, writes on other
 //! connections to that server are held until its deadline has passed.
 
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-
-use super::link::Link;
 
 /// How long a write has to reach the server, and so how long a cut connection holds up later writes.
 /// On a link that proves slower, writes get the whole time-out.
@@ -30,9 +27,9 @@ pub(super) struct ServerClock {
 
 /// The time after which a write can no longer be applied.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Deadline {
+pub(in crate::conn) struct Deadline {
     /// By the server's clock, since the epoch.
-    pub(super) server_millis: u64,
+    pub(in crate::conn) server_millis: u64,
     /// By this process's clock, at the latest.
     passes: Instant,
 }
@@ -63,28 +60,24 @@ impl ServerClock {
     }
 }
 
-/// For each connection to one server, the last deadline among its writes that got no reply.
+/// For each connection to one server, by its id, the last deadline among its writes that got no reply.
 #[derive(Default)]
-pub(super) struct Unanswered(Mutex<Vec<(Weak<Link>, Instant)>>);
+pub(in crate::conn) struct Unanswered(Mutex<Vec<(u64, Instant)>>);
 
 impl Unanswered {
-    pub(super) fn add(&self, link: &Arc<Link>, deadline: Deadline) {
+    pub(super) fn add(&self, link: u64, deadline: Deadline) {
         let mut links = self.0.lock();
-        match links.iter_mut().find(|(known, _)| is(known, link)) {
+        match links.iter_mut().find(|(known, _)| *known == link) {
             Some((_, passes)) => *passes = deadline.passes.max(*passes),
-            None => links.push((Arc::downgrade(link), deadline.passes)),
+            None => links.push((link, deadline.passes)),
         }
     }
 
     /// Until when a write on `link` must be held, if a write on another connection may still land.
-    pub(super) fn hold(&self, link: &Arc<Link>) -> Option<Instant> {
+    pub(super) fn hold(&self, link: u64) -> Option<Instant> {
         let mut links = self.0.lock();
         links.retain(|(_, passes)| *passes > Instant::now());
-        let others = links.iter().filter(|(known, _)| !is(known, link));
+        let others = links.iter().filter(|(known, _)| *known != link);
         others.map(|(_, passes)| *passes).max()
     }
-}
-
-fn is(known: &Weak<Link>, link: &Arc<Link>) -> bool {
-    std::ptr::eq(known.as_ptr(), Arc::as_ptr(link))
 }

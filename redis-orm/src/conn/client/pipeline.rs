@@ -1,0 +1,170 @@
+//! Sending many requests in one round trip to each server.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use redis::{Pipeline, Value};
+
+use super::Redis;
+use super::recover::Routing;
+use super::send::{Admission, Failure, judge};
+use crate::Result;
+use crate::conn::request::Request;
+use crate::conn::topology::Node;
+
+/// The most requests in one pipeline. All the pipelines are sent at once, but the replies of each are
+/// seen by themselves, which shows that a slow link is still moving.
+const PIPELINE: usize = 32;
+
+/// Requests that go to one node together, and their positions among all that were given.
+struct Group {
+    node: Arc<Node>,
+    positions: Vec<usize>,
+    requests: Vec<Request>,
+}
+
+impl Redis {
+    /// Sends requests in one round trip to each server, and gives their replies in order.
+    ///
+    /// They are not atomic, and may run in any order. Callers bound their number.
+    pub(crate) async fn send_all(
+        &self,
+        requests: impl IntoIterator<Item = Request>,
+    ) -> Vec<Result<Value>> {
+        let (mut groups, mut replies) = (Vec::<Group>::new(), Vec::new());
+        for (position, request) in requests.into_iter().enumerate() {
+            let node = self.0.topology.route(request.key());
+            let last = groups
+                .iter_mut()
+                .rfind(|group| Arc::ptr_eq(&group.node, &node));
+            match last.filter(|group| group.requests.len() < PIPELINE) {
+                Some(group) => {
+                    group.positions.push(position);
+                    group.requests.push(request);
+                }
+                None => groups.push(Group {
+                    node,
+                    positions: vec![position],
+                    requests: vec![request],
+                }),
+            }
+            replies.push(Ok(Value::Nil));
+        }
+        let spelled_out = Mutex::default();
+        let sent = groups
+            .into_iter()
+            .map(|group| self.send_group(group, &spelled_out));
+        for (position, reply) in join_all(sent).await.into_iter().flatten() {
+            replies[position] = reply;
+        }
+        replies
+    }
+
+    /// `spelled_out` has each node and script for which a request is already bringing the source.
+    async fn send_group(
+        &self,
+        group: Group,
+        spelled_out: &Mutex<HashSet<(String, &'static str)>>,
+    ) -> Vec<(usize, Result<Value>)> {
+        let Group {
+            node,
+            positions,
+            requests,
+        } = group;
+        let (mut replies, mut retries) = (Vec::with_capacity(positions.len()), Vec::new());
+        for (position, outcome) in positions
+            .into_iter()
+            .zip(self.attempt_all(&node, requests).await)
+        {
+            let (request, failure) = match outcome {
+                Ok(value) => {
+                    replies.push((position, Ok(value)));
+                    continue;
+                }
+                Err(failed) => *failed,
+            };
+            let is_coming = match (&failure, request.terms.script) {
+                (Failure::Answered(link, answer), Some(script)) if answer.code() == "NOSCRIPT" => {
+                    !spelled_out
+                        .lock()
+                        .insert((link.address.clone(), script.sha()))
+                }
+                _ => false,
+            };
+            let node = node.clone();
+            retries.push(async move {
+                let answer = match is_coming {
+                    true => self.ask(request, None).await,
+                    false => self.recover(node, request, failure, Routing::ByKey).await,
+                };
+                (position, answer.map(|answer| answer.value))
+            });
+        }
+        replies.extend(join_all(retries).await);
+        replies
+    }
+
+    /// Sends the requests once, and gives each one's reply, or the request back with its failure.
+    async fn attempt_all(
+        &self,
+        node: &Arc<Node>,
+        mut requests: Vec<Request>,
+    ) -> Vec<Result<Value, Box<(Request, Failure)>>> {
+        let admission = async {
+            for request in requests.iter().filter(|request| request.terms.ordered) {
+                self.outwait_orphans(request.key()).await?;
+            }
+            self.admit(node, &mut requests).await
+        };
+        let admission = admission.await.map_err(Failure::Unsent);
+        let to_replicate = requests
+            .iter()
+            .find(|request| self.needs_replicas(request.terms));
+        let to_replicate = to_replicate.map(|request| request.key().to_vec());
+
+        let mut pipeline = Pipeline::with_capacity(requests.len());
+        let add = |Request { cmd, terms }| {
+            pipeline.add_command(cmd);
+            terms
+        };
+        let terms: Vec<_> = requests.into_iter().map(add).collect();
+        let outcomes = async {
+            let Admission {
+                link,
+                position,
+                deadline,
+            } = admission?;
+            let mut connection = link.connection.clone();
+            let sent = connection.send_packed_commands(&pipeline, 0, terms.len());
+            let values = link.exchange(position, deadline, sent).await;
+            let values = values.map_err(|error| Failure::Lost(link.clone(), error))?;
+            if let Some(key) = to_replicate {
+                let replicated = Box::pin(link.wait_for_replicas(&key)).await;
+                replicated.map_err(Failure::Unreplicated)?;
+            }
+            Ok(values
+                .into_iter()
+                .map(|value| judge(&link, value))
+                .collect())
+        };
+        let outcomes: Vec<_> = outcomes
+            .await
+            .unwrap_or_else(|failure| vec![Err(failure); terms.len()]);
+
+        let sent = outcomes.into_iter().zip(pipeline.cmd_iter()).zip(terms);
+        sent.map(|((outcome, cmd), terms)| {
+            outcome.map_err(|failure| {
+                Box::new((
+                    Request {
+                        cmd: cmd.clone(),
+                        terms,
+                    },
+                    failure,
+                ))
+            })
+        })
+        .collect()
+    }
+}
