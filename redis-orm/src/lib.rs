@@ -22,7 +22,7 @@ pub mod cache;
 mod common;
 mod conn;
 mod db;
-mod model;
+pub mod model;
 mod scope;
 mod value;
 mod workflow;

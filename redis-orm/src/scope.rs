@@ -1,10 +1,13 @@
 //! Listing and clearing scopes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use tracing::Instrument;
 
-use crate::{Db, Error, Result};
+use crate::base::key::Namespace;
+use crate::conn::{Request, parse};
+use crate::model::Clearing;
+use crate::{Db, Error, Result, cache, workflow};
 
 impl Db {
     /// The names of the scopes directly under this one that hold anything, sorted.
@@ -25,10 +28,13 @@ impl Db {
         names.instrument(tracing::debug_span!("scopes")).await
     }
 
-    /// Removes this scope's tables, caches, runs and nested scopes, and gives the number of keys removed.
+    /// Removes this scope's runs, tables, caches and nested scopes, and gives the number of keys removed.
     ///
-    /// It scans as [`scopes`](Self::scopes) does and is not atomic: stop the scope's writers first, and
-    /// call it again if it fails. A `Db` that is not a scope gives [`Error::Refused`].
+    /// The scope may be in use. What it held before the call is gone after it, and a write made meanwhile is
+    /// either gone or whole. Runs go first, and their jobs are signalled.
+    ///
+    /// It scans as [`scopes`](Self::scopes) does. If it fails, call it again. A `Db` that is not a scope
+    /// gives [`Error::Refused`].
     pub async fn clear(&self) -> Result<usize> {
         if !self.namespace().is_scope() {
             let reason =
@@ -37,11 +43,75 @@ impl Db {
                 reason: reason.to_owned(),
             });
         }
-        let runs = crate::workflow::clear(self).await?;
-        let removed = self
-            .redis()
-            .scan(self.namespace().contents_pattern())
-            .unlink_all();
-        Ok(runs + removed.instrument(tracing::debug_span!("clear")).await?)
+        // A job that is still running would write to the tables again.
+        let removed = async { Ok(clear_runs(self).await? + clear_the_rest(self).await?) };
+        removed.instrument(tracing::debug_span!("clear")).await
     }
+}
+
+async fn clear_runs(top: &Db) -> Result<usize> {
+    let mut scopes = HashMap::new();
+    let mut scan = top.redis().scan(top.namespace().contents_pattern());
+    while let Some(keys) = scan.next_page().await? {
+        for (namespace, (scope, keys)) in by_scope(top, keys) {
+            if keys.iter().any(|key| is_of_runs(&scope, key)) {
+                scopes.insert(namespace, scope);
+            }
+        }
+    }
+    let mut removed = 0;
+    for scope in scopes.values() {
+        removed += workflow::clear(scope).await?;
+    }
+    Ok(removed)
+}
+
+async fn clear_the_rest(top: &Db) -> Result<usize> {
+    let (mut tables, mut removed) = (Clearing::default(), 0);
+    let mut scan = top.redis().scan(top.namespace().contents_pattern());
+    while let Some(keys) = scan.next_page().await? {
+        let (mut of_caches, mut unlinks) = (Vec::new(), Vec::new());
+        for (scope, keys) in by_scope(top, keys).into_values() {
+            let mut of_tables = Vec::new();
+            for key in keys.into_iter().filter(|key| !is_of_runs(&scope, key)) {
+                if Clearing::owns(&scope, &key) {
+                    of_tables.push(key);
+                } else if is_of_caches(&scope, &key) {
+                    of_caches.push(key);
+                } else {
+                    unlinks.push(Request::write(redis::Cmd::unlink(key)));
+                }
+            }
+            if !of_tables.is_empty() {
+                tables.take(&scope, &of_tables).await?;
+            }
+        }
+        removed += cache::clear_keys(top, &of_caches).await?;
+        for reply in top.redis().send_all(unlinks).await {
+            removed += parse::<usize>(reply?)?;
+        }
+    }
+    Ok(removed + tables.finish().await?)
+}
+
+/// Groups keys by the scope that holds each directly: `top`, or one that is nested in it.
+fn by_scope(top: &Db, keys: Vec<String>) -> HashMap<Namespace, (Db, Vec<String>)> {
+    let mut groups = HashMap::<_, (_, Vec<_>)>::new();
+    for key in keys {
+        let mut scope = top.clone();
+        while let Some(child) = scope.namespace().child_holding(&key) {
+            scope = scope.scope(child);
+        }
+        let group = groups.entry(scope.namespace().clone());
+        group.or_insert((scope, Vec::new())).1.push(key);
+    }
+    groups
+}
+
+fn is_of_runs(scope: &Db, key: &str) -> bool {
+    key.starts_with(&scope.namespace().open_tag("w"))
+}
+
+fn is_of_caches(scope: &Db, key: &str) -> bool {
+    key.starts_with(&scope.namespace().open_tag("c"))
 }

@@ -23,12 +23,17 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
     let idents: Vec<_> = fields.iter().map(|field| field.ident).collect();
     let constants: Vec<_> = fields.iter().map(constant).collect();
     let (id_type, id_value) = id_of(model);
+    let is_default_name = options.name.is_none();
     let ttl = options.ttl.map_or(0, |ttl| ttl.0);
     let shards = options.shards.as_ref().map_or(1, |(_, count)| *count);
     let validate = options.validate.as_ref().map(|rule| {
         let call = quote_spanned!(rule.span()=> __model::validate(self, #rule));
         quote!(fn __validate(&self) -> ::core::result::Result<(), __model::Invalid> { #call })
     });
+    let own_id = (!id.is_empty()).then(|| quote!(__orm::model::OwnId));
+    let replaceable =
+        (!id.is_empty() || !unique.is_empty()).then(|| quote!(__orm::model::Replaceable));
+    let abilities = own_id.into_iter().chain(replaceable);
     quote! {
         const _: () = {
             use #runtime as __orm;
@@ -43,8 +48,11 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
 
                 fn __schema() -> &'static __model::Schema {
                     static __SCHEMA: ::std::sync::OnceLock<__model::Schema> = ::std::sync::OnceLock::new();
-                    __SCHEMA.get_or_init(|| __model::Schema::new::<Self>(
-                        __model::Options { name: #name, id: &[#(#id),*], unique: &[#(&[#(#unique),*]),*], ttl: #ttl, shards: #shards },
+                    __SCHEMA.get_or_init(|| __model::schema_of::<Self>(
+                        __model::Options {
+                            name: #name, is_default_name: #is_default_name,
+                            id: &[#(#id),*], unique: &[#(&[#(#unique),*]),*], ttl: #ttl, shards: #shards,
+                        },
                         &[#(Self::#constants.spec()),*],
                     ))
                 }
@@ -61,6 +69,11 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
 
                 #validate
             }
+
+            #(
+                #[automatically_derived]
+                impl #abilities for #ident {}
+            )*
         };
     }
 }
@@ -77,7 +90,8 @@ fn column(model: &Model<'_>, at: usize) -> TokenStream {
     let (syn::Field { vis, ty, .. }, ident) = (field.syntax, field.ident);
     let (kind, codec) = kind_and_codec(model, at);
     let (kind, codec) = (format_ident!("{kind}"), Ident::new(codec, ty.span()));
-    let codec = quote_spanned!(ty.span()=> __model::#codec::<#ty>());
+    let equality = (codec == "json").then(|| quote!(__orm::__private::equality!(#ty)));
+    let codec = quote_spanned!(ty.span()=> __model::#codec::<#ty>(#equality));
     let default = field
         .default
         .as_ref()
@@ -90,8 +104,8 @@ fn column(model: &Model<'_>, at: usize) -> TokenStream {
     let doc = format!("The field `{}`, for queries and updates.", field.name());
     quote! {
         #[doc = #doc]
-        #vis const #constant: __orm::Column<Self, #ty, __orm::kind::#kind> =
-            __orm::Column::new(#at, #stored, #codec #default #fold, |__record| &mut __record.#ident);
+        #vis const #constant: __orm::model::Column<Self, #ty, __orm::model::kind::#kind> =
+            __orm::model::Column::new(#at, #stored, #codec #default #fold, |__record| &mut __record.#ident);
     }
 }
 

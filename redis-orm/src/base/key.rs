@@ -43,19 +43,6 @@ pub(crate) fn unescape_text(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// The escaped ids that a person may mean by `typed`, each once: parts that are joined with `:` and
-/// percent-encoded where they need to be, then parts as they are, then one part as it is.
-pub(crate) fn readings(typed: &str) -> Vec<String> {
-    let parts = |read: fn(&str) -> String| Vec::from_iter(typed.split(':').map(read)).join(":");
-    let mut readings = vec![
-        parts(|part| escape(unescape(part))),
-        parts(|part| escape(part)),
-        escape(typed),
-    ];
-    readings.dedup();
-    readings
-}
-
 /// A `SCAN` pattern that matches `text` and nothing else.
 pub(crate) fn glob(text: &str) -> String {
     let mut out = String::with_capacity(text.len());

@@ -7,4 +7,5 @@ pub(crate) mod lua;
 pub(crate) mod millis;
 pub(crate) mod pack;
 pub(crate) mod page;
+pub(crate) mod sealed;
 pub(crate) mod token;

@@ -1,44 +1,55 @@
-//! Tables: records as hashes, with indexes that change in the same step.
+//! Tables: structs stored as hashes, with indexes, queries and expiry.
 //!
-//! The typed handles (`Table`, `Record`, `Query`) encode and decode. Everything else is done by
-//! `Engine`, which knows a model only by its `Schema`, and by the scripts in `lua/`.
+//! Put [`#[model]`](macro@crate::model) on a struct, and open its table with [`Db::table`](crate::Db::table).
+//!
+//! ```no_run
+//! use redis_orm::prelude::*;
+//!
+//! #[model(unique = "email")]
+//! struct User { id: u64, email: String, age: u32 }
+//!
+//! # async fn run(db: Db) -> redis_orm::Result<()> {
+//! let users = db.table::<User>();
+//! users.create(User { id: 1, email: "ann@example.com".into(), age: 26 }).await?;
+//! users.update(1).add(User::AGE, 1).await?;
+//! let adults = users.find(User::AGE.ge(18)).order_by(User::AGE.desc()).limit(20).list().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! | to | use |
+//! | --- | --- |
+//! | create, read and delete | [`Table`], which gives a [`Record`] |
+//! | change | [`Record::save`], [`Update`], [`Transaction`] |
+//! | query | a field's [`Column`] constant, which makes a [`Filter`] or a [`Sort`] for a [`Query`] |
+//! | point to another record | [`Ref`] |
+//! | add or mend indexes | [`Table::migrate`], [`Table::check`], [`Table::repair`] |
+//! | look at a table without its type | [`StoredTable`] |
+//!
+//! Everything here is also at the crate's root.
 
-mod audit;
-mod check;
-mod column;
-mod directory;
-mod encode;
-mod engine;
-mod expiry;
-mod keys;
-mod limits;
-mod members;
-mod migrate;
-mod op;
-mod pace;
+// Each layer imports only those that come after it: api, maintain, query, write, store, schema.
+mod api;
+mod maintain;
 mod query;
-mod record;
-mod reference;
-mod registry;
-mod row;
 mod schema;
-mod table;
-mod transaction;
-mod untyped;
-mod update;
+mod store;
 mod write;
 
-pub use check::{Fault, Problem, Repair};
-pub use column::{Column, kind};
-pub use migrate::MigrationProgress;
-pub use query::{Explanation, Filter, Query, Sort, SortArg};
-pub use record::{Record, Tag};
-pub use reference::Ref;
-pub use schema::Model;
-pub use table::{Replaced, Table};
-pub use transaction::Transaction;
-pub use untyped::{IndexInfo, RecordInfo, StoredTable, TableInfo};
-pub use update::Update;
+pub use api::filter::Filter;
+pub use api::query::{Explanation, Query};
+pub use api::record::{Record, Tag};
+pub use api::reference::Ref;
+pub use api::sort::{Sort, SortArg};
+pub use api::stored::{IndexInfo, RecordInfo, StoredTable, TableInfo};
+pub use api::table::{Replaced, Table, ValueOrRecord};
+pub use api::transaction::Transaction;
+pub use api::update::Update;
+pub use maintain::check::{Fault, Problem, Repair};
+pub(crate) use maintain::clear::Clearing;
+pub use maintain::migrate::MigrationProgress;
+pub use schema::column::Column;
+pub use schema::kind;
+pub use schema::model::{Model, OwnId, Replaceable};
 
 pub(crate) mod prelude {
     pub use super::{Filter, Model, Record, Ref, Table};
@@ -46,10 +57,11 @@ pub(crate) mod prelude {
 
 /// What the output of `#[model]` calls.
 pub(crate) mod private {
-    pub use super::column::{indexed, json, scalar, stored};
-    pub use super::encode::Writer;
-    pub use super::row::{BadField, Reader};
-    pub use super::schema::{Options, Schema};
+    pub use super::schema::column::{indexed, json, scalar, stored};
+    pub use super::schema::model::schema_of;
+    pub use super::schema::reader::{BadField, Reader};
+    pub use super::schema::spec::{Options, Schema};
+    pub use super::schema::writer::Writer;
 
     /// The error of a model's validation.
     pub type Invalid = crate::base::error::BoxError;

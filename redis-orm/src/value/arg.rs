@@ -1,6 +1,7 @@
 //! What a caller may pass where a field's value or an id is wanted.
 
 use super::Ordered;
+use crate::base::sealed::Seal;
 
 /// An argument that stands for a `T`: the value, a reference to it, a `&str` for a `String`, or
 /// any of these for an `Option` of it.
@@ -9,6 +10,9 @@ use super::Ordered;
     label = "not a `{T}`"
 )]
 pub trait Arg<T> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The value itself.
     fn into_value(self) -> T;
 }
@@ -17,6 +21,8 @@ macro_rules! args {
     ($([$($generics:tt)*] $from:ty => $to:ty, |$arg:ident| $value:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Arg<$to> for $from {
+            const SEAL: Seal = Seal;
+
             fn into_value(self) -> $to {
                 let $arg = self;
                 $value
@@ -45,12 +51,17 @@ args! {
     note = "to follow a `Ref`, use `reference.load(&table)`, or pass `reference.id()`"
 )]
 pub trait IdArg<I> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The id itself.
     fn into_id(self) -> I;
 }
 
 #[diagnostic::do_not_recommend]
 impl<I: Ordered, A: Arg<I>> IdArg<I> for A {
+    const SEAL: Seal = Seal;
+
     fn into_id(self) -> I {
         self.into_value()
     }
@@ -60,6 +71,8 @@ macro_rules! tuples {
     ($(($($at:tt $arg:ident $part:ident),*))*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($part, $arg: Arg<$part>),*> IdArg<($($part,)*)> for ($($arg,)*) {
+            const SEAL: Seal = Seal;
+
             fn into_id(self) -> ($($part,)*) {
                 ($(self.$at.into_value(),)*)
             }
@@ -67,6 +80,8 @@ macro_rules! tuples {
 
         #[diagnostic::do_not_recommend]
         impl<$($part, $arg: Arg<$part> + Clone),*> IdArg<($($part,)*)> for &($($arg,)*) {
+            const SEAL: Seal = Seal;
+
             fn into_id(self) -> ($($part,)*) {
                 ($(self.$at.clone().into_value(),)*)
             }

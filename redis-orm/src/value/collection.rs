@@ -5,7 +5,8 @@ use std::hash::BuildHasher;
 
 use super::{Arg, BadValue, Field, Indexed, Ordered, Shape, Values};
 
-/// A type that a `Vec` field can list. Its text must be UTF-8.
+/// A type that a `Vec` field can list. Its text must be UTF-8. Implement it, with no items, to list a
+/// type of your own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an element of a list field",
     note = "store the whole list with `#[field(json)]`"

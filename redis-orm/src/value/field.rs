@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use crate::base::sealed::Seal;
+
 /// A type that a record can store, as readable text.
 ///
 /// Derive it for a plain enum or a newtype. To store anything else, implement it, and implement
@@ -50,7 +52,7 @@ pub trait Field: Sized {
 )]
 pub trait Stored: Sized {
     #[doc(hidden)]
-    const OPTIONAL: bool;
+    const SEAL: Seal;
 
     /// Appends the text, and says whether there is a value at all.
     #[doc(hidden)]
@@ -62,7 +64,7 @@ pub trait Stored: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<T: Field> Stored for T {
-    const OPTIONAL: bool = false;
+    const SEAL: Seal = Seal;
 
     fn store(&self, out: &mut Vec<u8>) -> Result<bool, BadValue> {
         self.encode(out).map(|()| true)
@@ -75,7 +77,7 @@ impl<T: Field> Stored for T {
 
 #[diagnostic::do_not_recommend]
 impl<T: Field> Stored for Option<T> {
-    const OPTIONAL: bool = true;
+    const SEAL: Seal = Seal;
 
     fn store(&self, out: &mut Vec<u8>) -> Result<bool, BadValue> {
         self.as_ref().map_or(Ok(false), |value| value.store(out))

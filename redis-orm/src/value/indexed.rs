@@ -1,5 +1,9 @@
 //! The bytes of a value in an index, which sort as the values do.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
+
 use super::{Field, Stored};
 
 /// Ends each part of an indexed value. It sorts before every byte of a part.
@@ -10,6 +14,9 @@ pub(crate) const SEPARATOR: u8 = 1;
 const ESCAPE: u8 = 2;
 /// Starts a part that is not `None`.
 const PRESENT: u8 = b'=';
+/// The most bytes of a part that an index holds. A longer part has these and then a digest of all
+/// its bytes, so equality stays exact and order goes by the start.
+pub(crate) const INDEXED_PREFIX: usize = 8 << 10;
 
 /// A [`Field`] that can be indexed: filtered on, sorted by and kept unique.
 ///
@@ -166,11 +173,12 @@ impl<'a> Values<'a> {
         self.out.push(PRESENT);
         let from = self.out.len();
         write(self.out);
-        self.seal(from);
+        self.end_part(from);
         self
     }
 
-    fn seal(&mut self, from: usize) {
+    /// Folds, escapes, shortens and ends the part that starts at `from`.
+    fn end_part(&mut self, from: usize) {
         if self.ignore_case {
             let folded = fold_case(&String::from_utf8_lossy(&self.out[from..]));
             self.out.truncate(from);
@@ -183,6 +191,11 @@ impl<'a> Values<'a> {
                     _ => self.out.push(byte),
                 }
             }
+        }
+        if self.out.len() - from > INDEXED_PREFIX {
+            let digest = URL_SAFE_NO_PAD.encode(Sha256::digest(&self.out[from..]));
+            self.out.truncate(from + INDEXED_PREFIX);
+            self.out.extend_from_slice(digest.as_bytes());
         }
         self.out.push(END);
     }

@@ -24,7 +24,7 @@ pub use number::Number;
 pub use text::Text;
 
 pub(crate) use id::parse_ulid;
-pub(crate) use indexed::{END, SEPARATOR, Shape, Values};
+pub(crate) use indexed::{END, INDEXED_PREFIX, SEPARATOR, Shape, Values};
 pub(crate) use key_part::{parse_key, to_key};
 
 pub(crate) mod prelude {

@@ -3,7 +3,7 @@
 use super::field::{display, parse};
 use super::{BadValue, Element, Field, Ordered};
 
-/// A field that an update can `add` to and `sub` from.
+/// A field that an update can `add` to and `sub` from. You may implement it for a type of your own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number",
     label = "`add` and `sub` need an integer, a float, a decimal or a duration"

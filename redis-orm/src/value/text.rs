@@ -4,6 +4,7 @@ use super::field::{display, parse, utf8};
 use super::{BadValue, Element, Field, Ordered};
 
 /// A field that holds text: it can be searched by prefix, and indexed without regard to case.
+/// Implement it for a type of your own whose [`Ordered`] bytes are UTF-8 text.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not text",
     label = "`starts_with` and `ignore_case` need a string"

@@ -150,12 +150,8 @@ async fn errors_name_the_model_the_id_and_the_field() {
 async fn each_limit_holds_up_to_its_size_and_refuses_past_it() {
     let (_bed, table) = accounts().await;
     let tags = |count: usize, size| (0..count).map(|n| format!("{n:size$}")).collect();
-    let sized: [(&str, &dyn Fn(usize) -> Account); 5] = [
+    let sized: [(&str, &dyn Fn(usize) -> Account); 4] = [
         ("the id of", &|over| account(&"x".repeat(1024 + over))),
-        ("`title`", &|over| Account {
-            title: "x".repeat(8192 + over),
-            ..account("b")
-        }),
         ("`blob`", &|over| Account {
             blob: vec![0; (2 << 20) - 200 + 200 * over],
             ..account("b")
@@ -165,7 +161,7 @@ async fn each_limit_holds_up_to_its_size_and_refuses_past_it() {
             ..account("b")
         }),
         ("in bytes", &|over| Account {
-            tags: tags(15 + over, 4096),
+            tags: tags(127 + over, 8192),
             ..account("b")
         }),
     ];

@@ -114,3 +114,69 @@ async fn records_are_not_written_where_they_may_be_evicted() {
     allowing(&volatile).await.unwrap();
     refused!(allowing(&any).await, Error::Evictable { .. });
 }
+
+#[tokio::test]
+async fn a_user_who_may_not_read_the_clock_writes_nothing() {
+    let server = Server::start();
+    server.run::<()>(&[
+        "ACL", "SETUSER", "ann", "on", ">word", "~*", "&*", "+@all", "-time",
+    ]);
+    let users = server.connect().await.table::<User>();
+    users.create(user(0)).await.unwrap();
+    let before = server.keys("*");
+    if let Ok(db) = server.builder().login("ann", "word").connect().await {
+        let limited = db.table::<User>();
+        limited.with_ttl(HOUR).create(user(1)).await.unwrap_err();
+        limited.expire(0, HOUR).await.unwrap_err();
+        db.table().create(task("a")).await.unwrap_err();
+    }
+    assert_eq!(server.keys("*"), before);
+    assert_clean(&users).await;
+}
+
+#[tokio::test]
+async fn a_record_whose_key_has_the_wrong_type_fails_alone() {
+    let (bed, users) = users(40).await;
+    let mut records = users.all().list().await.unwrap();
+    by_hand::<()>(&bed.db, &["SET", &users.key(20), "text"]).await;
+    let saves = records.iter_mut().map(|record| {
+        record.age = 99;
+        record.save()
+    });
+    let saves = futures_util::future::join_all(saves).await;
+    let upserts = futures_util::future::join_all((0..40).map(|id| users.upsert(user(id)))).await;
+    let upserts = upserts.into_iter().map(|result| result.map(drop)).collect();
+    for mut results in [saves, upserts] {
+        refused!(results.remove(20), Error::Decode { id, .. } if id == "20");
+        results.into_iter().for_each(Result::unwrap);
+    }
+    refused!(users.get(20).await, Error::Decode { id, .. } if id == "20");
+    refused!(users.renew(20, HOUR).await, Error::Decode { id, .. } if id == "20");
+    refused!(users.all().list().await, Error::Decode { id, .. } if id == "20");
+    let left = users.repair().await.unwrap().left;
+    assert!(
+        matches!(&left[..], [problem] if problem.id == "20"),
+        "{left:?}"
+    );
+    assert!(users.delete(20).await.unwrap());
+    assert_clean(&users).await;
+}
+
+#[tokio::test]
+async fn a_write_that_meets_a_damaged_table_key_writes_nothing() {
+    let bed = testkit::Bed::new().await;
+    let scope = bed.db.scope("a");
+    let (users, tasks) = (scope.table::<User>(), scope.table::<Task>());
+    users.create(user(0)).await.unwrap();
+    let first = tasks.create(task("a")).await.unwrap();
+    let deadlines = sibling(&tasks.key(first.id()), "deadlines");
+    by_hand::<()>(&bed.db, &["SET", &deadlines, "text"]).await;
+    let before = bed.keys();
+
+    tasks.with_ttl(HOUR).create(task("b")).await.unwrap_err();
+    let mut tx = scope.transaction();
+    tx.create(&users, user(1));
+    tx.delete(first);
+    tx.commit().await.unwrap_err();
+    assert_eq!(bed.keys(), before);
+}

@@ -2,11 +2,14 @@
 
 mod bad_input;
 mod crowds;
+mod eviction;
 mod expiry;
 mod faults;
 mod field_change;
 mod fixtures;
 mod hot_records;
+mod long_values;
+mod newer_values;
 mod oracle;
 mod queries;
 mod races;
@@ -15,6 +18,7 @@ mod repair;
 mod rivals;
 mod round_trips;
 mod schema_change;
+mod scopes;
 mod shards;
 mod transactions;
 mod untyped;

@@ -188,16 +188,29 @@ macro_rules! oracle {
 macro_rules! compare {
     ($rng:ident, $a:ident, $b:ident, $constant:ident, $field:ident) => {{
         let (field, a, b) = (Item::$constant, $a.$field, $b.$field);
+        let is_set = |item: &Item| format!("{:?}", item.$field) != "None";
         let pair: (Filter<Item>, Test) = match $rng.u8(..9) {
             0 | 1 => (field.eq(&a), Box::new(move |item| item.$field == a)),
             2 => (field.ne(&a), Box::new(move |item| item.$field != a)),
-            3 => (field.lt(&a), Box::new(move |item| item.$field < a)),
-            4 => (field.le(&a), Box::new(move |item| item.$field <= a)),
-            5 => (field.gt(&a), Box::new(move |item| item.$field > a)),
-            6 => (field.ge(&a), Box::new(move |item| item.$field >= a)),
+            3 => (
+                field.lt(&a),
+                Box::new(move |item| is_set(item) && item.$field < a),
+            ),
+            4 => (
+                field.le(&a),
+                Box::new(move |item| is_set(item) && item.$field <= a),
+            ),
+            5 => (
+                field.gt(&a),
+                Box::new(move |item| is_set(item) && item.$field > a),
+            ),
+            6 => (
+                field.ge(&a),
+                Box::new(move |item| is_set(item) && item.$field >= a),
+            ),
             7 => (
                 field.between(&a, &b),
-                Box::new(move |item| (&a..=&b).contains(&&item.$field)),
+                Box::new(move |item| is_set(item) && (&a..=&b).contains(&&item.$field)),
             ),
             _ => (
                 field.any_of([&a, &b]),

@@ -317,3 +317,52 @@ async fn every_call_can_be_spawned() {
     });
     assert_eq!(calls.await.unwrap().unwrap()[0].records, 3);
 }
+
+#[tokio::test]
+async fn two_types_cannot_share_a_name_by_default() {
+    mod mail {
+        #[redis_orm::model]
+        pub struct Settings {
+            pub id: u8,
+        }
+    }
+    mod shop {
+        #[redis_orm::model]
+        pub struct Settings {
+            pub id: u8,
+        }
+    }
+    let bed = Bed::new().await;
+    let first = bed.db.table::<mail::Settings>();
+    first.create(mail::Settings { id: 1 }).await.unwrap();
+    let second = bed.db.table::<shop::Settings>();
+    let mut tx = bed.db.transaction();
+    tx.create(&second, shop::Settings { id: 2 });
+    for result in [
+        second.delete_all().await.map(drop),
+        second.delete(1).await.map(drop),
+        second.get(1).await.map(drop),
+        second.expire(1, MOMENT).await.map(drop),
+        second.migrate().await.map(drop),
+        second.repair().await.map(drop),
+        second.sweep().await.map(drop),
+        tx.commit().await,
+    ] {
+        let message = result.unwrap_err().to_string();
+        assert!(message.contains("#[model(name = "), "{message}");
+    }
+    let stored = bed.db.stored_table("Settings").await.unwrap();
+    assert_eq!(stored.info().await.unwrap().records, 1);
+}
+
+#[tokio::test]
+async fn a_record_with_a_generated_id_does_not_collide_with_itself() {
+    let bed = Bed::new().await;
+    let tasks = bed.db.table::<Task>();
+    let mut first = tasks.create(task("a")).await.unwrap();
+    tasks.create(task("b")).await.unwrap();
+    tasks.validate(&first).await.unwrap();
+    refused!(tasks.validate(&task("a")).await, Error::Unique { .. });
+    first.name = "b".into();
+    refused!(tasks.validate(&first).await, Error::Unique { .. });
+}

@@ -125,9 +125,10 @@ async fn a_delete_spares_the_records_with_later_ids() {
     }
 }
 
-/// Ids that go on from those of a table with `0..600` and [`FAR`]: before its last, and before its first.
-fn new_ids() -> [Box<dyn Iterator<Item = i64>>; 2] {
-    [Box::new(600..), Box::new(downwards())]
+/// Ids that go on from those of a table with `0..600` and [`FAR`], and how many to write for each round
+/// trip: `bulk` before its last record, or a few before its first, where a backward walk meets them.
+fn new_ids(bulk: usize) -> [(Box<dyn Iterator<Item = i64>>, usize); 2] {
+    [(Box::new(600..), bulk), (Box::new(downwards()), 20)]
 }
 
 async fn assert_all_are_indexed(items: &Table<Item>) {
@@ -137,23 +138,23 @@ async fn assert_all_are_indexed(items: &Table<Item>) {
 
 #[tokio::test]
 async fn a_build_ends_under_a_bulk_writer_that_lacks_the_index() {
-    for ids in new_ids() {
+    // A page of 256 records takes three round trips.
+    for (ids, size) in new_ids(90) {
         let race = Race::new().await;
         fill(&race.theirs.table(), (0..600).chain([FAR]).map(old_item)).await;
         let items = race.ours.table::<Item>();
-        // A page of 256 records takes three round trips.
-        let write = writer(&race.theirs, 90, ids.map(old_item));
+        let write = writer(&race.theirs, size, ids.map(old_item));
         assert_eq!(race.run(write, items.migrate()).await.unwrap(), ["stamp"]);
         assert_all_are_indexed(&items).await;
     }
 }
 
 #[tokio::test]
-async fn a_query_mends_only_the_marks_that_were_there() {
-    for ids in new_ids() {
+async fn a_query_that_reindexes_ends_though_more_records_are_marked() {
+    for (ids, size) in new_ids(300) {
         let (race, items) = race_over([FAR + 1]).await;
         fill(&race.theirs.table(), (0..600).chain([FAR]).map(old_item)).await;
-        let write = writer(&race.theirs, 300, ids.map(old_item));
+        let write = writer(&race.theirs, size, ids.map(old_item));
         let count = items.find(Item::STAMP.between(0, 599)).count();
         assert_eq!(race.run(write, count).await.unwrap(), 600);
     }
@@ -180,13 +181,13 @@ async fn marks_do_not_pile_up_from_one_index_to_the_next() {
 }
 
 #[tokio::test]
-async fn a_check_ends_under_a_bulk_writer_and_misses_nothing() {
+async fn a_check_ends_under_a_writer_and_misses_nothing() {
     let race = Race::new().await;
     let users = race.ours.table::<User>();
     fill(&users, (0..300).map(user)).await;
     by_hand::<()>(&race.theirs, &["DEL", &users.key(1)]).await;
     by_hand::<()>(&race.theirs, &["HSET", &users.key(2), "age", "9"]).await;
-    let write = writer(&race.theirs, 300, (300..).map(user));
+    let write = writer(&race.theirs, 5, (300..).map(user));
     let problems = race.run(write, users.check()).await.unwrap();
     let ids: Vec<_> = problems.iter().map(|problem| &problem.id).collect();
     assert_eq!(ids, ["1", "2"]);

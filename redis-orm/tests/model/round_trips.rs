@@ -101,3 +101,41 @@ async fn a_page_a_count_and_a_write_do_no_more_in_a_large_table() {
     }
     assert_eq!(costs[1], costs[2]);
 }
+
+#[tokio::test]
+async fn concurrent_writes_share_scripts_though_each_opens_the_table_afresh() {
+    let server = Server::start();
+    let db = server.connect().await;
+    db.table().create(user(0)).await.unwrap();
+    let before = server.sent("evalsha");
+    let create = async |id| db.table().with_ttl(HOUR).create(user(id)).await;
+    futures_util::future::try_join_all((1..=200).map(create))
+        .await
+        .unwrap();
+    let scripts = server.sent("evalsha") - before;
+    assert!(scripts < 50, "{scripts}");
+}
+
+#[tokio::test]
+async fn an_upsert_reads_a_json_field_only_if_it_could_lose_a_member() {
+    #[redis_orm::model]
+    struct Basket {
+        id: u8,
+        #[field(json)]
+        items: std::collections::BTreeMap<u8, u8>,
+    }
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let baskets = proxy.connect().await.table::<Basket>();
+    let mut trips = Vec::new();
+    for items in [&[(1, 1)][..], &[(1, 2)], &[(1, 2), (2, 1)], &[(2, 1)]] {
+        let (before, items) = (proxy.round_trips(), items.iter().copied().collect());
+        baskets.upsert(Basket { id: 1, items }).await.unwrap();
+        trips.push(proxy.round_trips() - before);
+    }
+    assert_eq!(trips[1..], [1, 1, 3]);
+    assert_eq!(
+        baskets.get(1).await.unwrap().unwrap().items,
+        [(2, 1)].into()
+    );
+}

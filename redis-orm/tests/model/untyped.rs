@@ -89,6 +89,7 @@ async fn records_are_paged_read_and_swept_as_text() {
         json!({"id": "3", "fields": {"id": "3", "email": email(3), "city": "Lyon", "age": "3"}, "ttl_ms": null})
     );
     assert_eq!(raw.get("1").await.unwrap(), None);
+    assert_eq!(raw.get("%33").await.unwrap(), None);
     refused!(raw.page("junk", 9).await, Error::Parse { .. });
 
     users.expire(2, MOMENT).await.unwrap();

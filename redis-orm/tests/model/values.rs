@@ -39,6 +39,7 @@ macro_rules! exact {
                     .unwrap(),
                 ids
             );
+            let nones = usize::from(format!("{:?}", values[0]) == "None");
             for (at, value) in values.iter().enumerate() {
                 assert_eq!(&table.get(ids[at]).await.unwrap().unwrap().value, value);
                 assert_eq!(
@@ -47,14 +48,14 @@ macro_rules! exact {
                 );
                 assert_eq!(
                     table.find(Holder::VALUE.lt(value)).count().await.unwrap(),
-                    at
+                    at.saturating_sub(nones)
                 );
                 let tested = Holder::VALUE
                     .le(value)
                     .and(Holder::ID.eq(ids[at]).or(Holder::ID.eq(ids[0])));
                 assert_eq!(
                     table.find(tested).count().await.unwrap(),
-                    1 + usize::from(at > 0)
+                    1 + usize::from(at > 0) - nones
                 );
             }
             assert_clean(&table).await;
@@ -245,4 +246,37 @@ async fn json_in_no_fixed_order_is_saved_only_when_it_changes() {
     made.items.1.insert(99);
     made.save().await.unwrap();
     assert!(baskets.get(1).await.unwrap().unwrap().items.1.contains(&99));
+}
+
+#[tokio::test]
+async fn no_range_matches_none() {
+    #[model]
+    struct Chore {
+        id: u8,
+        due: Option<SystemTime>,
+        status: Option<Status>,
+    }
+    let bed = Bed::new().await;
+    let chores = bed.db.table::<Chore>();
+    let chore = |id, is_set: bool| Chore {
+        id,
+        due: is_set.then_some(UNIX_EPOCH),
+        status: is_set.then_some(Status::Waiting),
+    };
+    fill(&chores, [chore(1, true), chore(2, false)]).await;
+    let now = SystemTime::now();
+    for range in [
+        Chore::DUE.lt(now),
+        Chore::DUE.le(now),
+        Chore::DUE.ge(None),
+        Chore::DUE.between(None, now),
+        Chore::STATUS.lt(Status::Running),
+        Chore::STATUS.ge(None),
+    ] {
+        assert_eq!(chores.find(range.clone()).ids().await.unwrap(), [1]);
+        assert_eq!(chores.find(!range).ids().await.unwrap(), [2]);
+    }
+    let sorted = chores.all().order_by(Chore::DUE.asc());
+    assert_eq!(sorted.ids().await.unwrap(), [2, 1]);
+    assert_eq!(chores.find(Chore::DUE.lt(now)).delete().await.unwrap(), 1);
 }

@@ -122,14 +122,6 @@ impl<T: Serialize + DeserializeOwned> Equality<T> {
 
 const CHANGED: &str = "its JSON would read back changed";
 
-/// [`Equality::write_json`], for a type that no macro has named.
-pub(crate) fn write_json<T>(out: &mut Vec<u8>, value: &T) -> serde_json::Result<()>
-where
-    T: Serialize + DeserializeOwned,
-{
-    Equality::UNKNOWN.write_json(out, value)
-}
-
 impl<T> Clone for Equality<T> {
     fn clone(&self) -> Self {
         *self

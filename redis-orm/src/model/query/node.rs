@@ -1,13 +1,24 @@
-//! A filter without its Rust types.
+//! A tree of tests on a record's index entries.
 
-use super::ranges::{Ranges, whole};
+use super::ranges::Ranges;
+use crate::base::lua::codes;
 use crate::base::pack::Pack;
-use crate::model::encode::Memo;
-use crate::model::schema::Label;
+use crate::model::schema::member::{Label, whole};
+use crate::model::schema::memo::Memo;
 use crate::value::SEPARATOR;
 
+codes! {
+    /// The kinds of node that `lib/filter.lua` tests.
+    pub(super) enum NodeKind {
+        Has as HAS_ENTRY = "has",
+        In as IN_RANGES = "in",
+        All as ALL_OF = "all",
+        Any as ANY_OF = "any",
+    }
+}
+
 #[derive(Debug, Clone)]
-pub(super) enum Node {
+pub(crate) enum Node {
     /// The record's one entry in this index is in the ranges.
     In(Label, Ranges),
     /// The record has this entry among several, or has not.
@@ -16,39 +27,39 @@ pub(super) enum Node {
         entry: Vec<u8>,
         wanted: bool,
     },
-    /// Every one of the nodes holds, or else any one. None of them is a group of the same kind.
+    /// All of the nodes hold if `every` is set, and otherwise at least one. None is a group of the same kind.
     Group { every: bool, nodes: Vec<Node> },
 }
 
 impl Node {
-    pub(super) const EVERYTHING: Self = Self::Group {
+    pub(crate) const EVERYTHING: Self = Self::Group {
         every: true,
         nodes: Vec::new(),
     };
 
-    /// The nodes of the group of this kind that it amounts to.
-    pub(super) fn into_parts(self, kind: bool) -> Vec<Self> {
+    /// Its nodes if it is a group with this value of `every`, and otherwise itself.
+    pub(crate) fn into_parts(self, kind: bool) -> Vec<Self> {
         match self {
             Self::Group { every, nodes } if every == kind => nodes,
             node => vec![node],
         }
     }
 
-    /// Both nodes, or else either. Conditions on one field merge.
-    pub(super) fn join(self, other: Self, every: bool) -> Self {
+    /// `and` if `every` is set, and otherwise `or`. Ranges of one index merge.
+    pub(crate) fn join(self, other: Self, every: bool) -> Self {
         let mut nodes = self.into_parts(every);
         for node in other.into_parts(every) {
-            let twin = nodes.iter_mut().find_map(|twin| match (twin, &node) {
-                (Self::In(ours, ranges), Self::In(theirs, more)) if ours == theirs => {
-                    Some((ranges, more))
-                }
-                _ => None,
-            });
-            match twin {
+            let same_index = nodes
+                .iter_mut()
+                .find_map(|same_index| match (same_index, &node) {
+                    (Self::In(ours, ranges), Self::In(theirs, more)) if ours == theirs => {
+                        Some((ranges, more))
+                    }
+                    _ => None,
+                });
+            match same_index {
                 Some((ranges, more)) if every => *ranges = ranges.and(more),
-                Some((ranges, more)) => {
-                    *ranges = ranges.combine(more, |ours, theirs| ours || theirs)
-                }
+                Some((ranges, more)) => *ranges = ranges.or(more),
                 None => nodes.push(node),
             }
         }
@@ -59,7 +70,7 @@ impl Node {
         }
     }
 
-    pub(super) fn negate(self) -> Self {
+    pub(crate) fn negate(self) -> Self {
         match self {
             Self::In(label, ranges) => Self::In(label, Ranges::of(whole(&label)).without(&ranges)),
             Self::Has {
@@ -78,7 +89,7 @@ impl Node {
         }
     }
 
-    pub(super) fn depth(&self) -> usize {
+    pub(crate) fn depth(&self) -> usize {
         match self {
             Self::Group { nodes, .. } => {
                 1 + nodes.iter().map(Self::depth).max().unwrap_or_default()
@@ -87,15 +98,15 @@ impl Node {
         }
     }
 
-    /// The label of each condition.
-    pub(super) fn labels(&self, out: &mut Vec<Label>) {
+    /// Appends the label of each test.
+    pub(crate) fn labels(&self, out: &mut Vec<Label>) {
         match self {
             Self::In(label, _) | Self::Has { label, .. } => out.push(*label),
             Self::Group { nodes, .. } => nodes.iter().for_each(|node| node.labels(out)),
         }
     }
 
-    pub(super) fn matches(&self, memo: &Memo) -> bool {
+    pub(crate) fn matches(&self, memo: &Memo) -> bool {
         match self {
             Self::In(label, ranges) => memo
                 .entry(label)
@@ -111,11 +122,11 @@ impl Node {
         }
     }
 
-    /// Writes it as `lua/lib/filter.lua` reads it.
-    pub(super) fn pack(&self, out: &mut Pack) {
+    /// Writes it as `lib/filter.lua` reads it.
+    pub(crate) fn pack(&self, out: &mut Pack) {
         let mut has = |entry: &[u8], wanted| {
             out.list(3)
-                .text("has")
+                .text(NodeKind::Has.code())
                 .joined(&[&[SEPARATOR], entry, &[SEPARATOR]])
                 .flag(wanted);
         };
@@ -126,14 +137,14 @@ impl Node {
                 None => {
                     _ = out
                         .list(3)
-                        .text("in")
+                        .text(NodeKind::In.code())
                         .joined(&[&[SEPARATOR], label])
                         .texts(ranges.ends())
                 }
             },
             Self::Group { every, nodes } => {
                 out.list(2)
-                    .text(if *every { "all" } else { "any" })
+                    .text(if *every { NodeKind::All } else { NodeKind::Any }.code())
                     .list(nodes.len());
                 nodes.iter().for_each(|node| node.pack(out));
             }

@@ -4,36 +4,37 @@ use futures_util::future::try_join_all;
 
 use super::order::Position;
 use super::plan::Plan;
+use super::step::Choice;
 use super::walk::{Hit, Need, Walk};
 use crate::Result;
-use crate::model::encode::Memo;
-use crate::model::engine::Engine;
-use crate::model::limits;
-use crate::model::row::Row;
+use crate::model::schema::limits;
+use crate::model::schema::memo::Memo;
+use crate::model::schema::row::Row;
+use crate::model::store::engine::Engine;
 
 /// The most candidates that a query with no limit sorts in memory, when an index has its order.
 const SORTABLE: usize = 20_000;
 
 /// A query that is under way.
 #[derive(Debug)]
-pub(super) struct Search {
-    pub(super) plan: Plan,
+pub(crate) struct Search {
+    pub(crate) plan: Plan,
     walks: Vec<Walk>,
-    /// What is left of the offset, where the shards cannot skip it themselves.
+    /// What is left of the offset. A table's only shard skips it in its script instead.
     skip: usize,
     /// What is left of the limit.
-    pub(super) left: usize,
+    left: usize,
 }
 
 impl Search {
-    pub(super) fn new(
+    pub(crate) fn new(
         engine: &Engine,
         plan: Plan,
         after: Option<Position>,
         offset: usize,
         limit: Option<usize>,
     ) -> Self {
-        let shards = engine.keys.shards();
+        let shards = engine.shards.keys.shards();
         let (own, merged) = if shards == 1 {
             (offset, 0)
         } else {
@@ -53,7 +54,7 @@ impl Search {
     fn need(&self, rows: bool) -> Need {
         let total = self.skip.saturating_add(self.left);
         Need {
-            // Most of what several shards find is not among the first.
+            // With several shards, most matches of each are not among the first of all, so records are read later.
             rows: rows && self.walks.len() == 1,
             next: total.clamp(1, if rows { limits::PAGE } else { limits::PAGE * 4 }),
             total,
@@ -65,8 +66,8 @@ impl Search {
         }
     }
 
-    /// The next hits in order, and none at the end. The caller takes those that it keeps from `left`.
-    pub(super) async fn hits(&mut self, engine: &Engine, rows: bool) -> Result<Vec<Hit>> {
+    /// The next hits in order, and none at the end.
+    async fn hits(&mut self, engine: &Engine, rows: bool) -> Result<Vec<Hit>> {
         let mut hits = Vec::new();
         while hits.is_empty() && self.left > 0 {
             let (need, plan) = (self.need(rows), &self.plan);
@@ -99,8 +100,21 @@ impl Search {
         Ok(hits)
     }
 
-    /// The next records that the indexes point to, and `None` at the end.
-    pub(super) async fn rows(
+    /// The ids of the next matches, or `None` at the end. They count towards the limit.
+    pub(crate) async fn ids(&mut self, engine: &Engine) -> Result<Option<Vec<String>>> {
+        let hits = self.hits(engine, false).await?;
+        self.count_taken(hits.len());
+        Ok((!hits.is_empty()).then(|| hits.iter().map(Hit::id).collect()))
+    }
+
+    /// Counts matches towards the limit.
+    pub(crate) fn count_taken(&mut self, matches: usize) {
+        self.left -= matches;
+    }
+
+    /// The next records that the indexes point to, or `None` at the end. The caller checks each with
+    /// [`accepts`](Self::accepts), and then calls [`count_taken`](Self::count_taken).
+    pub(crate) async fn rows(
         &mut self,
         engine: &Engine,
     ) -> Result<Option<Vec<(Position, String, Row)>>> {
@@ -122,7 +136,7 @@ impl Search {
     }
 
     /// Whether a record as it was read passes the filter. It may have changed since its index was read.
-    pub(super) fn accepts(&self, memo: impl FnOnce() -> Memo) -> bool {
+    pub(crate) fn accepts(&self, memo: impl FnOnce() -> Memo) -> bool {
         self.plan.conjuncts.is_empty() || {
             let memo = memo();
             self.plan
@@ -133,12 +147,12 @@ impl Search {
     }
 
     /// The number of matches, in a search with no offset and no limit.
-    pub(super) async fn count(mut self, engine: &Engine) -> Result<usize> {
+    pub(crate) async fn count(mut self, engine: &Engine) -> Result<usize> {
         let (need, plan) = (self.need(false), &self.plan);
         let exact = matches!(&plan.paths[..], [path] if path.in_order && plan.is_exact(path));
         let counts = self.walks.iter_mut().map(|walk| async move {
             if exact {
-                return Ok(walk.step(engine, plan, need, "count").await?.candidates);
+                return Ok(walk.choose(engine, plan, need).await?.candidates);
             }
             let mut count = 0;
             while !walk.done {
@@ -151,18 +165,18 @@ impl Search {
     }
 
     /// The path that the shard with the most work would take, and the candidates of all shards.
-    pub(super) async fn choice(&mut self, engine: &Engine) -> Result<(usize, usize)> {
+    pub(crate) async fn choice(&mut self, engine: &Engine) -> Result<Choice> {
         let (need, plan) = (self.need(false), &self.plan);
-        let steps = try_join_all(
+        let choices = try_join_all(
             self.walks
                 .iter_mut()
-                .map(|walk| walk.step(engine, plan, need, "plan")),
+                .map(|walk| walk.choose(engine, plan, need)),
         )
         .await?;
-        let path = steps
-            .iter()
-            .max_by_key(|step| step.candidates)
-            .map_or(0, |step| step.path);
-        Ok((path, steps.iter().map(|step| step.candidates).sum()))
+        let busiest = choices.iter().max_by_key(|choice| choice.candidates);
+        Ok(Choice {
+            path: busiest.map_or(0, |choice| choice.path),
+            candidates: choices.iter().map(|choice| choice.candidates).sum(),
+        })
     }
 }

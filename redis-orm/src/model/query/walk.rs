@@ -3,30 +3,32 @@
 use std::collections::VecDeque;
 
 use super::order::Position;
-use super::plan::{Plan, successor};
-use super::ranges::Range;
-use crate::Result;
-use crate::base::pack::Pack;
-use crate::conn::Script;
-use crate::model::encode::Memo;
-use crate::model::engine::Engine;
-use crate::model::keys::{id_of, shard_script};
-use crate::model::registry::Unreadable;
-use crate::model::row::Row;
+use super::plan::Plan;
+use super::step::{Choice, Offer, Reply, Step, Walked, Want};
+use crate::model::schema::member::{PRIMARY, id_of};
+use crate::model::schema::memo::Memo;
+use crate::model::schema::row::Row;
+use crate::model::schema::spec::Schema;
+use crate::model::store::engine::Engine;
+use crate::model::store::sweep::sweep_shard;
+use crate::model::write::reindex::{Unreadable, reindex_marked};
+use crate::value::{BadValue, END};
+use crate::{Error, Result};
 
-static QUERY: Script = shard_script!(Tidies, "../lua/lib/filter.lua", "../lua/query.lua");
+/// The matches that a sort keeps beyond those needed, to stand in for records that change before they are read.
+const SPARE: usize = 64;
 
 /// A record that matches according to the indexes.
 #[derive(Debug)]
-pub(super) struct Hit {
-    pub(super) position: Position,
+pub(crate) struct Hit {
+    pub(crate) position: Position,
     /// Its fields, if they came with it.
-    pub(super) row: Option<Row>,
+    pub(crate) row: Option<Row>,
 }
 
 impl Hit {
-    pub(super) fn id(&self) -> String {
-        id_of(&self.position.tail)
+    pub(crate) fn id(&self) -> String {
+        id_of(&self.position.suffix)
     }
 }
 
@@ -34,54 +36,34 @@ impl Hit {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Need {
     /// Whether the hits should bring their fields.
-    pub(super) rows: bool,
+    pub(crate) rows: bool,
     /// The hits that are wanted next.
-    pub(super) next: usize,
+    pub(crate) next: usize,
     /// The hits that may be wanted in all.
-    pub(super) total: usize,
+    pub(crate) total: usize,
     /// The most candidates that may be sorted in memory, when there is a way that sorts none.
-    pub(super) sortable: usize,
+    pub(crate) sortable: usize,
 }
 
-/// As `lua/query.lua` describes it.
-type Reply = (
-    String,
-    usize,
-    usize,
-    usize,
-    usize,
-    usize,
-    usize,
-    usize,
-    Vec<u8>,
-    Vec<Vec<u8>>,
-    Vec<Vec<u8>>,
-);
-
-/// What the script chose, and how far it came.
-pub(super) struct Step {
-    pub(super) path: usize,
-    pub(super) candidates: usize,
-    in_order: bool,
-    looked_at: usize,
-    /// The member that it stopped at, unless it reached the end.
-    stop: Option<Vec<u8>>,
-    hits: Vec<Vec<u8>>,
+/// A smaller path to change to, if matches turn out to be rare along the one in order.
+#[derive(Debug)]
+struct Fallback {
+    path: usize,
+    /// The members to look at before changing.
+    patience: usize,
 }
 
+/// A query's progress through one shard.
 #[derive(Debug)]
 pub(super) struct Walk {
     shard: usize,
     after: Option<Position>,
     skip: usize,
-    /// The path that was chosen, and its ranges that are left.
-    route: Option<(usize, Vec<Range>)>,
-    /// A route's first step that leaves more to do ends each range at its last member. This has the
-    /// members that they held then, less those looked at since.
+    /// What is left of the path that was chosen. There is none before the first step.
+    route: Option<Offer>,
+    /// Once the route's ends are fixed: the members that it had then, less those looked at since.
     ahead: Option<usize>,
-    /// A path to change to, and the members to look at on this one before that.
-    fallback: Option<(usize, usize)>,
-    mended: bool,
+    fallback: Option<Fallback>,
     pub(super) hits: VecDeque<Hit>,
     pub(super) done: bool,
 }
@@ -95,56 +77,68 @@ impl Walk {
             route: None,
             ahead: None,
             fallback: None,
-            mended: false,
             hits: VecDeque::new(),
             done: false,
+        }
+    }
+
+    /// The path that the script would take now.
+    pub(super) async fn choose(
+        &mut self,
+        engine: &Engine,
+        plan: &Plan,
+        need: Need,
+    ) -> Result<Choice> {
+        match self.ask(engine, plan, need, Want::Choice).await? {
+            Reply::Chose(choice) => Ok(choice),
+            _ => Err(Error::server("the query script chose no path")),
         }
     }
 
     /// Goes on until it has hits or is done.
     pub(super) async fn fill(&mut self, engine: &Engine, plan: &Plan, need: Need) -> Result<()> {
         while self.hits.is_empty() && !self.done {
-            let step = self
-                .step(
-                    engine,
-                    plan,
-                    need,
-                    if need.rows { "rows" } else { "members" },
-                )
-                .await?;
-            if step.in_order {
-                self.take_in_order(plan, step)?;
+            let walked = self.step(engine, plan, need).await?;
+            if walked.in_order {
+                self.take_in_order(plan, walked)?;
             } else {
-                self.sort_all(engine, plan, need, step).await?;
+                self.sort_all(engine, plan, need, walked).await?;
             }
         }
         Ok(())
     }
 
-    fn take_in_order(&mut self, plan: &Plan, step: Step) -> Result<()> {
-        let path = &plan.paths[step.path];
-        for (member, packed) in pairs(step.hits) {
+    fn take_in_order(&mut self, plan: &Plan, walked: Walked) -> Result<()> {
+        let path = &plan.paths[walked.path];
+        for (member, packed) in walked.matches {
             self.hits.push_back(Hit {
                 position: plan.position(path, member),
                 row: Row::from_packed(packed)?,
             });
         }
-        self.done = step.stop.is_none();
-        // Matches are rarer along this path than was expected, so the smallest index is cheaper after all.
-        if let (Some((best, patience)), Some(member)) = (&mut self.fallback, step.stop) {
-            *patience = patience.saturating_sub(step.looked_at);
-            if *patience == 0 {
-                let (best, after) = (*best, plan.position(path, member));
-                self.fallback = None;
-                self.restart(plan, best, after);
+        self.done = walked.pause.is_none();
+        if let (Some(fallback), Some(pause)) = (&mut self.fallback, walked.pause) {
+            fallback.patience = fallback.patience.saturating_sub(pause.looked_at);
+            if let Some(fallback) = self.fallback.take_if(|fallback| fallback.patience == 0) {
+                self.restart(plan, fallback.path, plan.position(path, pause.member));
             }
         }
         Ok(())
     }
 
+    /// Takes a path from its start, for the matches that come after this position.
     fn restart(&mut self, plan: &Plan, path: usize, after: Position) {
-        self.route = Some((path, plan.ranges(&plan.paths[path], Some(&after))));
         (self.after, self.ahead) = (Some(after), None);
+        self.route = Some(self.offer(plan, path));
+    }
+
+    fn offer(&self, plan: &Plan, path: usize) -> Offer {
+        let ranges = plan.ranges(&plan.paths[path], self.after.as_ref());
+        Offer {
+            path,
+            in_order: plan.paths[path].in_order,
+            ranges,
+        }
     }
 
     /// Reads a path that is not in order to its end, and keeps the first of its matches.
@@ -153,11 +147,10 @@ impl Walk {
         engine: &Engine,
         plan: &Plan,
         need: Need,
-        mut step: Step,
+        mut walked: Walked,
     ) -> Result<()> {
         let order = &plan.order;
-        // The spare ones stand in for records that change before they are read.
-        let keep = self.skip.saturating_add(need.total).saturating_add(64);
+        let keep = self.skip.saturating_add(need.total).saturating_add(SPARE);
         let (mut found, mut pruned) = (Vec::new(), false);
         let mut prune = |found: &mut Vec<Position>| {
             found.sort_unstable_by(|a, b| order.compare(a, b));
@@ -165,32 +158,30 @@ impl Walk {
             pruned |= found.len() > keep;
             found.truncate(keep);
         };
-        let path = step.path;
+        let path = walked.path;
         loop {
-            let positions =
-                pairs(step.hits).map(|(member, memo)| order.position(&Memo(memo), &id_of(&member)));
-            found.extend(positions.filter(|at| {
-                self.after
-                    .as_ref()
-                    .is_none_or(|after| order.compare(at, after).is_gt())
-            }));
-            if step.stop.is_none() {
+            for (member, memo) in walked.matches {
+                let position = order.position(&Memo(memo), &id_of(&member));
+                let is_after = |after| order.compare(&position, after).is_gt();
+                if self.after.as_ref().is_none_or(is_after) {
+                    found.push(position);
+                }
+            }
+            if walked.pause.is_none() {
                 break;
             }
             if found.len() / 2 > keep {
                 prune(&mut found);
             }
-            step = self.step(engine, plan, need, "members").await?;
+            walked = self.step(engine, plan, need).await?;
         }
         prune(&mut found);
         match found.last().filter(|_| pruned) {
             Some(last) => self.restart(plan, path, last.clone()),
             None => self.done = true,
         }
-        let skip = std::mem::take(&mut self.skip);
-        self.hits = found
-            .into_iter()
-            .skip(skip)
+        let kept = found.into_iter().skip(std::mem::take(&mut self.skip));
+        self.hits = kept
             .map(|position| Hit {
                 position,
                 row: None,
@@ -199,129 +190,92 @@ impl Walk {
         Ok(())
     }
 
-    /// Runs the script until it gives an answer, doing first whatever it asks for.
-    pub(super) async fn step(
-        &mut self,
-        engine: &Engine,
-        plan: &Plan,
-        need: Need,
-        want: &str,
-    ) -> Result<Step> {
-        let keys = &engine.keys;
-        let enough = match (self.ahead, &self.route) {
-            (Some(_), _) => 0,
-            (None, Some(_)) => usize::MAX,
-            (None, None) => need.total,
+    /// Walks one script's distance, and notes where to go on.
+    async fn step(&mut self, engine: &Engine, plan: &Plan, need: Need) -> Result<Walked> {
+        let want = if need.rows { Want::Rows } else { Want::Members };
+        let Reply::Walked(mut walked) = self.ask(engine, plan, need, want).await? else {
+            return Err(Error::server("the query script did not walk"));
         };
-        let mut offered = match self.route.take() {
+        if let Some(pause) = &mut walked.pause {
+            let smallest = pause
+                .smallest
+                .filter(|smallest| !plan.any_order && smallest.candidates <= need.sortable);
+            if let Some(Choice { path, candidates }) = smallest {
+                self.fallback = Some(Fallback {
+                    path,
+                    patience: 2 * candidates + 500,
+                });
+            }
+            self.skip = pause.skip;
+            self.ahead = pause.ahead.or(self
+                .ahead
+                .map(|ahead| ahead.saturating_sub(pause.looked_at)));
+            // If the route outlasts the members that it had, more are being put there, perhaps by the loop
+            // that takes its rows. It then reads the rest at once, as if it were not in order, so that it ends.
+            let in_order = walked.in_order && self.ahead != Some(0);
+            self.route = Some(Offer {
+                path: walked.path,
+                in_order,
+                ranges: std::mem::take(&mut pause.rest),
+            });
+        }
+        Ok(walked)
+    }
+
+    /// Calls the script until it chooses or walks, doing first whatever it asks for.
+    async fn ask(&mut self, engine: &Engine, plan: &Plan, need: Need, want: Want) -> Result<Reply> {
+        let (schema, is_first) = (engine.schema, self.route.is_none());
+        let offers = match self.route.take() {
             Some(route) => vec![route],
-            None => plan
-                .paths
-                .iter()
-                .map(|path| plan.ranges(path, self.after.as_ref()))
-                .enumerate()
-                .collect(),
+            None => Vec::from_iter((0..plan.paths.len()).map(|path| self.offer(plan, path))),
+        };
+        let mut step = Step {
+            plan,
+            want,
+            offers: &offers,
+            minds_marks: is_first,
+            minds_variants: is_first,
+            skip: self.skip,
+            take: need.next,
+            needed: self.skip.saturating_add(need.total),
+            sortable: need.sortable,
+            // A first step that finds all that is needed is the last too, and is spared the work.
+            fixes_ends_below: match self.ahead {
+                Some(_) => 0,
+                None if is_first => need.total,
+                None => usize::MAX,
+            },
         };
         loop {
-            let call = keys
-                .script(&QUERY, self.shard)
-                .arg(&plan.packed)
-                .arg(self.request(plan, need, want, enough, &offered));
-            let reply: Reply = keys.run(call).await?;
-            let (
-                status,
-                chosen,
-                candidates,
-                best,
-                fewest,
-                skip,
-                looked_at,
-                range,
-                member,
-                hits,
-                rest,
-            ) = reply;
-            match &*status {
-                "expired" => _ = Box::pin(keys.sweep_shard(self.shard)).await?,
-                "unready" => return Err(engine.schema.not_ready(&member)),
-                "dirty" => {
-                    Box::pin(engine.mend(self.shard, &plan.labels, Unreadable::Skip)).await??;
-                    self.mended = true;
-                }
-                _ => {
-                    if best != chosen && !plan.any_order && fewest <= need.sortable {
-                        self.fallback = Some((offered[best - 1].0, 2 * fewest + 500));
+            match step.send(&engine.shards, self.shard).await? {
+                Reply::Expired => _ = Box::pin(sweep_shard(&engine.shards, self.shard)).await?,
+                Reply::Marked => {
+                    let reindex =
+                        reindex_marked(engine, self.shard, &plan.labels, Unreadable::Skip);
+                    if let Some(stuck) = Box::pin(reindex).await? {
+                        return Err(schema.conflict(&stuck));
                     }
-                    let (path, mut ranges) = offered.swap_remove(chosen - 1);
-                    let in_order = self.is_in_order(plan, path);
-                    self.ahead = self.ahead.map(|ahead| ahead.saturating_sub(looked_at));
-                    if !rest.is_empty() {
-                        (ranges, self.ahead) = (pairs(rest).collect(), Some(candidates));
-                    } else if range > 0 {
-                        ranges.drain(..range - 1);
-                        if plan.order.descending || !in_order {
-                            ranges[0].1 = member.clone();
-                        } else {
-                            ranges[0].0 = successor(&member);
-                        }
-                    }
-                    (self.route, self.skip, self.mended) = (Some((path, ranges)), skip, true);
-                    return Ok(Step {
-                        path,
-                        candidates,
-                        in_order,
-                        looked_at,
-                        stop: (range > 0).then_some(member),
-                        hits,
-                    });
+                    step.minds_marks = false;
                 }
+                Reply::NotReady(label) => return Err(schema.not_ready(&label)),
+                Reply::UnknownVariant(member) => return Err(unknown_variant(schema, &member)),
+                reply @ (Reply::Chose(_) | Reply::Walked(_)) => return Ok(reply),
             }
         }
     }
-
-    /// A walk that outlasts the members that it had ahead has had more put there, perhaps by whoever takes
-    /// its hits. It reads the rest at once and backwards, as it would a path that is not in order.
-    fn is_in_order(&self, plan: &Plan, path: usize) -> bool {
-        plan.paths[path].in_order && self.ahead != Some(0)
-    }
-
-    fn request(
-        &self,
-        plan: &Plan,
-        need: Need,
-        want: &str,
-        enough: usize,
-        offered: &[(usize, Vec<Range>)],
-    ) -> Vec<u8> {
-        let mut out = Pack::with_capacity(256);
-        out.text(want)
-            .flag(!self.mended)
-            .flag(plan.order.descending);
-        for number in [
-            self.skip,
-            need.next,
-            self.skip.saturating_add(need.total),
-            plan.budget,
-            need.sortable,
-            enough,
-        ] {
-            out.number(number as u64);
-        }
-        out.list(offered.len());
-        for (path, ranges) in offered {
-            out.list(3)
-                .flag(self.is_in_order(plan, *path))
-                .number(plan.paths[*path].serves as u64)
-                .list(2 * ranges.len());
-            ranges
-                .iter()
-                .for_each(|(low, high)| _ = out.text(low).text(high));
-        }
-        out.0
-    }
 }
 
-fn pairs(items: Vec<Vec<u8>>) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
-    let mut items = items.into_iter();
-    std::iter::from_fn(move || Some((items.next()?, items.next()?)))
+fn unknown_variant(schema: &Schema, member: &[u8]) -> Error {
+    let (label, value) = member.split_at_checked(PRIMARY.len()).unwrap_or_default();
+    let name = value
+        .iter()
+        .skip(b"=".len())
+        .take_while(|&&byte| byte != END)
+        .take(64);
+    let reason = BadValue::new(format_args!(
+        "{:?} is not a variant that this program knows, so it cannot compare or sort by this field; \
+         add the variant, or change the records that have it",
+        String::from_utf8_lossy(&Vec::from_iter(name.copied()))
+    ));
+    schema.unreadable(&id_of(member), Some(&schema.index_name(label)), reason)
 }

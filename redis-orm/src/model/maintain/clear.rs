@@ -1,0 +1,133 @@
+//! Removing a scope's tables while writers go on.
+//!
+//! Each record goes in one step with its index entries, and a shard's own keys go only when it is empty.
+//! So a write that races with this is either whole or gone.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use futures_util::future::try_join_all;
+
+use super::erase::Erase;
+use crate::base::key::Namespace;
+use crate::model::schema::limits;
+use crate::model::schema::member::{PRIMARY, ids_of, whole};
+use crate::model::store::directory;
+use crate::model::store::keys::{self, Location};
+use crate::model::store::members::Members;
+use crate::model::store::register::Register;
+use crate::model::store::shards::Shards;
+use crate::{Db, Result};
+
+/// The shards that keys were found in, by their tables' names.
+type Found = BTreeMap<String, BTreeSet<usize>>;
+
+/// Takes the keys that a scan finds, and removes the tables that they belong to.
+#[derive(Default)]
+pub(crate) struct Clearing {
+    scopes: HashMap<Namespace, (Db, Found)>,
+    removed: usize,
+}
+
+impl Clearing {
+    /// Whether a key belongs to the tables of exactly this scope.
+    pub(crate) fn owns(scope: &Db, key: &str) -> bool {
+        Location::of(scope.namespace(), key).is_some() || key == keys::directory(scope.namespace())
+    }
+
+    /// Deletes the records among these keys, which the scope's tables own, and remembers their shards.
+    pub(crate) async fn take(&mut self, scope: &Db, keys: &[String]) -> Result<()> {
+        let namespace = scope.namespace();
+        let (_, found) = self
+            .scopes
+            .entry(namespace.clone())
+            .or_insert_with(|| (scope.clone(), Found::new()));
+        let mut records = BTreeMap::<_, Vec<&str>>::new();
+        for Location { table, shard, id } in
+            keys.iter().filter_map(|key| Location::of(namespace, key))
+        {
+            found.entry(table.clone()).or_default().insert(shard);
+            if let Some(id) = id {
+                records.entry((table, shard)).or_default().push(id);
+            }
+        }
+        let mut calls = Vec::new();
+        for ((table, shard), ids) in &records {
+            calls.extend(
+                ids.chunks(limits::PAGE)
+                    .map(|ids| erase(scope, table, *shard, ids)),
+            );
+        }
+        self.removed += try_join_all(calls).await?.iter().sum::<usize>();
+        Ok(())
+    }
+
+    /// Removes what is left of the tables, and gives the number of all the keys removed.
+    pub(crate) async fn finish(mut self) -> Result<usize> {
+        for (scope, mut found) in self.scopes.into_values() {
+            for name in directory::names(&scope).await? {
+                found.entry(name).or_default();
+            }
+            for (name, shards) in found {
+                self.removed += drop_table(&scope, &name, shards).await?;
+            }
+        }
+        Ok(self.removed)
+    }
+}
+
+async fn erase(scope: &Db, table: &str, shard: usize, ids: &[&str]) -> Result<usize> {
+    let shards = Shards::new(scope, table, "", shard + 1);
+    Erase {
+        ids,
+        drops_registry: false,
+    }
+    .send(&shards, shard)
+    .await
+}
+
+/// The first shard goes last, since its registry holds the layout and the table's name for all.
+async fn drop_table(scope: &Db, name: &str, found: BTreeSet<usize>) -> Result<usize> {
+    let stored = Shards::find(scope, name).await?;
+    let shards = Shards::new(scope, name, "", found.last().map_or(1, |last| last + 1));
+    let others = found.iter().filter(|&&shard| shard > 0);
+    let others = try_join_all(Vec::from_iter(
+        others.map(|&shard| drop_shard(&shards, shard)),
+    ))
+    .await?;
+    let removed = others.iter().sum::<usize>() + drop_shard(&shards, 0).await?;
+    if let Some(stored) = stored.filter(Shards::is_sharded) {
+        restore_if_in_use(&stored).await?;
+    }
+    Ok(removed)
+}
+
+/// Removes the entries that are left, such as those of expired records, and then the shard's own keys.
+async fn drop_shard(shards: &Shards, shard: usize) -> Result<usize> {
+    let (mut pages, mut removed) = (Members::of(shards, shard).backwards(whole(&PRIMARY)), 0);
+    while let Some(page) = pages.next(limits::PAGE).await? {
+        let ids = ids_of(&page);
+        let ids = Vec::from_iter(ids.iter().map(String::as_str));
+        removed += Erase {
+            ids: &ids,
+            drops_registry: true,
+        }
+        .send(shards, shard)
+        .await?;
+    }
+    Ok(removed)
+}
+
+/// Gives the first shard its layout again, if a writer has meanwhile put a record in another.
+async fn restore_if_in_use(table: &Shards) -> Result<()> {
+    let layouts = try_join_all(table.each().map(|shard| table.stored_layout(shard))).await?;
+    if layouts.iter().any(Option::is_some) {
+        let signature = format!("{} ", table.layout);
+        Register {
+            signature: signature.as_bytes(),
+            descriptions: "",
+        }
+        .send(table, 0)
+        .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,11 @@
+//! Calls that walk a whole table while it is in use: building and dropping indexes, checking, and clearing.
+
+mod audit;
+mod build;
+pub(crate) mod check;
+pub(crate) mod clear;
+mod duplicates;
+mod erase;
+mod inspect;
+pub(crate) mod migrate;
+mod strays;

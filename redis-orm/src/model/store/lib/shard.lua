@@ -1,0 +1,66 @@
+-- One shard of a table and its records' keys. docs/storage/models.md describes the format.
+
+local call, find, sub = redis.call, string.find, string.sub
+
+-- About how many index members one script removes or reads before it lets other clients in.
+local SCRIPT_WORK = 1500
+
+-- Handling this many bytes takes about as long as handling one index member.
+local BYTES_PER_WORK = 500
+
+-- A whole number as text. Lua's own conversion keeps only 14 digits.
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
+-- Reads a shard's schema key. It also says whether the shard is stored in another layout than `layout`.
+-- A script that has read the clock passes `now`. Otherwise it is read here, if any record has a deadline.
+--
+-- The result has the names of the shard's keys, the time, and these fields of the schema key:
+--   layout     unset if the shard has no keys
+--   fits       the signature of a program that has exactly the registered indexes, all ready
+--   ends       set while any record has a deadline
+--   mixed      set once a writer has lacked an index
+--   evictable  set once a writer has let the server evict records
+--   wide       set once a record has had very many bytes of index entries
+-- A function that adds or removes a record or a deadline sets `changed`, for `close_shard`.
+local function open_shard(schema, layout, now)
+  local stem = sub(schema, 1, -#SCHEMA_KEY - 1)
+  local stored, fits, ends, mixed, evictable, wide =
+    unpack(call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide'))
+  if ends and not now then
+    local time = call('TIME')
+    now = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return {
+    stem = stem, schema = schema, index = stem .. INDEX_KEY, memos = stem .. MEMOS_KEY,
+    deadlines = stem .. DEADLINES_KEY, records = stem .. RECORD_KEY, now = now,
+    layout = stored, fits = fits, ends = ends, mixed = mixed, evictable = evictable, wide = wide, changed = false,
+  }, stored and stored ~= layout
+end
+
+local function has_key(shard, id)
+  return call('EXISTS', shard.records .. id) == 1
+end
+
+-- Runs a command that reads a hash. It gives nil if the key holds another type, where `call` would end the script.
+local function read_hash(...)
+  local reply = redis.pcall(...)
+  if type(reply) ~= 'table' or not reply.err then return reply end
+  if not find(reply.err, '^WRONGTYPE') then error(reply) end
+  return nil
+end
+
+-- The texts of a record's `fields`, packed as `Row::from_packed` reads them.
+local function packed_record(shard, id, fields)
+  local texts = read_hash('HMGET', shard.records .. id, unpack(fields))
+  return texts and cmsgpack.pack(texts) or NOT_A_HASH
+end
+
+-- Runs a variadic command in pieces that `unpack` can take.
+local function call_in_pieces(command, key, list)
+  local size = #list
+  for from = 1, size, 4000 do
+    call(command, key, unpack(list, from, size - from < 4000 and size or from + 3999))
+  end
+end

@@ -1,0 +1,16 @@
+//! A table in Redis: its keys, reads by id, its registry of indexes, and expiry.
+//!
+//! `lib/` holds the Lua that the scripts of every layer share.
+
+pub(crate) mod constants;
+pub(crate) mod count;
+pub(crate) mod directory;
+pub(crate) mod engine;
+pub(crate) mod keys;
+pub(crate) mod members;
+mod reclaim;
+pub(crate) mod register;
+pub(crate) mod registry;
+pub(crate) mod shards;
+pub(crate) mod show;
+pub(crate) mod sweep;

@@ -1,0 +1,198 @@
+//! The call to `commit.lua`.
+
+use super::op::{Kind, Op};
+use crate::base::lua::{Constant, codes};
+use crate::base::pack::Pack;
+use crate::conn::{Lifetime, Script, script};
+use crate::model::schema::limits;
+use crate::model::store::constants::{FORMAT_CONSTANTS, IndexState};
+use crate::model::store::engine::Engine;
+use crate::model::store::keys::SCHEMA;
+use crate::{Error, Result};
+
+const FILE: &str = "model/write/commit.lua";
+const CONSTANTS: &[&[Constant]] = &[
+    FORMAT_CONSTANTS,
+    IndexState::CONSTANTS,
+    Kind::CONSTANTS,
+    Mode::CONSTANTS,
+    Code::CONSTANTS,
+    &[
+        Constant::number("WIDE_MEMO", limits::WIDE_MEMO as u64),
+        Constant::number("MOST_OLD_BYTES", limits::RECORD as u64),
+        Constant::number("MOST_OLD_ENTRIES", limits::TRANSACTION_OLD_ENTRIES as u64),
+    ],
+];
+
+// It is one file with three sets of flags, since a full server must still delete and check.
+script! {
+    static STORE = Script::writes(FILE).deriving_keys().with(CONSTANTS);
+    static DELETE = Script::frees(FILE).deriving_keys().with(CONSTANTS);
+    static CHECK = Script::tidies(FILE).deriving_keys().with(CONSTANTS);
+}
+
+codes! {
+    /// Which of a call's ops are applied.
+    pub(crate) enum Mode {
+        /// Those that pass their checks.
+        Each as EACH = "each",
+        /// All, if all pass.
+        All as ALL = "all",
+        /// None: they are only checked.
+        Check as CHECK_ONLY = "check",
+    }
+}
+
+codes! {
+    /// What a note in the reply says. See [`Reply`] and [`Note`].
+    enum Code {
+        Describe as DESCRIBE = "describe",
+        Layout as OTHER_LAYOUT = "layout",
+        Removed as REMOVED = "removed",
+        Exists as EXISTS = "exists",
+        Missing as MISSING = "missing",
+        Conflict as CONFLICT = "conflict",
+        WrongType as WRONG_TYPE = "type",
+        Taken as TAKEN = "taken",
+        NotReady as NOT_READY = "unready",
+        LacksConstraint as LACKS_CONSTRAINT = "lacks",
+        ManyBytes as MANY_BYTES = "bytes",
+        ManyEntries as MANY_ENTRIES = "entries",
+    }
+}
+
+/// Ops on one shard of one table.
+pub(super) struct Section<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) shard: usize,
+    pub(super) ops: Vec<&'a Op>,
+}
+
+impl Section<'_> {
+    pub(super) fn stores(&self) -> bool {
+        self.ops.iter().any(|op| op.kind.stores())
+    }
+
+    fn expires(&self) -> bool {
+        self.ops.iter().any(|op| op.expires)
+    }
+}
+
+/// Checks ops, and applies them.
+pub(super) struct Commit<'a> {
+    pub(super) mode: Mode,
+    /// There is at least one, and they share a cluster slot.
+    pub(super) sections: &'a [Section<'a>],
+    /// Whether to send the descriptions of the indexes, which a shard needs in order to register them.
+    pub(super) describes: bool,
+}
+
+/// An op is given by its position among those of all the sections.
+pub(super) enum Reply {
+    /// Nothing was done, since a shard has indexes to register.
+    NeedsDescriptions,
+    /// Nothing was done, since this op's table is stored in this other layout.
+    OtherLayout(usize, String),
+    /// What there is to say about some of the ops. The others passed their checks.
+    Notes(Vec<(usize, Note)>),
+}
+
+/// Every note but the first is a reason why an op was refused.
+pub(super) enum Note {
+    /// It replaced the record with this id.
+    Removed(String),
+    Exists,
+    Missing,
+    Conflict,
+    /// The record's key is not a hash.
+    WrongType,
+    /// The `holder` has the same value in a unique index.
+    Taken {
+        label: String,
+        holder: String,
+    },
+    /// The unique index is not built.
+    NotReady {
+        label: String,
+    },
+    /// It could break the constraint with this name, which the writer does not declare.
+    LacksConstraint(String),
+    /// The records of a transaction have this many bytes of index entries already.
+    ManyBytes(usize),
+    /// They have this many index entries already.
+    ManyEntries(usize),
+}
+
+impl Commit<'_> {
+    pub(super) async fn send(self) -> Result<Reply> {
+        let Self {
+            mode,
+            sections,
+            describes,
+        } = self;
+        let stores = mode != Mode::Check && sections.iter().any(Section::stores);
+        let script = match mode {
+            Mode::Check => &CHECK,
+            _ if stores => &STORE,
+            _ => &DELETE,
+        };
+        let keys = sections
+            .iter()
+            .map(|section| section.engine.shards.keys.key(section.shard, SCHEMA));
+        let mut call = sections[0]
+            .engine
+            .shards
+            .redis()?
+            .script(script, keys)
+            .arg(mode.code());
+        for section in sections {
+            let (engine, schema) = (section.engine, section.engine.schema);
+            let mut head = Pack::with_capacity(32 + 2 * schema.signature.len());
+            head.text(&schema.layout)
+                .text(&schema.signature)
+                .flag(section.stores())
+                .flag(section.expires())
+                .flag(engine.allows_eviction)
+                .number(section.ops.len() as u64);
+            call.push(&head.0)
+                .push(if describes { &schema.descriptions } else { "" });
+            section.ops.iter().for_each(|op| op.push_to(&mut call));
+        }
+        if stores {
+            call = call.durable(match sections.iter().any(Section::expires) {
+                true => Lifetime::Limited,
+                false => Lifetime::Unlimited,
+            });
+        }
+        Reply::parse(call.run().await?)
+    }
+}
+
+impl Reply {
+    fn parse(reply: Vec<(usize, String, String, String)>) -> Result<Self> {
+        let mut notes = Vec::with_capacity(reply.len());
+        for (at, code, detail, holder) in reply {
+            let unknown = || Error::server(format!("the write script answered {code:?}"));
+            let size = || detail.parse().map_err(Error::server);
+            let note = match Code::from_code(&code).ok_or_else(unknown)? {
+                Code::Describe => return Ok(Self::NeedsDescriptions),
+                Code::Layout => return Ok(Self::OtherLayout(at, detail)),
+                Code::Removed => Note::Removed(detail),
+                Code::Exists => Note::Exists,
+                Code::Missing => Note::Missing,
+                Code::Conflict => Note::Conflict,
+                Code::WrongType => Note::WrongType,
+                Code::Taken => Note::Taken {
+                    label: detail,
+                    holder,
+                },
+                Code::NotReady => Note::NotReady { label: detail },
+                Code::LacksConstraint => Note::LacksConstraint(detail),
+                Code::ManyBytes => Note::ManyBytes(size()?),
+                Code::ManyEntries => Note::ManyEntries(size()?),
+            };
+            notes.push((at, note));
+        }
+        Ok(Self::Notes(notes))
+    }
+}

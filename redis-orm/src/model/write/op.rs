@@ -1,0 +1,336 @@
+//! One change to one record, as `commit.lua` takes it.
+
+use crate::Result;
+use crate::base::lua::codes;
+use crate::base::pack::Pack;
+use crate::conn::ScriptCall;
+use crate::model::schema::encoded::Encoded;
+use crate::model::schema::member::{Label, PRIMARY};
+use crate::model::schema::memo::Memo;
+use crate::model::schema::row::Row;
+use crate::model::schema::spec::{Schema, VERSION};
+use crate::value::SEPARATOR;
+
+codes! {
+    /// What an op does.
+    pub(crate) enum Kind {
+        Create as CREATE = "create",
+        Upsert as UPSERT = "upsert",
+        Replace as REPLACE = "replace",
+        Save as SAVE = "save",
+        /// Changes nothing, and fails if the record has changed.
+        Guard as GUARD = "guard",
+        /// Writes the record's index entries again.
+        Reindex as REINDEX = "reindex",
+        Delete as DELETE = "delete",
+    }
+}
+
+impl Kind {
+    /// Whether it may add data, so that a full server refuses it.
+    pub(super) fn stores(self) -> bool {
+        !matches!(self, Self::Guard | Self::Delete)
+    }
+}
+
+/// The lifetime that a write gives a record.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Ttl {
+    /// It is 0 for a record that does not expire.
+    pub(crate) millis: u64,
+    /// Whether a record that exists already gets it too.
+    pub(crate) renews: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Op {
+    pub(super) kind: Kind,
+    pub(super) id: String,
+    /// The memo, the unique entries, the fields to set, the options and the index members, in one buffer.
+    arguments: Vec<u8>,
+    /// The lengths of the first four of those. The members are the rest.
+    lengths: [usize; 4],
+    /// Whether it gives the record a deadline.
+    pub(super) expires: bool,
+    /// About how many fields and index members it writes.
+    pub(super) work: usize,
+}
+
+/// What a record must still have for an op to be applied.
+enum Expected<'a> {
+    Version(&'a [u8]),
+    /// The stored texts that this row has in the fields at these positions.
+    Texts(&'a Row, &'a [usize]),
+}
+
+/// An op before it is packed.
+#[derive(Default)]
+struct Parts<'a> {
+    memo: Option<&'a Memo>,
+    /// The entries that the script must find no other record to have.
+    unique_entries: &'a [u8],
+    /// The packed names and texts of the fields to set.
+    sets: &'a [u8],
+    expected: Option<Expected<'a>>,
+    ttl: Ttl,
+    /// The names of the fields to remove.
+    removes: Vec<&'a str>,
+    /// The indexes in which the record keeps the entries that it has.
+    keeps: Vec<Label>,
+    /// The defaults to store, by their fields' positions.
+    defaults: &'a [(usize, &'a [u8])],
+}
+
+impl Parts<'_> {
+    /// The parts that a plain create lacks, packed as `read_op` unpacks them.
+    fn options(&self, schema: &Schema) -> Pack {
+        let mut out = Pack::default();
+        match self.expected {
+            Some(Expected::Version(version)) => out.text(version),
+            Some(Expected::Texts(row, fields)) => {
+                let list = out.list(2 * fields.len());
+                fields.iter().fold(list, |list, &at| match row.stored(at) {
+                    Some(text) => list.text(schema.names[at]).text(text),
+                    None => list.text(schema.names[at]).flag(false),
+                })
+            }
+            None if self.ttl.millis == 0 && self.removes.is_empty() => return out,
+            None => out.flag(false),
+        };
+        match self.ttl.millis {
+            0 => out.flag(false),
+            millis => out.number(millis),
+        };
+        out.flag(self.ttl.renews);
+        match &self.removes[..] {
+            [] => out.flag(false),
+            removes => out.texts(removes),
+        };
+        if !self.keeps.is_empty() || !self.defaults.is_empty() {
+            out.texts(&self.keeps).list(self.defaults.len());
+            for &(at, text) in self.defaults {
+                let label = schema.indexes[schema.index_of[at]].label;
+                out.list(3).text(schema.names[at]).text(text).text(label);
+            }
+        }
+        out
+    }
+}
+
+/// Those of the `fields` that are indexed by their defaults, with those defaults. They are stored in
+/// the record, since its entries would be wrong if a later program had other defaults.
+fn defaults<'a>(
+    schema: &Schema,
+    record: &'a Encoded,
+    stored: &Row,
+    fields: impl Iterator<Item = usize>,
+) -> Vec<(usize, &'a [u8])> {
+    fields
+        .filter(|&at| schema.fields[at].shape.is_some() && stored.get(at).is_none())
+        .filter_map(|at| Some((at, record.row.get(at)?)))
+        .collect()
+}
+
+impl Op {
+    fn new(schema: &Schema, kind: Kind, id: &str, parts: Parts<'_>) -> Self {
+        let unique_entries = parts.unique_entries.strip_suffix(&[SEPARATOR]);
+        let memo = parts.memo.map_or(&[][..], |memo| &memo.0);
+        let options = parts.options(schema);
+        let pieces = [
+            memo,
+            unique_entries.unwrap_or_default(),
+            parts.sets,
+            &options.0,
+        ];
+        let lengths = pieces.map(<[u8]>::len);
+        let mut arguments = Pack::with_capacity(lengths.iter().sum::<usize>() + 2 * memo.len());
+        for piece in pieces {
+            arguments.0.extend_from_slice(piece);
+        }
+        let mut entries = 0;
+        for member in parts
+            .memo
+            .iter()
+            .flat_map(|memo| memo.members(id.as_bytes()))
+        {
+            // These are the arguments of `ZADD`: a score and a member.
+            arguments.text("0").joined(&member);
+            entries += 1;
+        }
+        Self {
+            kind,
+            id: id.to_owned(),
+            arguments: arguments.0,
+            lengths,
+            expires: parts.ttl.millis > 0,
+            work: schema.names.len() + 1 + entries.max(schema.indexes.len()),
+        }
+    }
+
+    /// A create, an upsert or a replace.
+    pub(crate) fn put(schema: &Schema, kind: Kind, record: &Encoded, ttl: Ttl) -> Self {
+        Self::put_over(schema, kind, record, ttl, &Row::default())
+    }
+
+    /// The same. An upsert gives `Conflict` if a JSON field of the stored record has a member that the
+    /// new one lacks, unless that field is as in the `seen` row.
+    pub(super) fn put_over(
+        schema: &Schema,
+        kind: Kind,
+        record: &Encoded,
+        ttl: Ttl,
+        seen: &Row,
+    ) -> Self {
+        let (mut removes, mut json) = (Vec::new(), Vec::new());
+        if kind == Kind::Upsert {
+            let absent = (0..schema.fields.len()).filter(|&at| record.row.get(at).is_none());
+            removes.extend(absent.map(|at| schema.names[at]));
+            json.extend(schema.json_fields().map(|(at, _)| at));
+        }
+        let parts = Parts {
+            memo: Some(&record.memo),
+            unique_entries: &record.unique_entries,
+            sets: &record.packed_fields(&schema.names),
+            expected: (!json.is_empty()).then_some(Expected::Texts(seen, &json)),
+            ttl,
+            removes,
+            ..Parts::default()
+        };
+        Self::new(schema, kind, &record.id, parts)
+    }
+
+    /// Writes the fields that have changed since the `stored` row was loaded, if the record still has its
+    /// version. If there are any, it also gives the row to compare the next save with.
+    pub(crate) fn save(
+        schema: &Schema,
+        mut record: Encoded,
+        stored: &Row,
+    ) -> Result<(Self, Option<Row>)> {
+        // This program may write a value otherwise than it is stored, and that is no change.
+        let reencoded = (schema.reencode)(&record.id, stored);
+        let read = reencoded.as_ref().map_or(stored, |read| &read.row);
+        let version = schema.fields.len();
+        let differs = |at: &usize| {
+            [stored, read]
+                .iter()
+                .all(|row| record.row.get(*at) != row.get(*at))
+        };
+        let changed = Vec::from_iter((0..version).filter(differs));
+        let expected = Some(Expected::Version(stored.version()));
+        if changed.is_empty() {
+            // The memo tells a transaction that the record keeps its unique values.
+            let parts = Parts {
+                expected,
+                memo: Some(&record.memo),
+                ..Parts::default()
+            };
+            return Ok((Self::new(schema, Kind::Guard, &record.id, parts), None));
+        }
+        for (at, reread) in schema.json_fields() {
+            if !changed.contains(&at) {
+                record.leave_as_stored(at, stored);
+            } else if let Err(reason) = record.keep_unknown_members(at, reread, stored) {
+                return Err(schema.unstorable(&record.id, schema.names[at], reason));
+            }
+        }
+        let (mut sets, mut removes) = (Pack::with_capacity(64), Vec::new());
+        for &at in changed.iter().chain([&version]) {
+            match record.row.stored(at) {
+                Some(text) => _ = sets.text(schema.names[at]).text(text),
+                None => removes.push(schema.names[at]),
+            }
+        }
+        // Only constraints whose fields change are checked. Another's entry may be waiting to be reindexed.
+        let mut unique_entries = Vec::new();
+        for entry in record
+            .unique_entries
+            .split_inclusive(|&byte| byte == SEPARATOR)
+        {
+            let index = schema.index(&entry[..PRIMARY.len()]);
+            if index.is_some_and(|index| index.fields.iter().any(|at| changed.contains(at))) {
+                unique_entries.extend_from_slice(entry);
+            }
+        }
+        let unchanged = (0..version).filter(|at| !changed.contains(at));
+        let defaults = defaults(schema, &record, stored, unchanged);
+        let parts = Parts {
+            expected,
+            memo: Some(&record.memo),
+            unique_entries: &unique_entries,
+            removes,
+            sets: &sets.0,
+            defaults: &defaults,
+            ..Parts::default()
+        };
+        let op = Self::new(schema, Kind::Save, &record.id, parts);
+        // The script may put off storing a default, so the next save sends it again.
+        for at in Vec::from_iter(defaults.iter().map(|(at, _)| *at)) {
+            record.row.forget(at);
+        }
+        Ok((op, Some(record.row)))
+    }
+
+    /// Writes the entries that `record` has in these indexes, if their fields are still as in the `stored`
+    /// row that it was made from.
+    pub(super) fn reindex(
+        schema: &Schema,
+        record: &Encoded,
+        stored: &Row,
+        labels: &[Label],
+    ) -> Self {
+        let (fields, mut sets) = (schema.fields_of(labels), Pack::default());
+        let defaults = defaults(schema, record, stored, fields.iter().copied());
+        if !defaults.is_empty() {
+            sets.text(VERSION).text(record.row.version());
+        }
+        let mut keeps = schema.labels();
+        keeps.retain(|label| *label != PRIMARY && !labels.contains(label));
+        let memo = record.memo.without(&keeps);
+        let parts = Parts {
+            expected: Some(Expected::Texts(stored, &fields)),
+            memo: Some(&memo),
+            sets: &sets.0,
+            defaults: &defaults,
+            keeps,
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Reindex, &record.id, parts)
+    }
+
+    /// Removes the entries of a record that is gone. It spares one that is there, since none has this version.
+    pub(super) fn reclaim(schema: &Schema, id: &str) -> Self {
+        Self::delete(schema, id, Some(b"none"))
+    }
+
+    /// Deletes a record, if it has this `version` or none is given.
+    pub(crate) fn delete(schema: &Schema, id: &str, version: Option<&[u8]>) -> Self {
+        let parts = Parts {
+            expected: version.map(Expected::Version),
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Delete, id, parts)
+    }
+
+    /// Deletes a record if the fields at these positions are still as in the `stored` row.
+    pub(crate) fn delete_while(schema: &Schema, id: &str, stored: &Row, fields: &[usize]) -> Self {
+        let parts = Parts {
+            expected: Some(Expected::Texts(stored, fields)),
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Delete, id, parts)
+    }
+
+    /// Its size, leaving out the index members.
+    pub(super) fn bytes(&self) -> usize {
+        self.lengths.iter().sum()
+    }
+
+    pub(super) fn push_to(&self, call: &mut ScriptCall<'_>) {
+        call.push(self.kind.code()).push(&self.id);
+        let mut rest = &self.arguments[..];
+        for length in self.lengths {
+            call.push(rest.split_off(..length).unwrap_or_default());
+        }
+        call.push(rest);
+    }
+}

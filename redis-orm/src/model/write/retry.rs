@@ -1,0 +1,85 @@
+//! Trying a write again after a conflict.
+
+use std::hash::{BuildHasher, RandomState};
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, MutexGuard};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+
+/// Pauses between attempts, for longer each time, until a time-out.
+pub(crate) struct Backoff {
+    timeout: Duration,
+    first_conflict: Option<Instant>,
+    pause: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn new(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            first_conflict: None,
+            pause: Duration::ZERO,
+        }
+    }
+
+    /// Call it after a conflict. It says whether there is time for another attempt.
+    pub(crate) async fn again(&mut self) -> bool {
+        if self
+            .first_conflict
+            .get_or_insert_with(Instant::now)
+            .elapsed()
+            >= self.timeout
+        {
+            return false;
+        }
+        if !self.pause.is_zero() {
+            tokio::time::sleep(self.pause.mul_f64(fastrand::f64())).await;
+        }
+        self.pause = LONGEST_PAUSE.min(self.pause * 2 + Duration::from_micros(500));
+        true
+    }
+}
+
+/// Where the callers of one process take turns at a record once they have collided on it.
+pub(crate) struct Turns {
+    queues: [Queue; 64],
+    hasher: RandomState,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self {
+            queues: std::array::from_fn(|_| Queue::default()),
+            hasher: RandomState::new(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    lock: Mutex<()>,
+    served: AtomicUsize,
+}
+
+impl Turns {
+    /// Waits for a turn at `key`. Turns only save work, so it gives none once the queue has stood
+    /// still for `patience`.
+    pub(crate) async fn take(&self, key: &str, patience: Duration) -> Option<MutexGuard<'_, ()>> {
+        let queue = &self.queues[self.hasher.hash_one(key) as usize % self.queues.len()];
+        let mut place = pin!(queue.lock.lock());
+        loop {
+            let served = queue.served.load(Relaxed);
+            match tokio::time::timeout(patience, &mut place).await {
+                Ok(turn) => {
+                    queue.served.fetch_add(1, Relaxed);
+                    return Some(turn);
+                }
+                Err(_) if queue.served.load(Relaxed) == served => return None,
+                Err(_) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Sending ops in one script call, and the one place where its notes become errors.
+
+use super::commit::{Commit, Mode, Note, Reply, Section};
+use super::op::Op;
+use crate::model::schema::limits;
+use crate::model::store::directory;
+use crate::model::store::engine::Engine;
+use crate::model::store::register::Register;
+use crate::{Error, Result};
+
+/// What became of an op: the ids of the records that it replaced, or why it was refused.
+pub(crate) type Outcome = Result<Vec<String>>;
+
+/// Whether a delete found its record.
+pub(crate) fn found(outcome: Outcome) -> Result<bool> {
+    match outcome {
+        Err(Error::NotFound { .. }) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+/// Applies one op, in a call of its own.
+pub(super) async fn apply(engine: &Engine, op: &Op) -> Outcome {
+    send_one(engine, Mode::Each, op).await
+}
+
+/// Gives the error that applying an op would, and changes nothing.
+pub(super) async fn check(engine: &Engine, op: &Op) -> Result<()> {
+    send_one(engine, Mode::Check, op).await.map(drop)
+}
+
+async fn send_one(engine: &Engine, mode: Mode, op: &Op) -> Outcome {
+    let section = Section {
+        engine,
+        shard: engine.shards.keys.shard_of(&op.id),
+        ops: vec![op],
+    };
+    send(mode, &[section]).await?.swap_remove(0)
+}
+
+/// Gives each op's outcome, in order.
+pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Outcome>> {
+    // The first write through an engine may make the table. Where that takes further round trips, it
+    // is left to the script to ask, except that a sharded table must have its layout checked first.
+    let may_be_new = |Section { engine, .. }: &Section<'_>| {
+        !engine.is_verified()
+            && (engine.shards.is_sharded() || !directory::is_kept_by_client(&engine.shards))
+    };
+    let mut reply = Reply::NeedsDescriptions;
+    if !sections.iter().any(may_be_new) {
+        reply = Commit {
+            mode,
+            sections,
+            describes: false,
+        }
+        .send()
+        .await?;
+    }
+    if matches!(reply, Reply::NeedsDescriptions) {
+        reply = Box::pin(send_described(mode, sections)).await?;
+    }
+
+    let ops = || {
+        sections
+            .iter()
+            .flat_map(|section| section.ops.iter().map(|op| (section.engine, *op)))
+    };
+    let op_at = |at| {
+        ops()
+            .nth(at)
+            .ok_or_else(|| Error::server("a note on no write"))
+    };
+    let notes = match reply {
+        Reply::Notes(notes) => notes,
+        Reply::OtherLayout(at, stored) => return Err(op_at(at)?.0.shards.mismatch(&stored)),
+        Reply::NeedsDescriptions => {
+            return Err(Error::server(
+                "the write script asked for what it was given",
+            ));
+        }
+    };
+    let mut outcomes: Vec<Outcome> = ops().map(|_| Ok(Vec::new())).collect();
+    for (at, note) in notes {
+        let (engine, op) = op_at(at)?;
+        match (replaced_id(engine, op, note), &mut outcomes[at]) {
+            (Ok(id), Ok(removed)) => removed.push(id),
+            (Ok(_), Err(_)) => {}
+            (Err(error), outcome) => *outcome = Err(error),
+        }
+    }
+    if mode != Mode::Check && outcomes.iter().all(Result::is_ok) {
+        sections
+            .iter()
+            .for_each(|section| section.engine.set_verified());
+    }
+    Ok(outcomes)
+}
+
+/// Sends a call that can make a table.
+async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Reply> {
+    let mut making = Vec::new();
+    for section @ Section { engine, .. } in sections {
+        if section.stores() && mode != Mode::Check {
+            announce(engine).await?;
+            making.push(engine);
+        } else {
+            engine.verify_shards().await?;
+        }
+    }
+    let reply = Commit {
+        mode,
+        sections,
+        describes: true,
+    }
+    .send()
+    .await?;
+    for engine in making {
+        // A listing or a `clear` may have found the table empty in between, and undone it. The write is
+        // done, whatever becomes of this.
+        _ = announce(engine).await;
+    }
+    Ok(reply)
+}
+
+/// Stores what makes a table known, where the write script cannot reach it.
+async fn announce(engine: &Engine) -> Result<()> {
+    match engine.shards.is_sharded() {
+        true => Register::indexes_of(engine.schema)
+            .send(&engine.shards, 0)
+            .await
+            .map(drop),
+        false => directory::list(&engine.shards).await,
+    }
+}
+
+/// The id of the record that a note says was replaced, or else the refusal that it stands for.
+fn replaced_id(engine: &Engine, op: &Op, note: Note) -> Result<String> {
+    let schema = engine.schema;
+    let (model, id) = (schema.name(), op.id.clone());
+    let too_large = |unit, size, limit| Error::TooLarge {
+        what: format!("a transaction, in {unit} that its records have already,"),
+        size,
+        limit,
+    };
+    Err(match note {
+        Note::Removed(id) => return Ok(id),
+        Note::Exists => Error::Exists { model, id },
+        Note::Missing => Error::NotFound { model, id },
+        Note::Conflict => Error::Conflict { model, id },
+        Note::WrongType => schema.not_a_hash(&id),
+        Note::Taken { label, holder } => Error::Unique {
+            model,
+            id,
+            field: schema.index_name(label.as_bytes()),
+            holder,
+        },
+        Note::NotReady { label } => schema.not_ready(label.as_bytes()),
+        Note::LacksConstraint(name) => Error::Mismatch {
+            name: model,
+            reason: format!(
+                "the table keeps `{name}` unique, this program does not, and writing {id:?} could break that; \
+                 declare the constraint, or remove it with `drop_index`"
+            ),
+        },
+        Note::ManyBytes(size) => too_large("bytes of the index entries", size, limits::RECORD),
+        Note::ManyEntries(size) => {
+            too_large("the index entries", size, limits::TRANSACTION_OLD_ENTRIES)
+        }
+    })
+}

@@ -1,0 +1,50 @@
+//! What all handles of one table share, so that their concurrent writes can share script calls.
+
+use std::sync::Arc;
+
+use tracing::instrument::Instrumented;
+
+use super::bulk::apply_each;
+use super::op::{Kind, Op};
+use super::retry::Turns;
+use super::send::{self, Outcome};
+use crate::Db;
+use crate::common::batch::Batcher;
+use crate::model::schema::model::Model;
+use crate::model::store::engine::Engine;
+
+/// The state of one model's table in one scope of a `Db`.
+pub(crate) struct Shared {
+    pub(crate) engine: Engine,
+    /// There is one for a `Db` with all its clones and scopes, so it also tells connections apart.
+    pub(crate) turns: Arc<Turns>,
+    batcher: Batcher<Op, Vec<String>>,
+}
+
+impl Shared {
+    pub(crate) fn of<M: Model>(db: &Db) -> Arc<Self> {
+        db.handle_state::<M, _>("", || Self {
+            engine: Engine::new::<M>(db, M::__schema()),
+            turns: db.state(),
+            batcher: Batcher::default(),
+        })
+    }
+
+    /// Runs `future` in the span of a call on this table.
+    pub(crate) fn traced<F: Future>(&self, call: &'static str, future: F) -> Instrumented<F> {
+        self.engine.shards.traced(call, future)
+    }
+
+    /// Applies one op. It succeeds or fails by itself, whichever others it is sent with.
+    pub(crate) async fn submit(self: &Arc<Self>, op: Op) -> Outcome {
+        let caller = self.batcher.enter();
+        // A replace removes records that the other ops of a batch may have been checked against.
+        if !caller.is_in_crowd() || op.kind == Kind::Replace {
+            return send::apply(&self.engine, &op).await;
+        }
+        let (shared, shards) = (self.clone(), &self.engine.shards);
+        let key = shards.keys.key(shards.keys.shard_of(&op.id), "");
+        let send = move |ops| async move { apply_each(&shared.engine, ops).await };
+        caller.share(shards.redis()?, &key, op, send).await
+    }
+}

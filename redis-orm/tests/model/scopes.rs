@@ -1,0 +1,105 @@
+//! Clearing a scope that is in use.
+
+use redis_orm::Error;
+use redis_orm::prelude::*;
+use testkit::Bed;
+
+use crate::fixtures::*;
+
+#[model(shards = 4)]
+struct Hit {
+    id: u64,
+}
+
+#[tokio::test]
+async fn a_write_that_races_with_clear_is_whole_or_gone() {
+    let race = Race::new().await;
+    let scopes = [race.theirs.scope("a"), race.theirs.scope("a").scope("b")];
+    for scope in &scopes {
+        fill(&scope.table(), (0..1500).map(user)).await;
+        fill(&scope.table(), (0..50).map(|id| Hit { id })).await;
+    }
+    let mut next = 1500;
+    let write = async || {
+        for scope in &scopes {
+            scope.table().create(user(next)).await.unwrap();
+            scope.table().create(Hit { id: next }).await.unwrap();
+            let users = scope.table::<User>();
+            let old = users.find(User::ID.lt(1500)).limit(1).ids().await.unwrap();
+            for id in old {
+                assert!(
+                    users.exists(id).await.unwrap(),
+                    "an entry outlived its record"
+                );
+            }
+        }
+        next += 1;
+    };
+    race.run(write, race.ours.scope("a").clear()).await.unwrap();
+    for scope in &scopes {
+        let users = scope.table::<User>();
+        let found = users.get_many(0..next).await.unwrap();
+        let ids = Vec::from_iter(found.iter().flatten().map(|user| user.id));
+        assert!(!ids.is_empty() && ids[0] >= 1500, "{ids:?}");
+        assert_eq!(users.all().ids().await.unwrap(), ids);
+        for id in ids {
+            refused!(
+                users.create(User { id: 0, ..user(id) }).await,
+                Error::Unique { .. }
+            );
+        }
+        assert_clean(&users).await;
+        assert_clean(&scope.table::<Hit>()).await;
+        let listed = scope.tables().await.unwrap();
+        let counts = Vec::from_iter(listed.iter().map(|table| table.records));
+        let hits = scope.table::<Hit>().count().await.unwrap();
+        assert_eq!(counts, [hits, users.count().await.unwrap()]);
+    }
+}
+
+#[tokio::test]
+async fn clear_leaves_nothing_of_migrated_sharded_and_expired_tables() {
+    let bed = Bed::new().await;
+    for scope in [bed.db.scope("a"), bed.db.scope("a").scope("b:{c}")] {
+        let users = scope.table::<User>();
+        users.migrate().await.unwrap();
+        users.create(user(0)).await.unwrap();
+        users.with_ttl(MOMENT).create(user(1)).await.unwrap();
+        fill(&scope.table(), (0..20).map(|id| Hit { id })).await;
+        scope.table::<Task>().migrate().await.unwrap();
+        gone(&bed.db, &users.key(1)).await;
+    }
+    let keys = bed.keys().len();
+    assert_eq!(bed.db.scope("a").clear().await.unwrap(), keys);
+    assert_eq!(bed.keys(), [""; 0]);
+}
+
+#[tokio::test]
+async fn clear_removes_the_runs_of_nested_scopes_before_any_record() {
+    struct Idle;
+    impl Job for Idle {
+        type Output = ();
+
+        async fn perform(self, _: &JobContext) -> JobResult {
+            Ok(())
+        }
+    }
+    workflow! {
+        Chore();
+        run Idle;
+    }
+    let race = Race::new().await;
+    let (top, nested) = (race.theirs.scope("a"), race.theirs.scope("a").scope("w"));
+    let users = top.table::<User>();
+    fill(&users, (0..9).map(user)).await;
+    let run = nested.start(Chore {}).await.unwrap();
+    let rates = nested.value_cache::<u8, u8>("rates", HOUR);
+    let rate = async { Ok::<_, std::io::Error>(1) };
+    rates.get_with(1, rate).await.unwrap();
+    let watch = async || {
+        let has_records = users.count().await.unwrap() == 9;
+        assert!(has_records || run.status().await.is_err());
+    };
+    race.run(watch, race.ours.scope("a").clear()).await.unwrap();
+    assert_eq!(race.theirs.scopes().await.unwrap(), [""; 0]);
+}
