@@ -44,7 +44,6 @@ pub use api::{
     Cache, Cached, EntryInfo, EntryState, Guard, KeyArg, ListOrigin, Listed, Origin, Serial,
     StoredCache, ValueCache, ValueKeyArg, WriteOrigin,
 };
-#[allow(unused_imports, reason = "`Db::clear` is about to call it")]
 pub(crate) use engine::clear::clear_keys;
 pub use engine::stats::CacheStats;
 
