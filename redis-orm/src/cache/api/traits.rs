@@ -3,6 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::KeyPart;
+use crate::base::sealed::Seal;
 use crate::cache::schema::{Codec, Schema};
 
 /// How many `load`s the default `load_many` runs at once.
@@ -10,10 +11,6 @@ const LOADS_AT_ONCE: usize = 16;
 
 /// Seals [`Cached`] and [`Listed`]: only `#[cached]` implements it.
 pub trait Declared {}
-
-mod sealed {
-    pub trait Integer {}
-}
 
 /// A type that is kept in a [`Cache`](crate::Cache). `#[cached]` implements it.
 #[diagnostic::on_unimplemented(
@@ -59,14 +56,17 @@ pub trait Listed: Cached<Key: Ord> {
     message = "`next_id` needs a key that is an integer, not a `{Self}`",
     label = "this cache's elements are not numbered"
 )]
-pub trait Serial: sealed::Integer + TryFrom<i64> {}
+pub trait Serial: TryFrom<i64> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+}
 
 macro_rules! serial {
     ($($integer:ty),*) => {$(
-        impl sealed::Integer for $integer {}
-
         #[diagnostic::do_not_recommend]
-        impl Serial for $integer {}
+        impl Serial for $integer {
+            const SEAL: Seal = Seal;
+        }
     )*};
 }
 serial!(
