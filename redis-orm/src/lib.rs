@@ -25,7 +25,7 @@ mod db;
 pub mod model;
 mod scope;
 mod value;
-mod workflow;
+pub mod workflow;
 
 pub use base::error::{Cause, Error, Result};
 pub use base::page::{Cursor, Page};

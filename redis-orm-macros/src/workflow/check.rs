@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use convert_case::{Boundary, Case, Casing};
 use proc_macro2::Span;
 use quote::ToTokens;
 use syn::ext::IdentExt;
@@ -105,19 +106,14 @@ fn node(mut statement: Statement, defaults: &JobOptions, errors: &mut Errors) ->
     }
 }
 
-/// `UpdateUser` and `update_user` as `UPDATE_USER`.
-fn shout(name: &str) -> String {
-    let (letters, mut shouted): (Vec<char>, _) = (name.chars().collect(), String::new());
-    for (at, letter) in letters.iter().enumerate() {
-        let next_is_lower = letters.get(at + 1).is_some_and(|next| next.is_lowercase());
-        let starts_word =
-            |before: &char| *before != '_' && (!before.is_uppercase() || next_is_lower);
-        if letter.is_uppercase() && letters[..at].last().is_some_and(starts_word) {
-            shouted.push('_');
-        }
-        shouted.extend(letter.to_uppercase());
-    }
-    shouted
+/// `UpdateUser` and `update_user` as `UPDATE_USER`. Every underscore is kept, so `_a` and `a` differ.
+fn constant_name(job: &str) -> String {
+    let boundaries = [
+        Boundary::LowerUpper,
+        Boundary::DigitUpper,
+        Boundary::Acronym,
+    ];
+    job.set_boundaries(&boundaries).to_case(Case::Constant)
 }
 
 fn text(path: &Path) -> String {
@@ -146,7 +142,7 @@ impl Graph {
             ..
         } in &mut self.nodes
         {
-            let (name, shouted) = (statement.name(), shout(&statement.name()));
+            let (name, shouted) = (statement.name(), constant_name(&statement.name()));
             let problem = if !variables.insert(name.clone()) {
                 format!("the name `{name}` is used twice")
             } else if constants.contains(&shouted) {

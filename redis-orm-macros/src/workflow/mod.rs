@@ -43,6 +43,29 @@ mod tests {
     }
 
     #[test]
+    fn a_job_s_constant_is_its_name_in_capitals() {
+        for (job, constant) in [
+            ("UpdateUser", "UPDATE_USER"),
+            ("update_user", "UPDATE_USER"),
+            ("HTTPServer", "HTTP_SERVER"),
+            ("Sha256Sum", "SHA256_SUM"),
+            ("S3Upload", "S3_UPLOAD"),
+            ("Upload2S3", "UPLOAD2_S3"),
+            ("SendB2B", "SEND_B2_B"),
+            ("ToV2", "TO_V2"),
+            ("_quiet__one_", "_QUIET__ONE_"),
+            ("größeÄndern", "GRÖSSE_ÄNDERN"),
+        ] {
+            let code = super::expand(format!("run {job};").parse().unwrap());
+            assert!(
+                code.to_string()
+                    .contains(&format!("pub const {constant} :")),
+                "{job}"
+            );
+        }
+    }
+
+    #[test]
     fn a_graph_past_the_limits_is_refused() {
         assert!(!expansion(500, 1).contains("compile_error"));
         assert!(expansion(501, 1).contains("at most 500 jobs"));

@@ -21,12 +21,12 @@ mod task;
 mod topology;
 
 pub use client::{Capability, Connection};
-pub(crate) use client::{Cursor, Event, Redis, ScriptCall, SharedCall, parse};
+pub(crate) use client::{Cursor, Event, Listener, Redis, ScriptCall, SharedCall, parse};
 pub use config::Credentials;
 #[cfg(all(feature = "temporary", unix))]
 pub(crate) use config::temporary;
 pub(crate) use config::{Config, Login};
 pub(crate) use link::Observer;
 pub use link::{Eviction, ServerInfo};
-pub(crate) use request::{Access, Lifetime, Request, Script, script};
+pub(crate) use request::{Lifetime, Request, Script, script};
 pub(crate) use task::Heartbeat;

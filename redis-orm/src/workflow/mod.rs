@@ -1,44 +1,60 @@
 //! Durable job graphs.
 //!
-//! `declare` is what `workflow!` expands to, `store` holds the keys and the scripts, `start`, `run`,
-//! `list` and `catalogue` are the client's calls, and `worker` runs the jobs.
+//! A [`Job`] is a struct whose fields are its parameters, and [`workflow!`](macro@crate::workflow) wires jobs into
+//! a graph. [`Db::start`](crate::Db::start) stores a [`Run`] of it, and a [`Worker`] in any process runs its jobs.
+//!
+//! ```no_run
+//! use redis_orm::prelude::*;
+//!
+//! struct Double(u32);
+//!
+//! impl Job for Double {
+//!     type Output = u32;
+//!
+//!     async fn perform(self, _: &JobContext) -> JobResult<u32> {
+//!         Ok(self.0 * 2)
+//!     }
+//! }
+//!
+//! workflow! {
+//!     Quadruple(n: u32);
+//!     run Double(n) as twice;
+//!     run Double(twice) as result after twice;
+//! }
+//!
+//! # async fn example(db: Db) -> redis_orm::Result<()> {
+//! let run = db.start(Quadruple { n: 10 }).await?;
+//! Worker::new(&db).register::<Quadruple>(()).run_until_idle().await?;
+//! assert_eq!(run.output(Quadruple::RESULT).await?, Some(40));
+//! # Ok(()) }
+//! ```
+//!
+//! | to | use |
+//! | --- | --- |
+//! | write a job | [`Job`], [`JobContext`], [`fatal`], [`retry_after`] |
+//! | follow, stop or resume a run | [`Run`], [`Monitor`] |
+//! | list and count runs | [`Runs`] |
+//! | run jobs | [`Worker`] |
+//! | build a tool that lacks the workflows' types | [`Workflows`], [`WorkflowGraph`] |
 
-mod catalogue;
-mod clear;
-mod context;
-mod declare;
-mod graph;
-mod host;
-mod id;
-mod items;
-mod job;
-mod limits;
-mod list;
-mod monitor;
-mod output;
-mod payload;
-mod plan;
-mod record;
-mod run;
-mod start;
+// Imports point only down: `client` and `worker` use `store`, which uses `define`, which uses `types`.
+mod client;
+mod define;
 mod store;
+mod types;
 mod worker;
 
-pub use catalogue::{QueueDepth, RunCounts, WorkerInfo, WorkflowInfo, Workflows};
-pub(crate) use clear::clear;
-pub use context::JobContext;
-pub use declare::{StateOf, Workflow};
-pub use graph::{GraphJob, GraphLink, JobKind, JobPhase, WorkflowGraph};
-pub use id::RunId;
-pub use items::{ItemMonitor, Occurrence};
-pub use job::{Job, JobError, JobFailure, JobResult, fatal, retry_after};
-pub use list::Runs;
-pub use monitor::{
-    AttemptError, JobMonitor, JobState, Monitor, Progress, RunLink, RunStatus, RunSummary,
+pub(crate) use client::clear;
+pub use client::{Run, Runs, Untyped, Workflows};
+pub use define::{
+    Job, JobContext, JobError, JobFailure, JobOutput, JobResult, Payload, StateOf, Workflow, fatal,
+    retry_after,
 };
-pub use output::JobOutput;
-pub use payload::Payload;
-pub use run::{Run, Untyped};
+pub use types::{
+    AttemptError, GraphJob, GraphLink, ItemMonitor, JobKind, JobMonitor, JobPhase, JobState,
+    Monitor, Occurrence, Progress, QueueDepth, RunCounts, RunId, RunLink, RunStatus, RunSummary,
+    WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
+};
 pub use worker::Worker;
 
 pub(crate) mod prelude {
@@ -49,9 +65,9 @@ pub(crate) mod prelude {
 }
 
 pub(crate) mod private {
-    pub use super::declare::{
-        Arguments, Declaration, Input, InputWriter, NoItemEquality, Runnable, Step, Values,
+    pub use super::define::{
+        Arguments, Declaration, DeclaredState, DeclaredWorkflow, Each, Fallible, Input,
+        InputWriter, Maybe, NoItemEquality, Runnable, Values, Work, blank_graph, blank_job,
+        graph_link,
     };
-    pub use super::graph::{blank_graph, blank_job, graph_link};
-    pub use super::output::{Each, Fallible, Maybe};
 }

@@ -360,7 +360,7 @@ async fn a_monitor_prints_quotes_and_escapes_control_characters() {
     let run = bed.db.start(Complaint { text }).await.unwrap();
     drain(Worker::new(&bed.db).register::<Complaint>(())).await;
     let shown = run.monitor().await.unwrap().to_string();
-    let expected = r#"can't reach "bob" in C:\ हिंदी\n\u{1b}\u{202e}"#;
+    let expected = r#"can't reach "bob" in C:\ हिंदी\n\u001b\u202e"#;
     assert_eq!(shown.matches(expected).count(), 2, "{shown}");
 }
 

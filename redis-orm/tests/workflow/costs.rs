@@ -102,3 +102,67 @@ async fn dealing_items_does_not_read_their_list_again() {
     assert_eq!(log.iter().filter(reads_input).count(), 1);
     finished(&run).await;
 }
+
+#[tokio::test]
+async fn each_call_takes_a_fixed_number_of_round_trips() {
+    let server = Server::start();
+    let (proxy, stage) = (Proxy::to(&server), Stage::default());
+    let (db, direct) = (proxy.connect().await, server.connect().await);
+    let mut counts = Vec::new();
+    // The first pass loads the scripts and the graph.
+    for pass in 0..2 {
+        counts.clear();
+        let mut before = proxy.round_trips();
+        let mut count = |call| {
+            counts.push((
+                call,
+                proxy.round_trips() - std::mem::replace(&mut before, proxy.round_trips()),
+            ))
+        };
+        let run = db.start(Diamond { n: 1 }).await.unwrap();
+        count("start");
+        db.start_once(pass, Diamond { n: 1 }).await.unwrap();
+        count("start_once");
+        db.start_many((0..50).map(|n| Diamond { n })).await.unwrap();
+        count("start_many");
+        run.stop().await.unwrap();
+        count("stop");
+        run.resume().await.unwrap();
+        count("resume");
+        stage.drain::<Diamond>(&direct).await;
+        db.run::<Diamond>(run.id()).await.unwrap();
+        count("run");
+        run.status().await.unwrap();
+        count("status");
+        run.monitor().await.unwrap();
+        count("monitor");
+        run.output(Diamond::LAST).await.unwrap();
+        count("output");
+        run.delete().await.unwrap();
+        count("delete");
+    }
+    assert!(counts.iter().all(|(_, trips)| *trips == 1), "{counts:?}");
+}
+
+#[tokio::test]
+async fn a_worker_records_and_claims_in_batches_and_is_quiet_when_idle() {
+    let server = Server::start();
+    let (db, stage) = (server.connect().await, Stage::default());
+    let scripts = || server.sent("evalsha");
+    db.start_many((0..10_000).map(|n| One { n })).await.unwrap();
+    let before = scripts();
+    let worker = serve(stage.worker::<One>(&db).concurrency(100));
+    stage.began("only", 10_000).await;
+    assert!(scripts() - before < 5000, "{} calls", scripts() - before);
+    finished_runs(&db, 10_000).await;
+
+    // Only the passing of time can show that nothing happens in it.
+    let (before, started) = (scripts(), std::time::Instant::now());
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert!(
+        scripts() - before <= 20 * (1 + started.elapsed().as_secs() as usize),
+        "{} calls",
+        scripts() - before
+    );
+    worker.shut_down().await;
+}

@@ -10,8 +10,13 @@ use crate::support::*;
 
 pub const LEASE: Duration = Duration::from_millis(300);
 
-/// Long enough to outlast a stall, and so how long a new worker waits before it takes jobs over.
-const SUCCESSOR_LEASE: Duration = Duration::from_secs(3);
+/// A worker whose own lease outlasts a stall of the machine. It takes jobs over soon after it starts,
+/// since it waits no longer for that than its `Db`'s time-out.
+async fn successor(bed: &Bed, stage: &Stage) -> Worker {
+    let db = bed.builder().timeout(Duration::from_millis(500));
+    let worker = stage.worker::<One>(&db.connect().await.unwrap());
+    worker.lease(Duration::from_secs(3))
+}
 
 /// In a child process, serves the parent's runs for ever.
 async fn serve_if_child(prepare: impl FnOnce(&Stage)) {
@@ -44,8 +49,8 @@ async fn w4_a_killed_workers_job_is_taken_over_by_one_on_the_same_host() {
     let survivor = serve(stage.worker::<One>(&bed.db).lease(LEASE));
     let workers = async || bed.db.workflows().workers().await.unwrap();
     eventually(
-        "both are listed",
-        async || matches!(&workers().await[..], [a, b] if a.host == b.host),
+        "both are listed, and one has the job",
+        async || matches!(&workers().await[..], [a, b] if a.host == b.host && a.running + b.running == 1),
     )
     .await;
     child.kill();
@@ -87,7 +92,7 @@ async fn w6_a_frozen_worker_can_record_neither_progress_nor_a_result() {
     child.freeze();
     // The second claim is still running when the first comes back, so only the token tells them apart.
     let gate = stage.gate("only");
-    let successor = serve(stage.worker::<One>(&db).lease(SUCCESSOR_LEASE));
+    let successor = serve(successor(&bed, &stage).await);
     stage.began("only", 1).await;
     child.thaw();
     assert_eq!(child.expect("progress:").await, "false");
@@ -183,8 +188,7 @@ async fn w13_a_killed_job_resumes_at_its_item() {
     child.expect("hanging").await;
     child.kill();
     let seen = process_orders(&stage, None);
-    let successor = stage.worker::<One>(&bed.db).lease(SUCCESSOR_LEASE);
-    drain(successor.skip_delays()).await;
+    drain(successor(&bed, &stage).await.skip_delays()).await;
     assert!(seen.lock().unwrap().iter().copied().eq(600..1000));
     let job = &finished(&run).await.jobs[0];
     assert_eq!(

@@ -13,10 +13,6 @@ workflow! {
     run Act(s.clone(), "second", 0) as second after first;
 }
 
-async fn one_partition(server: &Server) -> Db {
-    server.builder().run_partitions(1).connect().await.unwrap()
-}
-
 fn key_of<W>(run: &Run<W>) -> String {
     format!("orm:{{w:0}}:run:{}", run.id())
 }

@@ -53,7 +53,7 @@ async fn a_job_that_must_run_alone_does_not_stall_a_worker_that_cannot_empty() {
     let worker = stage.worker::<One>(&db).register::<Suspect>(stage.clone());
     let worker = worker.register::<Fan>(stage.clone());
     let worker = worker.queues(["high", "default"]);
-    let serving = serve(worker.lease(Duration::from_secs(3)));
+    let serving = serve(worker.lease(Duration::from_secs(1)));
     stage.began("only", 1).await;
 
     // As a second takeover leaves it.

@@ -1,4 +1,4 @@
-//! Servers of each test's own, which restart, fill up, lose replies and move slots.
+//! Servers of each test's own, which restart, fill up and lose replies.
 
 use std::time::Duration;
 
@@ -8,14 +8,6 @@ use serde_json::value::to_raw_value;
 use testkit::{Proxy, Server, eventually};
 
 use crate::support::*;
-
-async fn finished_runs(db: &Db, runs: u64) {
-    let finished = db.workflows().runs().status(RunStatus::Finished);
-    eventually("every run finishes", async || {
-        finished.count().await.is_ok_and(|count| count == runs)
-    })
-    .await;
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn w10_busy_workers_outlive_a_restart_and_spend_no_attempts() {
@@ -223,124 +215,6 @@ async fn a_worker_and_a_client_go_on_after_the_server_loses_everything() {
 }
 
 #[tokio::test]
-async fn each_call_takes_a_fixed_number_of_round_trips() {
-    let server = Server::start();
-    let (proxy, stage) = (Proxy::to(&server), Stage::default());
-    let (db, direct) = (proxy.connect().await, server.connect().await);
-    let mut counts = Vec::new();
-    // The first pass loads the scripts and the graph.
-    for pass in 0..2 {
-        counts.clear();
-        let mut before = proxy.round_trips();
-        let mut count = |call| {
-            counts.push((
-                call,
-                proxy.round_trips() - std::mem::replace(&mut before, proxy.round_trips()),
-            ))
-        };
-        let run = db.start(Diamond { n: 1 }).await.unwrap();
-        count("start");
-        db.start_once(pass, Diamond { n: 1 }).await.unwrap();
-        count("start_once");
-        db.start_many((0..50).map(|n| Diamond { n })).await.unwrap();
-        count("start_many");
-        run.stop().await.unwrap();
-        count("stop");
-        run.resume().await.unwrap();
-        count("resume");
-        stage.drain::<Diamond>(&direct).await;
-        db.run::<Diamond>(run.id()).await.unwrap();
-        count("run");
-        run.status().await.unwrap();
-        count("status");
-        run.monitor().await.unwrap();
-        count("monitor");
-        run.output(Diamond::LAST).await.unwrap();
-        count("output");
-        run.delete().await.unwrap();
-        count("delete");
-    }
-    assert!(counts.iter().all(|(_, trips)| *trips == 1), "{counts:?}");
-}
-
-#[tokio::test]
-async fn a_worker_records_and_claims_in_batches_and_is_quiet_when_idle() {
-    let server = Server::start();
-    let (db, stage) = (server.connect().await, Stage::default());
-    let scripts = || server.sent("evalsha");
-    db.start_many((0..10_000).map(|n| One { n })).await.unwrap();
-    let before = scripts();
-    let worker = serve(stage.worker::<One>(&db).concurrency(100));
-    stage.began("only", 10_000).await;
-    assert!(scripts() - before < 5000, "{} calls", scripts() - before);
-    finished_runs(&db, 10_000).await;
-
-    // Only the passing of time can show that nothing happens in it.
-    let (before, started) = (scripts(), std::time::Instant::now());
-    tokio::time::sleep(Duration::from_secs(1)).await;
-    assert!(
-        scripts() - before <= 20 * (1 + started.elapsed().as_secs() as usize),
-        "{} calls",
-        scripts() - before
-    );
-    worker.shut_down().await;
-}
-
-#[cfg(feature = "cluster")]
-#[tokio::test(flavor = "multi_thread")]
-async fn runs_spread_over_a_cluster_and_outlive_slot_moves_and_a_fail_over() {
-    let (mut cluster, stage) = (testkit::Cluster::for_faults(), Stage::default());
-    let urls = cluster.urls();
-    let db = Db::builder(&urls[0])
-        .seeds(&urls[1..])
-        .connect()
-        .await
-        .unwrap();
-    db.start_many((0..1600).map(|n| Diamond { n }))
-        .await
-        .unwrap();
-    for primary in cluster.primaries() {
-        assert!(cluster.servers[primary].keys("*:run:*").len() >= 100);
-    }
-    let gate = stage.gate("last");
-    let worker = serve(
-        stage
-            .worker::<Diamond>(&db)
-            .concurrency(50)
-            .lease(Duration::from_secs(1)),
-    );
-    stage.began("left", 1).await;
-    for partition in 0..3 {
-        cluster.move_slot(&format!("orm:{{w:{partition}}}"), || {});
-    }
-    stage.began("last", 50).await;
-    cluster.settle();
-    let doomed = cluster.owner("orm:{w:0}");
-    gate.open();
-    cluster.kill_primary(doomed);
-    finished_runs(&db, 1600).await;
-    worker.shut_down().await;
-}
-
-#[cfg(feature = "sentinel")]
-#[tokio::test(flavor = "multi_thread")]
-async fn a_worker_follows_a_sentinel_fail_over() {
-    let (mut sentinels, stage) = (testkit::Sentinels::start(), Stage::default());
-    let db = sentinels.builder().connect().await.unwrap();
-    let gate = stage.gate("last");
-    db.start_many((0..200).map(|n| Diamond { n }))
-        .await
-        .unwrap();
-    let worker = serve(stage.worker::<Diamond>(&db).lease(Duration::from_secs(1)));
-    stage.began("last", 10).await;
-    sentinels.settle();
-    gate.open();
-    sentinels.kill_primary();
-    finished_runs(&db, 200).await;
-    worker.shut_down().await;
-}
-
-#[tokio::test]
 async fn a_user_who_may_not_publish_or_subscribe_still_finishes_runs() {
     let (server, stage) = (Server::start(), Stage::default());
     server.run::<()>(&[
@@ -368,7 +242,24 @@ async fn a_user_who_may_not_publish_or_subscribe_still_finishes_runs() {
         !db.workflows().workers().await.unwrap().is_empty()
     })
     .await;
-    finished(&db.start(Diamond { n: 1 }).await.unwrap()).await;
+    // A short time-out makes `wait` look more often.
+    let hasty = server
+        .builder()
+        .login("mute", "secret")
+        .timeout(Duration::from_millis(600));
+    let run = db.prepare(Diamond { n: 1 }).await.unwrap();
+    let awaited = hasty
+        .connect()
+        .await
+        .unwrap()
+        .run::<Diamond>(run.id())
+        .await
+        .unwrap();
+    let writes = server.sent("hset");
+    tokio::join!(finished(&awaited), async {
+        eventually("it is watched", async || server.sent("hset") > writes).await;
+        run.start().await.unwrap();
+    });
     worker.shut_down().await;
 }
 

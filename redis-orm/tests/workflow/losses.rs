@@ -23,10 +23,6 @@ fn fail_over(server: &Server) {
     server.run::<()>(&["SWAPDB", "0", "1"]);
 }
 
-async fn one_partition(server: &Server) -> Db {
-    server.builder().run_partitions(1).connect().await.unwrap()
-}
-
 #[tokio::test]
 async fn a_job_whose_result_is_lost_runs_again_when_its_neighbour_ends_their_lease() {
     let (server, stage) = (Server::start(), Stage::default());
@@ -53,7 +49,7 @@ async fn a_job_whose_result_is_lost_runs_again_when_its_neighbour_ends_their_lea
 workflow! {
     /// Each item takes a call of its own to store.
     Bulky with s: Stage;
-    #[job(retries = 0, timeout = "4s")]
+    #[job(retries = 0)]
     run Act(s.clone(), "item", text.len() as u64) as items for text in vec!["x".repeat(600_000); 6];
 }
 
@@ -70,8 +66,6 @@ async fn lose_items_up_to(last_lost: &'static str) {
     let worker = serve(stage.worker::<Bulky>(&faulty).lease(LONG_LEASE));
     eventually("the first item is stored", async || proxy.is_stalled()).await;
     replicate(&server);
-    // Storing them all takes longer than an item's time-out.
-    tokio::time::sleep(Duration::from_millis(4100)).await;
     proxy.stall_when(stored(last_lost));
     eventually("more items are stored", async || proxy.is_stalled()).await;
     fail_over(&server);
@@ -87,6 +81,27 @@ async fn lose_items_up_to(last_lost: &'static str) {
 async fn a_fan_out_that_loses_some_items_stores_them_again() {
     // The loss comes between two calls that store items, or after the last.
     tokio::join!(lose_items_up_to("v2"), lose_items_up_to("v5"));
+}
+
+#[tokio::test]
+async fn storing_items_does_not_count_towards_a_time_out() {
+    workflow! {
+        Brisk with s: Stage;
+        #[job(retries = 20, timeout = "300ms")]
+        run Act(s.clone(), "item", n) as items for n in 0..3;
+    }
+    let (server, stage) = (Arc::new(Server::start()), Stage::default());
+    let (proxy, db) = (Proxy::to(&server), one_partition(&server).await);
+    let run = db.start(Brisk).await.unwrap();
+    let faulty = proxy.builder().timeout(PATIENCE).connect().await.unwrap();
+    let watched = server.clone();
+    proxy.stall_when(move || !watched.keys("*:items:*").is_empty());
+    let worker = serve(stage.worker::<Brisk>(&faulty).skip_delays());
+    eventually("the items are stored", async || proxy.is_stalled()).await;
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    proxy.heal();
+    assert_eq!(finished(&run).await.jobs[0].attempts, 1);
+    worker.shut_down().await;
 }
 
 #[tokio::test]
@@ -189,7 +204,7 @@ workflow! {
 
 #[tokio::test]
 async fn waiting_to_store_progress_does_not_count_towards_a_time_out() {
-    for tracks in [true, false] {
+    let cut_off = async |tracks: bool| {
         let (server, stage) = (Server::start(), Stage::default());
         let (proxy, db) = (Arc::new(Proxy::to(&server)), server.connect().await);
         let faulty = proxy.clone();
@@ -212,7 +227,8 @@ async fn waiting_to_store_progress_does_not_count_towards_a_time_out() {
         let run = db.start(Persistent).await.unwrap();
         stage.drain::<Persistent>(&proxy.connect().await).await;
         finished(&run).await;
-    }
+    };
+    tokio::join!(cut_off(true), cut_off(false));
 }
 
 workflow! {

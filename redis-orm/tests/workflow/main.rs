@@ -16,6 +16,9 @@ mod random;
 mod runs;
 mod signals;
 mod support;
+mod times;
 mod tools;
+#[cfg(any(feature = "cluster", feature = "sentinel"))]
+mod topologies;
 mod tracking;
 mod workers;

@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use redis_orm::__private::Equality;
-use redis_orm::__private::workflow::{Arguments, Declaration, InputWriter, Runnable, Step, Values};
+use redis_orm::__private::workflow::{
+    Arguments, Declaration, DeclaredState, DeclaredWorkflow, InputWriter, Runnable, Values, Work,
+};
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
 use redis_orm::{GraphJob, JobKind, Result, StateOf};
@@ -48,6 +50,8 @@ fn random_graph(jobs: usize) -> Declaration {
     Declaration::new(graph, Vec::new(), false)
 }
 
+impl<const JOBS: usize> DeclaredWorkflow for Random<JOBS> {}
+
 impl<const JOBS: usize> Workflow for Random<JOBS> {
     fn __declaration() -> &'static Declaration {
         static GRAPHS: LazyLock<[Declaration; 4]> = LazyLock::new(|| SIZES.map(random_graph));
@@ -67,17 +71,19 @@ impl<const JOBS: usize> Workflow for Random<JOBS> {
 #[derive(Clone)]
 struct Journal(String, u64);
 
+impl<const JOBS: usize> DeclaredState<Random<JOBS>> for Journal {}
+
 impl<const JOBS: usize> StateOf<Random<JOBS>> for Journal {
-    fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Step<'a>> {
-        let note = || Note(self.clone()).step(Equality::UNKNOWN, arguments);
+    fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>> {
+        let note = || Note(self.clone()).work(Equality::UNKNOWN, arguments);
         match Random::<JOBS>::graph().jobs[job].kind {
-            JobKind::Single => note(),
             JobKind::Conditional => arguments.when(job.is_multiple_of(2), note),
             JobKind::FanOut => arguments.each(
                 |equality| arguments.items(0..ITEMS, equality),
                 |_| note(),
                 |_| Equality::UNKNOWN,
             ),
+            _ => note(),
         }
     }
 }

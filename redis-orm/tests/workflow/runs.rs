@@ -1,15 +1,14 @@
 //! Starting, stopping, listing, expiring and deleting runs.
 
-use std::collections::HashSet;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::{join_all, try_join_all};
-use futures_util::{StreamExt, TryStreamExt};
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use testkit::{Bed, eventually, within};
 
 use crate::support::*;
+use crate::times::Later;
 
 #[tokio::test]
 async fn w12_a_run_started_twice_runs_its_first_jobs_once() {
@@ -27,53 +26,6 @@ async fn w12_a_run_started_twice_runs_its_first_jobs_once() {
     stage.drain::<Diamond>(&bed.db).await;
     finished(&run).await;
     assert_eq!(stage.log().len(), 5);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn w12_twenty_thousand_runs_due_at_one_instant_all_run() {
-    let (bed, stage) = (Bed::new().await, Stage::default());
-    let due = SystemTime::now() + Duration::from_secs(1);
-    stage.on("only", move |_, _| {
-        Box::pin(async move { Ok((SystemTime::now() >= due).into()) })
-    });
-    let starts = futures_util::stream::iter(0..20_000).map(|n| bed.db.start_at(due, One { n }));
-    let runs: Vec<_> = starts.buffered(100).try_collect().await.unwrap();
-    drain(stage.worker::<One>(&bed.db).concurrency(100)).await;
-    assert_eq!(
-        stage
-            .log()
-            .iter()
-            .map(|entry| entry.2)
-            .collect::<HashSet<_>>()
-            .len(),
-        20_000
-    );
-    assert_eq!(stage.count("only"), 20_000);
-    assert_eq!(runs[0].output(One::ONLY).await.unwrap(), Some(1));
-}
-
-workflow! {
-    Later with s: Stage;
-    run Act(s.clone(), "first", 0) as first;
-    #[job(delay = "150ms")] run Act(s.clone(), "second", 0) as second after first;
-}
-
-#[tokio::test]
-async fn a_delay_counts_from_when_the_job_is_ready() {
-    let (bed, stage) = (Bed::new().await, Stage::default());
-    let worker = serve(stage.worker::<Later>(&bed.db));
-    let run = bed
-        .db
-        .start_at(SystemTime::now() + Duration::from_millis(200), Later)
-        .await
-        .unwrap();
-    let jobs = finished(&run).await.jobs;
-    let waited = jobs[1]
-        .started_at
-        .unwrap()
-        .duration_since(jobs[0].ended_at.unwrap());
-    assert!(waited.unwrap() >= Duration::from_millis(150));
-    worker.shut_down().await;
 }
 
 #[tokio::test]
@@ -130,10 +82,10 @@ async fn w9_stop_signals_running_jobs_and_starts_no_more() {
     let elsewhere = bed.connect().await.workflows().run(run.id()).await.unwrap();
     let (monitor, stopped) = tokio::join!(end(&run), elsewhere.stop());
     assert_eq!((monitor.status, stopped.unwrap()), (RunStatus::Stopped, ()));
-    let settled = async || {
+    let both_ended = async || {
         states(&run.monitor().await.unwrap())[..2] == [JobState::Pending, JobState::Succeeded]
     };
-    eventually("both jobs end", settled).await;
+    eventually("both jobs end", both_ended).await;
     worker.shut_down().await;
     gate.open();
     stage.drain::<Diamond>(&bed.db).await;
@@ -344,35 +296,4 @@ async fn a_prepared_run_that_is_stopped_and_resumed_is_prepared_again() {
     run.start().await.unwrap();
     stage.drain::<Diamond>(&bed.db).await;
     finished(&run).await;
-}
-
-#[tokio::test]
-async fn a_distant_time_is_kept_or_refused() {
-    let (bed, stage) = (Bed::new().await, Stage::default());
-    let years = |years: u64| Duration::from_secs(years * 365 * 24 * 3600);
-    let worker = serve(stage.worker::<One>(&bed.db));
-    for time in [UNIX_EPOCH + years(130), UNIX_EPOCH + years(8000)] {
-        let run = bed.db.start_at(time, One { n: 0 }).await.unwrap();
-        assert_eq!(run.monitor().await.unwrap().jobs[0].due_at, Some(time));
-    }
-    let refused = bed.db.start_at(UNIX_EPOCH + years(9000), One { n: 0 });
-    assert!(matches!(refused.await, Err(Error::Refused { .. })));
-    let run = bed.db.start_at(UNIX_EPOCH - years(1), One { n: 0 });
-    let run = run.await.unwrap();
-    finished(&run).await;
-    run.expire(years(200)).await.unwrap();
-    let expires_at = run.monitor().await.unwrap().expires_at;
-    assert!(expires_at > Some(SystemTime::now() + years(199)));
-    run.expire(Duration::MAX).await.unwrap();
-    finished(&run).await;
-    worker.shut_down().await;
-    assert_eq!(stage.count("only"), 1);
-}
-
-#[tokio::test]
-async fn a_start_at_a_past_time_does_not_shorten_a_delay() {
-    workflow! { Unhurried with s: Stage; #[job(delay = "1h")] run Act(s.clone(), "late", 0); }
-    let bed = Bed::new().await;
-    let run = bed.db.start_at(UNIX_EPOCH, Unhurried).await.unwrap();
-    assert!(run.monitor().await.unwrap().jobs[0].due_at > Some(SystemTime::now()));
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use redis_orm::prelude::*;
 use redis_orm::{Result, StateOf};
-use testkit::{Bed, eventually, within};
+use testkit::{Bed, Server, eventually, within};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
@@ -210,4 +210,18 @@ pub fn data_keys(bed: &Bed) -> Vec<String> {
     let mut keys = bed.keys();
     keys.retain(|key| !key.ends_with('}') && !key.contains("}:workers"));
     keys
+}
+
+/// Waits until this many runs have finished, through any outage.
+pub async fn finished_runs(db: &Db, runs: u64) {
+    let finished = db.workflows().runs().status(RunStatus::Finished);
+    eventually("every run finishes", async || {
+        finished.count().await.is_ok_and(|count| count == runs)
+    })
+    .await;
+}
+
+/// A `Db` whose runs all share their lanes, and so their script calls.
+pub async fn one_partition(server: &Server) -> Db {
+    server.builder().run_partitions(1).connect().await.unwrap()
 }

@@ -58,15 +58,7 @@ async fn a_worker_takes_no_more_jobs_than_it_can_start() {
         bed.db.start(One { n }).await.unwrap();
     }
     let tools = bed.db.workflows();
-    let busy = async || {
-        tools
-            .workers()
-            .await
-            .unwrap()
-            .first()
-            .is_some_and(|worker| worker.running == 7)
-    };
-    eventually("the worker is full", busy).await;
+    stage.began("only", 7).await;
     assert_eq!(
         (tools.queues().await.unwrap()[0].ready, stage.count("only")),
         (43, 7)
@@ -79,7 +71,7 @@ async fn a_worker_takes_no_more_jobs_than_it_can_start() {
 
 #[tokio::test]
 async fn w5_a_job_that_blocks_the_only_thread_keeps_its_lease() {
-    const LEASE: Duration = Duration::from_millis(600);
+    const LEASE: Duration = Duration::from_millis(300);
     let (bed, stage) = (Bed::new().await, Stage::default());
     let (servers, leases) = (bed.servers(), format!("{}:*:lane:h*", bed.prefix));
     let lease_end = move || {

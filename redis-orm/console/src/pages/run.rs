@@ -62,7 +62,7 @@ fn summary(run: &Monitor) -> Markup {
     let action = match run.status {
         RunStatus::Running => Some(("stop", "Stop")),
         RunStatus::Failed | RunStatus::Stopped => Some(("resume", "Resume")),
-        RunStatus::Prepared | RunStatus::Finished => None,
+        _ => None,
     };
     html! {
         div.toolbar {

@@ -4,7 +4,7 @@ mod script;
 
 use redis::{Arg, Cmd};
 
-pub(crate) use self::script::{Access, Script, script};
+pub(crate) use self::script::{Script, script};
 
 /// How long something that a request stores must last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

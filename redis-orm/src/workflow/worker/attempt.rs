@@ -1,41 +1,33 @@
-//! One attempt at one task, on the caller's runtime.
+//! One attempt at one task, on the caller's runtime, and the verdict on it.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
-use tokio::sync::OnceCell;
 
-use super::claim::{Claim, OUTAGE_PAUSE};
-use super::repertoire::Needs;
-use super::verdict::Verdict;
+use super::claim::Claim;
+use super::fan_outs::SharedValues;
+use super::matching::Needs;
 use crate::base::error::panic_message;
 use crate::base::token;
-use crate::workflow::declare::{Arguments, Step, Values};
-use crate::workflow::items::StoredJob;
-use crate::workflow::job::{Signal, describe};
-use crate::workflow::limits::millis;
-use crate::workflow::output::Outcome;
-use crate::workflow::record::{Field, damaged};
-use crate::workflow::store::STOCK;
-use crate::workflow::{JobContext, JobError, JobResult, fatal, limits};
+use crate::workflow::define::{
+    Arguments, Directive, JobContext, JobError, JobResult, Outcome, Values, Work, describe, fatal,
+};
+use crate::workflow::store::{Inlined, StoredJob, Verdict, damaged};
+use crate::workflow::types::limits;
+use crate::workflow::types::time::millis;
 use crate::{Error, Result};
 
-/// Where doubling stops, unless the first wait is longer.
-const LONGEST_BACKOFF: u64 = 3_600_000;
+/// How long a job waits to run again after a fault that was Redis's.
+const OUTAGE_DELAY_MS: u64 = 1000;
 
-/// What came with a claim.
-pub(super) enum Supplies {
-    /// The inputs and the outputs that the run's graph has the job use. The worker's code may use others.
-    Job(Field, Vec<Field>),
-    /// The item, and the values that all items of its fan-out share.
-    Item(Vec<u8>, Arc<OnceCell<Values>>),
-}
+/// The wait at which a retry's backoff stops doubling, unless its first wait is longer.
+const LONGEST_BACKOFF: u64 = 3_600_000;
 
 /// The verdict on a fault that is Redis's and not the job's.
 fn put_off(error: &JobError) -> Verdict {
-    Verdict::Later(millis(OUTAGE_PAUSE * 4), limits::clipped(describe(error)))
+    Verdict::Later(OUTAGE_DELAY_MS, limits::clipped(describe(error)))
 }
 
 /// The library's own error behind a job's, if there is one. A cache's origin is the user's code, so
@@ -46,10 +38,16 @@ fn library_error(error: &JobError) -> Option<&Error> {
 }
 
 impl Claim {
-    /// Runs the task. `began` is called once its values are at hand.
-    pub(super) async fn run(self: &Arc<Self>, supplies: Supplies, began: impl FnOnce()) -> Verdict {
+    /// Runs the task. An item comes with the `shared` values of its fan-out. `began` is called once the
+    /// task's values are at hand.
+    pub(super) async fn attempt(
+        self: &Arc<Self>,
+        inlined: Inlined,
+        shared: Option<SharedValues>,
+        began: impl FnOnce(),
+    ) -> Verdict {
         let cx = JobContext::new(self.clone());
-        let attempt = AssertUnwindSafe(self.attempt(supplies, &cx, began));
+        let attempt = AssertUnwindSafe(self.perform(inlined, shared, &cx, began));
         let ended = attempt.catch_unwind().await;
         self.flush().await;
         match ended {
@@ -59,23 +57,22 @@ impl Claim {
         }
     }
 
-    async fn attempt(
+    async fn perform(
         &self,
-        supplies: Supplies,
+        mut inlined: Inlined,
+        shared: Option<SharedValues>,
         cx: &JobContext,
         began: impl FnOnce(),
     ) -> JobResult<Verdict> {
-        let (own, shared, item);
-        let job = &self.served.jobs[self.position];
-        let values = match supplies {
-            Supplies::Job(input, outputs) => {
-                (own, item) = (self.values(&job.needs, input, outputs).await?, None);
-                &own
+        let (job, item) = (&self.graph.jobs[self.task.position], inlined.item.take());
+        let own;
+        let values = match &shared {
+            Some(shared) => {
+                Box::pin(shared.get_or_try_init(|| self.values(&job.item_needs, inlined))).await?
             }
-            Supplies::Item(json, values) => {
-                (shared, item) = (values, Some(json));
-                Box::pin(shared.get_or_try_init(|| self.values(&job.item_needs, None, Vec::new())))
-                    .await?
+            None => {
+                own = self.values(&job.needs, inlined).await?;
+                &own
             }
         };
         let arguments = Arguments {
@@ -85,37 +82,29 @@ impl Claim {
             cx,
         };
         began();
-        let step = (self.served.program.build)(job.code, &arguments)?;
-        match step {
-            Step::Perform(job) => job.await.map(Verdict::Succeeded),
-            Step::FanOut(items) => {
-                Box::pin(self.stopwatch.excusing(self.store_items(&items))).await
+        let work = (self.graph.code.build)(job.code, &arguments)?;
+        match work {
+            Work::Perform(job) => job.await.map(Verdict::Succeeded),
+            Work::FanOut(items) => {
+                Box::pin(self.stopwatch.paused_during(self.store_items(&items))).await
             }
-            Step::Skip => Ok(Verdict::Skipped),
+            Work::Skip => Ok(Verdict::Skipped),
         }
     }
 
     /// Gathers what the job's expressions use, fetching whatever did not come with the claim.
-    async fn values(
-        &self,
-        needs: &Needs,
-        mut input: Field,
-        mut outputs: Vec<Field>,
-    ) -> JobResult<Values> {
-        if needs.inputs && input.is_none() {
-            input = Some(Box::pin(self.worker.store.input(self.run)).await?);
-        }
-        let definition = self.served.definition.clone();
-        let mut values = Values::new(
-            definition,
-            self.run,
-            input.as_deref().filter(|_| needs.inputs),
-        )
-        .map_err(fatal)?;
-        let (inlined, mut missing) = (self.job().inlined_outputs(), Vec::new());
+    async fn values(&self, needs: &Needs, mut inlined: Inlined) -> JobResult<Values> {
+        let inputs = match inlined.inputs.take() {
+            _ if !needs.inputs => None,
+            Some(inputs) => Some(inputs),
+            None => Some(Box::pin(self.worker.store.input(self.task.run)).await?),
+        };
+        let definition = self.graph.definition.clone();
+        let mut values =
+            Values::new(definition, self.task.run, inputs.as_deref()).map_err(fatal)?;
+        let mut missing = Vec::new();
         for &used in &needs.outputs {
-            let place = inlined.iter().position(|&position| position == used);
-            match place.and_then(|place| outputs.get_mut(place)?.take()) {
+            match inlined.take_output(self.job(), used) {
                 Some(json) => values.outputs.push((used, Outcome::Value(json))),
                 None => missing.push(self.fetch(used)),
             }
@@ -129,8 +118,8 @@ impl Claim {
     async fn fetch(&self, position: usize) -> Result<(usize, Outcome)> {
         let job = StoredJob {
             store: &self.worker.store,
-            run: self.run,
-            definition: &self.served.definition,
+            run: self.task.run,
+            definition: &self.graph.definition,
             position,
         };
         Ok((position, job.outcome().await?.ok_or_else(damaged)?))
@@ -139,11 +128,8 @@ impl Claim {
     async fn store_items(&self, items: &[Vec<u8>]) -> JobResult<Verdict> {
         let mut stored = 0;
         while stored < items.len() {
-            let rest = &items[stored..];
-            let chunk = &rest[..limits::fitting(rest.iter().map(|item| (1, item.len())))];
-            let fields = (stored..).map(|position| format!("v{position}"));
-            let fields: Vec<_> = fields.zip(chunk).collect();
-            stored = match self.insist(&STOCK, (stored, fields)).await {
+            let storing = || self.worker.store.store_items(&self.task, items, stored);
+            stored = match self.until_answered(storing).await {
                 Err(error) if matches!(error.downcast_ref(), Some(Error::Full { .. })) => {
                     return Ok(put_off(&error));
                 }
@@ -153,10 +139,11 @@ impl Claim {
         Ok(Verdict::FannedOut(stored))
     }
 
+    /// The verdict on an attempt that gave an error.
     fn judge(&self, error: &JobError) -> Verdict {
-        match (Signal::of(error), library_error(error)) {
-            (Some(Signal::Fatal(_)), _) => Verdict::Failed(limits::clipped(describe(error))),
-            (Some(Signal::Later(delay)), _) => Verdict::Later(millis(*delay), String::new()),
+        match (Directive::of(error), library_error(error)) {
+            (Some(Directive::Fatal(_)), _) => Verdict::Failed(limits::clipped(describe(error))),
+            (Some(Directive::Later(delay)), _) => Verdict::Later(millis(*delay), String::new()),
             // To run the job again for free would repeat what these say has been done.
             (_, Some(Error::Unconfirmed { .. } | Error::PartlyStarted { .. })) => {
                 self.failure(describe(error))
@@ -170,7 +157,7 @@ impl Claim {
     /// The verdict on a failed attempt: a retry if any is left.
     pub(super) fn failure(&self, message: String) -> Verdict {
         let (job, message) = (self.job(), limits::clipped(message));
-        tracing::warn!(run = %self.run, job = job.name, attempt = self.attempt, error = ?message, "attempt failed");
+        tracing::warn!(run = %self.task.run, job = job.name, attempt = self.attempt, error = ?message, "attempt failed");
         if self.attempt > job.retries {
             return Verdict::Failed(message);
         }

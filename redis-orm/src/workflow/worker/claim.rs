@@ -1,11 +1,10 @@
 //! A task that this worker holds, and what its job stores while it runs.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use redis::{FromRedisValue, ToRedisArgs};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinHandle;
@@ -13,22 +12,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::message::Message;
 use super::places::LentPlaces;
-use super::repertoire::Served;
+use super::registry::ServedGraph;
+use super::settings::OUTAGE_PAUSE;
 use super::stopwatch::Stopwatch;
-use crate::base::token;
-use crate::conn::Script;
-use crate::workflow::host::{EndedStep, Host, Identity};
-use crate::workflow::items::StoredOccurrence;
-use crate::workflow::job::Signal;
-use crate::workflow::store::{PROGRESS, Store};
-use crate::workflow::{GraphJob, JobResult, RunId, limits};
+use crate::workflow::define::{Directive, EndedStep, Host, Identity, JobResult};
+use crate::workflow::store::{HeldTask, ProgressChange, Store, TaskReply};
+use crate::workflow::types::{GraphJob, Occurrence, limits};
 use crate::{Db, Result};
 
-/// How long to wait before trying Redis again.
-pub(super) const OUTAGE_PAUSE: Duration = Duration::from_millis(250);
-
 /// What all of a worker's jobs share.
-pub(super) struct Surroundings {
+pub(super) struct WorkerShared {
     /// Over the connections of the caller's `Db`, and not the coordinator's.
     pub(super) store: Store,
     /// The caller's runtime, on which jobs run.
@@ -39,28 +32,22 @@ pub(super) struct Surroundings {
 
 /// A task that this worker holds.
 pub(super) struct Claim {
-    pub(super) worker: Arc<Surroundings>,
+    pub(super) worker: Arc<WorkerShared>,
     /// Counts the worker's claims, and names this one in messages to the coordinator.
     pub(super) number: u64,
-    pub(super) run: RunId,
-    /// The job's position in the run's graph.
-    pub(super) position: usize,
-    pub(super) item: Option<usize>,
+    pub(super) graph: Arc<ServedGraph>,
+    pub(super) task: HeldTask,
+    /// The number of this attempt, from 1.
     pub(super) attempt: u32,
-    /// The task's name in the scripts.
-    pub(super) task: String,
-    /// The token of the call that claimed it, and then its lane.
-    pub(super) lease: Arc<str>,
-    pub(super) served: Arc<Served>,
     pub(super) cancellation: CancellationToken,
     /// Started only if the job has a time-out.
     pub(super) stopwatch: Stopwatch,
-    pub(super) activity: Mutex<Activity>,
+    activity: Mutex<Activity>,
 }
 
 /// What the job has under way.
 #[derive(Default)]
-pub(super) struct Activity {
+struct Activity {
     /// The write that the last `total_steps` began.
     storing_total: Option<BackgroundWrite>,
     /// How many runs it is waiting for.
@@ -83,15 +70,34 @@ impl Drop for BackgroundWrite {
 }
 
 impl Claim {
+    pub(super) fn new(
+        worker: Arc<WorkerShared>,
+        number: u64,
+        graph: Arc<ServedGraph>,
+        task: HeldTask,
+        attempt: u32,
+    ) -> Self {
+        Self {
+            worker,
+            number,
+            graph,
+            task,
+            attempt,
+            cancellation: CancellationToken::new(),
+            stopwatch: Stopwatch::default(),
+            activity: Mutex::default(),
+        }
+    }
+
     pub(super) fn job(&self) -> &GraphJob {
-        &self.served.definition.graph.jobs[self.position]
+        &self.graph.definition.graph.jobs[self.task.position]
     }
 
     /// Waits until the last `total_steps` is stored.
     pub(super) async fn flush(&self) {
         let storing = self.activity.lock().storing_total.take();
         if let Some(storing) = storing {
-            self.stopwatch.excusing(storing.finish()).await;
+            self.stopwatch.paused_during(storing.finish()).await;
         }
     }
 
@@ -101,44 +107,50 @@ impl Claim {
         self.activity.lock().storing_total = None;
     }
 
-    /// Calls a script for this task until Redis answers.
-    pub(super) async fn insist<T: FromRedisValue>(
-        &self,
-        script: &'static Script,
-        action: impl ToRedisArgs,
-    ) -> JobResult<T> {
-        let (store, action) = (&self.worker.store, action.to_redis_args());
+    /// Repeats a call for this task until Redis answers. The job is signalled if the reply says that it
+    /// is no longer wanted.
+    pub(super) async fn until_answered<T, F>(&self, call: impl Fn() -> F) -> JobResult<T>
+    where
+        F: Future<Output = Result<TaskReply<T>>>,
+    {
         loop {
-            let call = store.on_partition(script, self.run.partition());
-            let call = call.arg((&self.task, &self.lease[..token::LEN], &action));
-            match store.write::<Option<(bool, T)>>(call).await {
-                Ok(reply) => {
-                    if !matches!(reply, Some((true, _))) {
-                        self.cancellation.cancel();
-                    }
-                    return Ok(reply.ok_or(Signal::Cancelled)?.1);
+            let unwanted = match call().await {
+                Ok(TaskReply::Wanted(value)) => return Ok(value),
+                Ok(TaskReply::Stopped(value)) => Ok(value),
+                Ok(TaskReply::Lost) => Err(Directive::Cancelled.into()),
+                Err(error) if error.is_outage() => {
+                    tokio::time::sleep(OUTAGE_PAUSE).await;
+                    continue;
                 }
-                Err(error) if error.is_outage() => tokio::time::sleep(OUTAGE_PAUSE).await,
                 Err(error) => return Err(error.into()),
-            }
+            };
+            self.cancellation.cancel();
+            return unwanted;
         }
     }
 
-    /// Gives the checkpoint, as the action leaves it.
-    async fn store_progress(&self, action: impl ToRedisArgs) -> JobResult<Vec<u8>> {
+    /// Gives the checkpoint, as the change leaves it.
+    async fn send_progress(&self, change: ProgressChange<'_>) -> JobResult<Vec<u8>> {
+        self.until_answered(|| self.worker.store.progress(&self.task, change))
+            .await
+    }
+
+    /// The same for a job that waits meanwhile, so the time does not count towards its time-out.
+    async fn store_progress(&self, change: ProgressChange<'_>) -> JobResult<Vec<u8>> {
         self.flush().await;
-        let storing = self.insist(&PROGRESS, action);
-        self.stopwatch.excusing(storing).await
+        self.stopwatch
+            .paused_during(self.send_progress(change))
+            .await
     }
 }
 
 impl Host for Claim {
     fn identity(&self) -> Identity<'_> {
         Identity {
-            workflow: &self.served.definition.graph.name,
-            run: self.run,
+            workflow: &self.graph.definition.graph.name,
+            run: self.task.run,
             job: &self.job().name,
-            item: self.item,
+            item: self.task.item,
             attempt: self.attempt,
         }
     }
@@ -159,35 +171,37 @@ impl Host for Claim {
                 earlier.finish().await;
             }
             // Whatever stops this write also stops the job's steps and its result.
-            let _ = claim.insist::<()>(&PROGRESS, ("total", total)).await;
+            let _ = claim.send_progress(ProgressChange::Total(total)).await;
         });
         activity.storing_total = Some(BackgroundWrite(storing));
     }
 
     fn checkpoint<'a>(&'a self, step: &'a str) -> BoxFuture<'a, JobResult<Vec<u8>>> {
-        Box::pin(self.store_progress(("checkpoint", step)))
+        Box::pin(self.store_progress(ProgressChange::Checkpoint(step)))
     }
 
     fn record<'a>(&'a self, step: EndedStep<'a>) -> BoxFuture<'a, JobResult> {
         Box::pin(async move {
-            let occurrence = step.error.map(|message| -> StoredOccurrence {
-                let now = SystemTime::now().duration_since(UNIX_EPOCH);
-                (
-                    step.name.to_owned(),
-                    step.item
-                        .map(|key| String::from_utf8_lossy(key).into_owned()),
-                    self.item,
-                    limits::clipped(message),
-                    now.unwrap_or(Duration::ZERO).as_millis() as u64,
-                )
+            let occurrence = step.error.map(|message| Occurrence {
+                step: step.name.to_owned(),
+                item: step
+                    .item
+                    .map(|key| String::from_utf8_lossy(key).into_owned()),
+                position: self.task.item,
+                message: limits::clipped(message),
+                at: SystemTime::now(),
             });
-            let occurrence = occurrence.as_ref().map(serde_json::to_vec).transpose()?;
-            let occurrence = occurrence.unwrap_or_default();
             // The checkpoint is further back than `from` if a fail-over has lost earlier steps.
             let mut stored = step.from.to_vec();
             while stored != step.to {
-                let action = ("step", step.name, stored, step.to, &occurrence, step.total);
-                stored = self.store_progress(action).await?;
+                let change = ProgressChange::Step {
+                    name: step.name,
+                    from: &stored,
+                    to: step.to,
+                    occurrence: occurrence.as_ref(),
+                    total: step.total,
+                };
+                stored = self.store_progress(change).await?;
             }
             Ok(())
         })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::verdict::Verdict;
+use crate::workflow::store::Verdict;
 
 pub(super) enum Message {
     /// The claim with this number, whose job has a time-out, has begun.

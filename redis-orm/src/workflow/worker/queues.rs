@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::workflow::WorkflowGraph;
-use crate::workflow::graph::Definition;
+use crate::workflow::define::Definition;
 use crate::workflow::store::Store;
+use crate::workflow::types::WorkflowGraph;
 use crate::{Error, Result};
 
 /// Refuses a queue that no job of these workflows uses. Their stored graphs count too, since a run

@@ -1,55 +1,28 @@
-//! The tasks that a worker is running, and their time-outs.
+//! The tasks that a worker is running, with their time-outs and grace periods.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use redis::Value;
-use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug_span};
 
-use super::attempt::Supplies;
-use super::calls::Report;
-use super::claim::{Claim, Surroundings};
+use super::call::Report;
+use super::claim::{Claim, WorkerShared};
+use super::fan_outs::{FanOuts, SharedValues};
 use super::message::Message;
-use super::repertoire::Served;
-use super::stopwatch::Stopwatch;
-use super::verdict::Verdict;
-use crate::Result;
-use crate::conn::parse;
-use crate::workflow::RunId;
-use crate::workflow::declare::Values;
-use crate::workflow::record::damaged;
+use super::registry::ServedGraph;
+use crate::workflow::store::{ClaimedTask, Inlined, TaskResult, Verdict};
 
-/// The fan-outs whose shared values are kept between items.
-const SHARED_FAN_OUTS: usize = 32;
-
-/// How often a deadline is looked at, at most, while its stopwatch is paused.
+/// The least by which a deadline is put back when its stopwatch has been paused.
 const SHORTEST_EXTENSION: Duration = Duration::from_millis(10);
-
-/// What the items of one fan-out share.
-#[derive(Default)]
-struct Shared {
-    values: Arc<OnceCell<Values>>,
-    /// The number of its latest task.
-    used: u64,
-}
-
-impl Shared {
-    fn is_idle(&self) -> bool {
-        Arc::strong_count(&self.values) == 1
-    }
-}
 
 struct Task {
     claim: Arc<Claim>,
     handle: JoinHandle<()>,
-    /// Shared by the tasks of one lease that are yet to be reported. It holds how many the lease claimed.
+    /// How many tasks its lease claimed. Each gives this up when it is reported, so the last can tell that it is.
     unreported: Option<Rc<usize>>,
     /// When to see whether it has timed out.
     deadline: Option<Instant>,
@@ -61,11 +34,16 @@ impl Task {
     /// A task is reported once, though it may run on after a time-out.
     fn report(&mut self, verdict: Verdict) -> Option<Report> {
         let unreported = self.unreported.take()?;
-        Some(Report {
+        let result = TaskResult {
+            task: self.claim.task.clone(),
+            verdict,
             lease_size: *unreported,
             ends_lease: Rc::into_inner(unreported).is_some(),
-            claim: self.claim.clone(),
-            verdict,
+        };
+        Some(Report {
+            claim: self.claim.number,
+            graph: self.claim.graph.clone(),
+            result,
         })
     }
 
@@ -77,12 +55,12 @@ impl Task {
 }
 
 /// Tells the coordinator when a task's future is gone, however it went.
-struct Farewell {
+struct EndNotice {
     claim: Arc<Claim>,
     verdict: Verdict,
 }
 
-impl Drop for Farewell {
+impl Drop for EndNotice {
     fn drop(&mut self) {
         let verdict = std::mem::replace(&mut self.verdict, Verdict::HAND_BACK);
         let ended = Message::Ended(self.claim.number, verdict);
@@ -91,28 +69,27 @@ impl Drop for Farewell {
 }
 
 pub(super) struct Running {
-    worker: Arc<Surroundings>,
+    worker: Arc<WorkerShared>,
     /// By the numbers of their claims.
     tasks: HashMap<u64, Task>,
+    /// How many tasks have been started, which numbers their claims.
     launched: u64,
+    /// The tasks that have time-outs, by when each may have timed out.
     deadlines: BTreeSet<(Instant, u64)>,
     /// The signalled tasks, by when they are dropped.
     signalled: BTreeSet<(Instant, u64)>,
-    shared: HashMap<(RunId, usize), Shared>,
-    /// `launched`, as the last `forget_shared` found it.
-    aged: u64,
+    pub(super) fan_outs: FanOuts,
 }
 
 impl Running {
-    pub(super) fn new(worker: Surroundings) -> Self {
+    pub(super) fn new(worker: WorkerShared) -> Self {
         Self {
             worker: Arc::new(worker),
             tasks: HashMap::new(),
             launched: 0,
             deadlines: BTreeSet::new(),
             signalled: BTreeSet::new(),
-            shared: HashMap::new(),
-            aged: 0,
+            fan_outs: FanOuts::default(),
         }
     }
 
@@ -131,67 +108,50 @@ impl Running {
         unreported.map(|task| &task.claim)
     }
 
-    /// Starts the tasks that one lease holds, from the turn script's reply.
-    pub(super) fn launch(
-        &mut self,
-        served: &Arc<Served>,
-        lease: &Arc<str>,
-        reply: Vec<Value>,
-    ) -> Result<()> {
-        let mut values = reply.into_iter();
-        let tasks: String = parse(values.next().unwrap_or_default())?;
-        let unreported = Rc::new(tasks.split_ascii_whitespace().count());
-        for task in tasks.split_ascii_whitespace() {
-            let (run, position, item) = split(task, served).ok_or_else(damaged)?;
-            let attempt = parse(values.next().unwrap_or_default())?;
-            let mut field = || match values.next() {
-                Some(Value::BulkString(bytes)) => Some(bytes),
-                _ => None,
-            };
-            let job = &served.definition.graph.jobs[position];
-            let supplies = match item {
-                Some(_) => Supplies::Item(field().unwrap_or_default(), self.shared(run, position)),
-                None => Supplies::Job(
-                    job.inlines_inputs().then(&mut field).flatten(),
-                    job.inlined_outputs().iter().map(|_| field()).collect(),
-                ),
-            };
+    /// Starts the tasks that one lease holds.
+    pub(super) fn launch(&mut self, graph: &Arc<ServedGraph>, tasks: Vec<ClaimedTask>) {
+        let unreported = Rc::new(tasks.len());
+        for ClaimedTask {
+            task,
+            attempt,
+            inlined,
+        } in tasks
+        {
             self.launched += 1;
-            let claim = Claim {
-                worker: self.worker.clone(),
-                number: self.launched,
-                activity: Mutex::default(),
-                run,
-                item,
+            let shared = task.item.map(|_| self.fan_outs.values(&task));
+            let claim = Claim::new(
+                self.worker.clone(),
+                self.launched,
+                graph.clone(),
+                task,
                 attempt,
-                cancellation: CancellationToken::new(),
-                task: task.to_owned(),
-                lease: lease.clone(),
-                served: served.clone(),
-                position,
-                stopwatch: Stopwatch::default(),
-            };
-            self.spawn(Arc::new(claim), supplies, unreported.clone());
+            );
+            self.spawn(Arc::new(claim), inlined, shared, unreported.clone());
         }
-        Ok(())
     }
 
-    fn spawn(&mut self, claim: Arc<Claim>, supplies: Supplies, unreported: Rc<usize>) {
-        let farewell = Farewell {
+    fn spawn(
+        &mut self,
+        claim: Arc<Claim>,
+        inlined: Inlined,
+        shared: Option<SharedValues>,
+        unreported: Rc<usize>,
+    ) {
+        let notice = EndNotice {
             claim: claim.clone(),
             verdict: Verdict::HAND_BACK,
         };
-        let span = debug_span!("job", run = %claim.run, job = claim.job().name, item = claim.item, attempt = claim.attempt);
+        let span = debug_span!("job", run = %claim.task.run, job = claim.job().name, item = claim.task.item, attempt = claim.attempt);
         let attempt = async move {
-            let mut farewell = farewell;
-            let claim = &farewell.claim;
+            let mut notice = notice;
+            let claim = &notice.claim;
             let began = || {
                 if claim.job().timeout_ms.is_some() {
                     claim.stopwatch.start();
                     let _ = claim.worker.coordinator.send(Message::Began(claim.number));
                 }
             };
-            farewell.verdict = claim.run(supplies, began).await;
+            notice.verdict = claim.attempt(inlined, shared, began).await;
         };
         let task = Task {
             handle: self.worker.runtime.spawn(attempt.instrument(span)),
@@ -203,25 +163,7 @@ impl Running {
         self.tasks.insert(task.claim.number, task);
     }
 
-    fn shared(&mut self, run: RunId, position: usize) -> Arc<OnceCell<Values>> {
-        if self.shared.len() >= SHARED_FAN_OUTS && !self.shared.contains_key(&(run, position)) {
-            let idle = self.shared.iter().filter(|(_, shared)| shared.is_idle());
-            if let Some((&oldest, _)) = idle.min_by_key(|(_, shared)| shared.used) {
-                self.shared.remove(&oldest);
-            }
-        }
-        let shared = self.shared.entry((run, position)).or_default();
-        shared.used = self.launched + 1;
-        shared.values.clone()
-    }
-
-    /// Drops the values of fan-outs that have had no item running since the last call.
-    pub(super) fn forget_shared(&mut self) {
-        let aged = std::mem::replace(&mut self.aged, self.launched);
-        self.shared
-            .retain(|_, shared| shared.used > aged || !shared.is_idle());
-    }
-
+    /// Starts the time-out of the claim with this number.
     pub(super) fn began(&mut self, number: u64, now: Instant) {
         if let Some(task) = self.tasks.get_mut(&number)
             && let Some(timeout) = task.claim.job().timeout_ms
@@ -231,6 +173,7 @@ impl Running {
         }
     }
 
+    /// Frees a claim's place. Gives its report, unless it was reported when it was dropped.
     pub(super) fn ended(&mut self, number: u64, verdict: Verdict) -> Option<Report> {
         let mut task = self.tasks.remove(&number)?;
         if let Some(deadline) = task.deadline {
@@ -298,6 +241,7 @@ impl Running {
         reports
     }
 
+    /// Drops every task, and hands them back.
     pub(super) fn hand_back(&mut self) -> Vec<Report> {
         let tasks = self.tasks.values_mut();
         tasks
@@ -310,15 +254,4 @@ impl Running {
 fn pop_due(schedule: &mut BTreeSet<(Instant, u64)>, now: Instant) -> Option<u64> {
     schedule.first().filter(|(time, _)| *time <= now)?;
     schedule.pop_first().map(|(_, number)| number)
-}
-
-/// A task's run, job and item.
-fn split(task: &str, served: &Served) -> Option<(RunId, usize, Option<usize>)> {
-    let (run, slot) = task.split_at_checked(RunId::LEN)?;
-    let (job, item) = match slot.split_once('.') {
-        Some((job, item)) => (job, Some(item.parse().ok()?)),
-        None => (slot, None),
-    };
-    let job = job.parse().ok().filter(|&job| job < served.jobs.len())?;
-    Some((run.parse().ok()?, job, item))
 }

@@ -6,9 +6,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// How long a wait is believed without being polled. A job may block its thread in the middle of one.
-const BELIEVED: Duration = Duration::from_secs(1);
+/// A wait pauses the stopwatch for this long, again and again while it is being polled. So a job that
+/// blocks its thread in the middle of a wait, or stops polling it, still times out.
+const PAUSE: Duration = Duration::from_secs(1);
 
+/// It does nothing until it is started.
 #[derive(Default)]
 pub(super) struct Stopwatch(Mutex<Option<Lap>>);
 
@@ -16,10 +18,12 @@ struct Lap {
     spent: Duration,
     /// When time last began to count, or will begin to.
     from: Instant,
+    /// How many waits are under way.
     waits: usize,
 }
 
 impl Lap {
+    /// Adds up the time so far, and counts again once `pause` has passed.
     fn count_from(&mut self, pause: Duration) {
         let now = Instant::now();
         self.spent += now.saturating_duration_since(self.from);
@@ -42,14 +46,14 @@ impl Stopwatch {
     }
 
     /// Waits for `future` with the stopwatch paused.
-    pub(super) async fn excusing<T>(&self, future: impl Future<Output = T>) -> T {
+    pub(super) async fn paused_during<T>(&self, future: impl Future<Output = T>) -> T {
         let Some(()) = self.adjust(|lap| lap.waits += 1) else {
             return future.await;
         };
         let (_wait, mut future) = (Wait(self), pin!(future));
         loop {
-            self.adjust(|lap| lap.count_from(BELIEVED));
-            if let Ok(output) = tokio::time::timeout(BELIEVED / 4, &mut future).await {
+            self.adjust(|lap| lap.count_from(PAUSE));
+            if let Ok(output) = tokio::time::timeout(PAUSE / 4, &mut future).await {
                 return output;
             }
         }

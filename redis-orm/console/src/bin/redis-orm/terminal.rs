@@ -1,9 +1,10 @@
-//! Printing and asking. Stored text reaches the terminal only through `visible`.
+//! Printing and asking. Stored text reaches the terminal only through `printable`.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
+use redis_orm::workflow::printable;
 use serde::Serialize;
 use tabwriter::TabWriter;
 use tokio::sync::Notify;
@@ -33,7 +34,7 @@ impl Text {
     pub fn row(&mut self, cells: impl IntoIterator<Item: AsRef<str>>) {
         let cells: Vec<_> = cells
             .into_iter()
-            .map(|cell| visible(cell.as_ref()))
+            .map(|cell| printable(cell.as_ref()))
             .collect();
         self.0 += &cells.join("\t");
         self.0.push('\n');
@@ -80,7 +81,7 @@ impl Terminal {
     pub fn complain(self, failure: &Failure) {
         let line = match json(failure) {
             Ok(json) if self.json => json,
-            _ => format!("error: {}\n", visible(&failure.error)),
+            _ => format!("error: {}\n", printable(&failure.error)),
         };
         // If nobody reads this, the exit code still tells.
         let _ = io::stderr().write_all(line.as_bytes());
@@ -89,7 +90,7 @@ impl Terminal {
 
 fn json(value: &impl Serialize) -> io::Result<String> {
     // Stored JSON may span lines. Inside a string, these three are always escaped.
-    Ok(visible(&serde_json::to_string(value)?.replace(['\n', '\r', '\t'], " ")) + "\n")
+    Ok(printable(&serde_json::to_string(value)?.replace(['\n', '\r', '\t'], " ")) + "\n")
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
@@ -120,30 +121,12 @@ pub async fn unread() {
     UNREAD.notified().await;
 }
 
-/// `text`, with JSON's escapes for the characters that would move the cursor or turn the line around.
-pub fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\n' => shown.push_str("\\n"),
-            '\0'..='\x1f'
-            | '\x7f'..='\u{9f}'
-            | '\u{2028}'..='\u{202e}'
-            | '\u{2066}'..='\u{2069}' => {
-                let _ = write!(shown, "\\u{:04x}", c as u32);
-            }
-            _ => shown.push(c),
-        }
-    }
-    shown
-}
-
 impl Consent {
     pub fn ask(&self, question: impl Display) -> Outcome {
         if self.yes {
             return Ok(());
         }
-        write!(io::stderr(), "{} [y/N] ", visible(&question.to_string()))?;
+        write!(io::stderr(), "{} [y/N] ", printable(&question.to_string()))?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {

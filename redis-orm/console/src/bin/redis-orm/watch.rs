@@ -4,11 +4,12 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use redis_orm::workflow::printable;
 use redis_orm::{JobState, Monitor, Run, RunStatus};
 
 use crate::failure::{Failure, Kind, Outcome};
 use crate::runs::{JOB_HEADINGS, job_row, progress};
-use crate::terminal::{Terminal, unread, visible};
+use crate::terminal::{Terminal, unread};
 
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -85,13 +86,15 @@ impl Bars {
             .graph()
             .jobs
             .iter()
-            .map(|job| add("{prefix:24!} {bar:30.cyan/blue} {msg}").with_prefix(visible(&job.name)))
+            .map(|job| {
+                add("{prefix:24!} {bar:30.cyan/blue} {msg}").with_prefix(printable(&job.name))
+            })
             .collect();
         Self { all, title, jobs }
     }
 
     fn draw(&self, monitor: &Monitor) {
-        self.title.set_message(visible(&title(monitor)));
+        self.title.set_message(printable(&title(monitor)));
         for (bar, job) in self.jobs.iter().zip(&monitor.jobs) {
             let total = job.total.unwrap_or(job.processed + 1).max(1);
             bar.set_length(total);

@@ -1,0 +1,116 @@
+//! The expression that builds a workflow's graph at run time.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::Expr;
+use syn::ext::IdentExt;
+
+use super::names::{hidden, input_constant};
+use crate::workflow::check::{Graph, Node};
+use crate::workflow::parse::{Clause, Link, Phase};
+
+/// The runtime's `Declaration`.
+pub(super) fn declared(graph: &Graph) -> TokenStream {
+    let (description, has_default_name) = (description(graph), graph.options.name.is_none());
+    let inputs = (0..graph.header.inputs.len()).map(input_constant);
+    let optional = quote!(::std::vec![#(#inputs.is_optional()),*]);
+    quote!(__flow::Declaration::new(#description, #optional, #has_default_name))
+}
+
+fn description(graph: &Graph) -> TokenStream {
+    let (name, version) = (&graph.stored_name, graph.options.version.unwrap_or(1));
+    let ttl = optional(graph.options.ttl.map(|ttl| ttl.0));
+    let inputs: Vec<_> = graph
+        .header
+        .inputs
+        .iter()
+        .map(|input| input.name.unraw().to_string())
+        .collect();
+    let link = optional(graph.link.as_ref().map(|Link { label, id }| {
+        let label = label.unraw().to_string();
+        let named = if let Expr::Path(id) = id {
+            id.path.get_ident()
+        } else {
+            None
+        };
+        let input = named
+            .map(|name| name.unraw().to_string())
+            .filter(|name| inputs.contains(name));
+        let input = optional(input);
+        quote!(__flow::graph_link(#label, #input))
+    }));
+    let jobs = graph.nodes.iter().map(job_description);
+    let graph = hidden("graph");
+    quote!({
+        let mut #graph = __flow::blank_graph(#name);
+        #graph.version = #version;
+        #graph.ttl_ms = #ttl;
+        #graph.inputs = ::std::vec![#(#inputs.into()),*];
+        #graph.link = #link;
+        #graph.jobs = ::std::vec![#(#jobs),*];
+        #graph
+    })
+}
+
+fn job_description(node: &Node) -> TokenStream {
+    let Node {
+        statement,
+        options,
+        after,
+        parameters,
+        clause,
+        ..
+    } = node;
+    let name = statement.name();
+    let phase = match statement.phase {
+        Phase::Main => quote!(Main),
+        Phase::OnFailure => quote!(OnFailure),
+        Phase::Finally => quote!(Finally),
+    };
+    let kind = match statement.clause {
+        None => quote!(Single),
+        Some(Clause::If(_)) => quote!(Conditional),
+        Some(Clause::For(..)) => quote!(FanOut),
+    };
+    let uses: BTreeSet<_> = parameters.outputs.iter().chain(&clause.outputs).collect();
+    let uses_inputs = !(parameters.inputs.is_empty() && clause.inputs.is_empty());
+    let queue = options.queue.as_ref().map_or("default", |queue| &queue.0);
+    let (delay, retries) = (
+        options.delay.map_or(0, |delay| delay.0),
+        options.retries.unwrap_or(3),
+    );
+    let backoff = options.backoff.unwrap_or_default();
+    let (first, fixed) = (backoff.first, backoff.fixed);
+    let timeout = optional(options.timeout.map(|timeout| timeout.0));
+    let allow_failure = options.allow_failure.unwrap_or(false);
+    let job = hidden("job");
+    let items = matches!(statement.clause, Some(Clause::For(..))).then(|| {
+        let (outputs, inputs) = (&parameters.outputs, !parameters.inputs.is_empty());
+        quote!(#job.items_use = ::std::vec![#(#outputs),*]; #job.items_use_inputs = #inputs;)
+    });
+    quote!({
+        let mut #job = __flow::blank_job(#name, #queue);
+        #job.phase = __orm::JobPhase::#phase;
+        #job.kind = __orm::JobKind::#kind;
+        #job.after = ::std::vec![#(#after),*];
+        #job.uses = ::std::vec![#(#uses),*];
+        #job.uses_inputs = #uses_inputs;
+        #items
+        #job.delay_ms = #delay;
+        #job.retries = #retries;
+        #job.backoff_ms = #first;
+        #job.fixed_backoff = #fixed;
+        #job.timeout_ms = #timeout;
+        #job.allow_failure = #allow_failure;
+        #job
+    })
+}
+
+fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}

@@ -1,0 +1,15 @@
+//! The calls that start, follow, list and operate runs.
+
+mod clear;
+mod create;
+mod json_inputs;
+mod list;
+mod monitor;
+mod run;
+mod start;
+mod tools;
+
+pub(crate) use clear::clear;
+pub use list::Runs;
+pub use run::{Run, Untyped};
+pub use tools::Workflows;

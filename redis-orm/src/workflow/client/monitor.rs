@@ -1,0 +1,62 @@
+//! Completing a run's monitor with what the run is waiting for.
+
+use crate::Result;
+use crate::workflow::define::Definition;
+use crate::workflow::store::{RunState, Store};
+use crate::workflow::types::{GraphJob, JobMonitor, JobState, Monitor, RunStatus, WorkerInfo};
+
+pub(super) async fn monitor(
+    store: &Store,
+    definition: &Definition,
+    state: RunState,
+) -> Result<Monitor> {
+    let RunState { now, summary, jobs } = state;
+    let needs_a_worker = |job: &JobMonitor| {
+        job.state == JobState::Running || job.due_at.is_some_and(|due| due <= now)
+    };
+    let declared = definition.graph.jobs.iter().zip(&jobs);
+    let due: Vec<_> = declared
+        .filter_map(|(declared, job)| needs_a_worker(job).then_some(declared))
+        .collect();
+    let waiting_for = match summary.status {
+        RunStatus::Running if due.is_empty() => first_delay(&jobs),
+        RunStatus::Running => missing_worker(store.workers().await?, definition, &due),
+        _ => None,
+    };
+    Ok(Monitor {
+        summary,
+        waiting_for,
+        jobs,
+    })
+}
+
+/// The first delay to end.
+fn first_delay(jobs: &[JobMonitor]) -> Option<String> {
+    let delayed = jobs.iter().filter_map(|job| Some((job.due_at?, &job.name)));
+    let (due, name) = delayed.min()?;
+    let due = humantime::format_rfc3339_seconds(due);
+    Some(format!("`{name}` to be due at {due}"))
+}
+
+/// The worker that one of the `due` jobs needs, if none of the live `workers` serves it.
+fn missing_worker(
+    mut workers: Vec<WorkerInfo>,
+    definition: &Definition,
+    due: &[&GraphJob],
+) -> Option<String> {
+    let name = &definition.graph.name;
+    workers.retain(|worker| worker.workflows.contains(name));
+    let refusal = |worker: &WorkerInfo| worker.refusals.get(&definition.fingerprint).cloned();
+    due.iter().find_map(|job| {
+        let mut serving = workers
+            .iter()
+            .filter(|worker| worker.queues.contains(&job.queue));
+        if serving.any(|worker| refusal(worker).is_none()) {
+            return None;
+        }
+        Some(match workers.iter().find_map(refusal) {
+            Some(reason) => format!("a worker that can finish it: {reason}"),
+            None => format!("a worker for {name} on the queue `{}`", job.queue),
+        })
+    })
+}

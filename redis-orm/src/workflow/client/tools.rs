@@ -1,0 +1,138 @@
+//! Workflows, runs, workers and queues by name, for tools that lack the workflows' types.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
+use tracing::{Instrument, debug_span};
+
+use super::list::Runs;
+use super::run::Run;
+use super::{create, json_inputs};
+use crate::base::key::unescape_text;
+use crate::workflow::store::{Begin, LaneKind, LaneName, Store, if_found};
+use crate::workflow::types::{QueueDepth, RunCounts, RunId, WorkerInfo, WorkflowInfo, limits};
+use crate::{Db, Error, Result};
+
+impl Db {
+    /// The stored workflows and their runs, by name.
+    pub fn workflows(&self) -> Workflows {
+        Workflows { db: self.clone() }
+    }
+}
+
+/// Lists and operates workflows without their types. A workflow is stored by its first run, or by
+/// the first worker that registers it.
+#[derive(Debug, Clone)]
+pub struct Workflows {
+    db: Db,
+}
+
+impl Workflows {
+    /// Every stored workflow, by name.
+    pub async fn list(&self) -> Result<Vec<WorkflowInfo>> {
+        async {
+            let names = Store::open(&self.db).await?.names().await?;
+            let reads = names.iter().map(|name| self.get(name).map(if_found));
+            Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+        }
+        .instrument(debug_span!("workflows.list"))
+        .await
+    }
+
+    /// The workflow with this stored name.
+    pub async fn get(&self, name: &str) -> Result<WorkflowInfo> {
+        async {
+            let latest = Store::open(&self.db).await?.latest(name).await?;
+            let graph = latest.graph.clone();
+            let [prepared, running, finished, failed, stopped] =
+                self.runs().workflow(name).counts().await?;
+            let runs = RunCounts {
+                prepared,
+                running,
+                finished,
+                failed,
+                stopped,
+            };
+            Ok(WorkflowInfo { graph, runs })
+        }
+        .instrument(debug_span!("workflows.get", name))
+        .await
+    }
+
+    /// The runs of every workflow, newest first.
+    pub fn runs(&self) -> Runs {
+        Runs::new(self.db.clone())
+    }
+
+    /// The run with this id, which is a [`RunId`] or its text.
+    pub fn run(&self, id: impl Display) -> impl Future<Output = Result<Run>> + Send {
+        let id = id.to_string().parse::<RunId>();
+        async move {
+            let id = id?;
+            Run::find(Store::open(&self.db).await?, id).await
+        }
+        .instrument(debug_span!("workflows.run"))
+    }
+
+    /// Starts a run of the graph last registered under `name`. `inputs` is a JSON object with
+    /// exactly the workflow's inputs; a value of the wrong type fails the first job that uses it.
+    ///
+    /// `link` is the id of the linked entity. It is needed only if the workflow's `link` is more
+    /// than the name of an input that is a string or a number.
+    pub async fn start(&self, name: &str, inputs: &str, link: Option<&str>) -> Result<Run> {
+        async {
+            Error::check_size(inputs.len(), limits::PAYLOAD, || {
+                format!("the JSON of the inputs of {name}")
+            })?;
+            let store = Store::open(&self.db).await?;
+            let definition = store.latest(name).await?;
+            let run = json_inputs::new_run(&definition.graph, inputs, link)?;
+            create::one(store, &definition, run, Begin::Now).await
+        }
+        .instrument(debug_span!("workflows.start", name))
+        .await
+    }
+
+    /// The workers that are alive.
+    pub async fn workers(&self) -> Result<Vec<WorkerInfo>> {
+        async { Store::open(&self.db).await?.workers().await }
+            .instrument(debug_span!("workflows.workers"))
+            .await
+    }
+
+    /// The queues that hold jobs, by workflow and name.
+    pub async fn queues(&self) -> Result<Vec<QueueDepth>> {
+        async {
+            let store = Store::open(&self.db).await?;
+            let reads = store.partitions().map(|partition| store.depths(partition));
+            let mut depths = BTreeMap::new();
+            for (partition, lanes) in store.partitions().zip(try_join_all(reads).await?) {
+                for (name, length) in lanes {
+                    let lane = LaneName::parse(&name).filter(|lane| lane.kind.holds_tasks());
+                    let Some(lane) = lane else { continue };
+                    let definition = store.definition(partition, lane.fingerprint).await;
+                    let Some(definition) = if_found(definition)? else {
+                        continue;
+                    };
+                    let key = (definition.graph.name.clone(), unescape_text(lane.queue));
+                    let (ready, delayed) = depths.entry(key).or_insert((0, 0));
+                    match lane.kind {
+                        LaneKind::Delayed => *delayed += length,
+                        _ => *ready += length,
+                    }
+                }
+            }
+            let depth = |((workflow, queue), (ready, delayed))| QueueDepth {
+                workflow,
+                queue,
+                ready,
+                delayed,
+            };
+            Ok(depths.into_iter().map(depth).collect())
+        }
+        .instrument(debug_span!("workflows.queues"))
+        .await
+    }
+}

@@ -1,0 +1,34 @@
+//! What users declare: jobs, the context that a job runs in, and what `workflow!` expands to.
+//!
+//! Nothing here talks to Redis. A job reaches its worker through [`Host`].
+
+mod blank;
+mod context;
+mod definition;
+mod error;
+mod host;
+mod inputs;
+mod job;
+mod output;
+mod payload;
+mod statement;
+mod stored_graph;
+mod tracking;
+mod workflow;
+
+pub use blank::{blank_graph, blank_job, graph_link};
+pub use context::JobContext;
+pub(crate) use context::LentPlace;
+pub(crate) use definition::{Definition, FINGERPRINT_LEN};
+pub(crate) use error::{Directive, describe};
+pub use error::{JobError, JobFailure, JobResult, fatal, retry_after};
+pub(crate) use host::{EndedStep, Host, Identity};
+pub(crate) use inputs::NewRun;
+pub use inputs::{Input, InputWriter, Values};
+pub use job::Job;
+pub(crate) use output::Outcome;
+pub use output::{Each, Fallible, JobOutput, Maybe};
+pub use payload::Payload;
+pub(crate) use payload::{Location, check_name};
+pub use statement::{Arguments, NoItemEquality, Runnable, Work};
+pub use workflow::{Declaration, DeclaredState, DeclaredWorkflow, StateOf, Workflow};

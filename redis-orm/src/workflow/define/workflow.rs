@@ -1,0 +1,90 @@
+//! The traits that `workflow!` implements.
+
+use std::sync::Arc;
+
+use super::definition::Definition;
+use super::error::JobResult;
+use super::inputs::{InputWriter, NewRun, Values};
+use super::statement::{Arguments, Work};
+use crate::workflow::types::WorkflowGraph;
+use crate::{Db, Result};
+
+/// Seals [`Workflow`]. Only `workflow!` implements it.
+pub trait DeclaredWorkflow {}
+
+/// Seals [`StateOf`]. Only `workflow!` implements it.
+pub trait DeclaredState<W> {}
+
+/// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a workflow",
+    note = "declare one with `workflow! {{ … }}`"
+)]
+pub trait Workflow: DeclaredWorkflow + Sized + 'static {
+    /// Its jobs and how they are wired.
+    fn graph() -> &'static WorkflowGraph {
+        &Self::__declaration().definition.graph
+    }
+
+    /// Its graph as a Mermaid flowchart.
+    fn mermaid() -> String {
+        Self::graph().mermaid()
+    }
+
+    #[doc(hidden)]
+    fn __declaration() -> &'static Declaration;
+
+    #[doc(hidden)]
+    fn __write(&self, inputs: &mut InputWriter<'_>) -> Result<()>;
+
+    #[doc(hidden)]
+    fn __read(values: &Values) -> Result<Self>;
+}
+
+/// What `workflow!` knows of a workflow: its graph, and what is not stored with that.
+#[derive(Debug)]
+pub struct Declaration {
+    pub(crate) definition: Arc<Definition>,
+    /// For each input, whether a run may lack it.
+    pub(crate) optional_inputs: Vec<bool>,
+    /// Its header sets no `name`.
+    has_default_name: bool,
+}
+
+impl Declaration {
+    /// `optional_inputs` has an element for each of the graph's inputs.
+    pub fn new(graph: WorkflowGraph, optional_inputs: Vec<bool>, has_default_name: bool) -> Self {
+        Self {
+            definition: Definition::new(graph),
+            optional_inputs,
+            has_default_name,
+        }
+    }
+
+    /// The declaration of `W`, unless another type has its default name in `db`.
+    pub(crate) fn of<W: Workflow>(db: &Db) -> Result<&'static Self> {
+        let declaration = W::__declaration();
+        if declaration.has_default_name {
+            db.check_default_name::<W>("workflow", &declaration.definition.graph.name)?;
+        }
+        Ok(declaration)
+    }
+}
+
+/// The state that a worker holds for the workflow `W`: the type after `with`, or else `()`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the state of the workflow `{W}`",
+    note = "register the type that follows `with` in its header, or `()` if there is none"
+)]
+pub trait StateOf<W>: DeclaredState<W> + Send + Sync + 'static {
+    #[doc(hidden)]
+    fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>>;
+}
+
+impl NewRun {
+    pub(crate) fn of<W: Workflow>(inputs: &W) -> Result<Self> {
+        let mut writer = InputWriter::new(W::graph());
+        inputs.__write(&mut writer)?;
+        writer.finish()
+    }
+}

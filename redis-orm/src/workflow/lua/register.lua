@@ -1,7 +1,0 @@
--- Stores the layout and graph definitions, in the catalogue or in a partition. That tells a `clear`
--- under way to leave the hash, by removing its mark.
--- ARGV: layout, then fields and values.
--- luacheck: read globals call stem
-
-call('HDEL', stem, 'clearing')
-return call('HSET', stem, 'layout', unpack(ARGV))

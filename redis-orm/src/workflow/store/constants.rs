@@ -1,0 +1,64 @@
+//! The constants that Rust and the scripts share, and the way that a script gets them.
+
+use super::lane::LaneKind;
+use super::packed::{LAYOUTS, STATUSES, TaskState};
+use super::verdict::VerdictCode;
+use crate::base::lua::{Constant, codes};
+use crate::base::token;
+use crate::conn::Script;
+use crate::workflow::define::FINGERPRINT_LEN;
+use crate::workflow::types::RunId;
+
+/// What a script publishes when workers should check that their jobs are still wanted.
+pub(super) const WAKE_CHECK: &str = "check";
+
+codes! {
+    /// What `control.lua` is to do.
+    pub(super) enum ControlCode {
+        Stop as CONTROL_STOP = "stop",
+        Delete as CONTROL_DELETE = "delete",
+        Expire as CONTROL_EXPIRE = "expire",
+    }
+}
+
+codes! {
+    /// What `progress.lua` is to do.
+    pub(super) enum ProgressCode {
+        Total as PROGRESS_TOTAL = "total",
+        Checkpoint as PROGRESS_CHECKPOINT = "checkpoint",
+        Step as PROGRESS_STEP = "step",
+    }
+}
+
+codes! {
+    /// What `items.lua` is to read a page of.
+    pub(crate) enum Page {
+        Items as PAGE_ITEMS = "all",
+        FailedItems as PAGE_FAILED_ITEMS = "failed",
+        /// The items without their values.
+        Outputs as PAGE_OUTPUTS = "outputs",
+        Occurrences as PAGE_OCCURRENCES = "occurrences",
+    }
+}
+
+const CONSTANTS: &[&[Constant]] = &[
+    STATUSES,
+    LAYOUTS,
+    TaskState::CONSTANTS,
+    LaneKind::CONSTANTS,
+    VerdictCode::CONSTANTS,
+    ControlCode::CONSTANTS,
+    ProgressCode::CONSTANTS,
+    Page::CONSTANTS,
+    &[
+        Constant::text("WAKE_CHECK", WAKE_CHECK),
+        Constant::number("ID_SIZE", RunId::LEN as u64),
+        Constant::number("TOKEN_SIZE", token::LEN as u64),
+        Constant::number("FINGERPRINT_SIZE", FINGERPRINT_LEN as u64),
+    ],
+];
+
+/// A script of workflows. It may use any of the constants, and derives its keys from the one that it is given.
+pub(super) const fn linked(script: Script) -> Script {
+    script.deriving_keys().with(CONSTANTS)
+}

@@ -1,0 +1,61 @@
+-- Removing runs, and what they leave in lanes.
+
+-- include workflow/store/lib/task.lua
+-- include workflow/store/lib/entry.lua
+
+local function unlink_job_keys(position)
+  return call('UNLINK', job_key('items', position), job_key('failed', position),
+    job_key('steps', position), job_key('errors', position))
+end
+
+-- Takes the current run's jobs out of the delayed lanes. Gives the number of commands that it took.
+local function cancel_delays()
+  local size = run.plan.outline.size
+  for number = 0, size - 1 do
+    local position = tostring(number)
+    remove_timed(LANE_DELAYED .. run.plan[position].queue, run.id .. position)
+  end
+  return size
+end
+
+-- Removes the current run. Gives a measure of the work that it took, and the number of keys removed.
+local function delete_run()
+  local work, keys = 3, 1
+  local link, once = unpack(call('HMGET', run.key, 'l', 'k'))
+  if once and call('HGET', stem .. ':once', once) == run.id then
+    call('HDEL', stem .. ':once', once)
+  end
+  if run.has_job_keys == 1 then
+    local size = run.plan.outline.size
+    for position = 0, size - 1 do
+      keys = keys + unlink_job_keys(position)
+    end
+    work = work + size
+  end
+  if run.status == RUN_RUNNING then
+    work = work + cancel_delays()
+  end
+  if run.expires > 0 then
+    remove_timed(LANE_EXPIRY, run.id)
+  end
+  index_run('ZREM', run.status, link)
+  call('UNLINK', run.key)
+  if run.watched == 1 then
+    publish('ended', run.id)
+  end
+  return work, keys
+end
+
+-- Drops up to `limit` tasks of stopped and deleted runs from the head of a lane. Gives how many.
+local function trim(lane, limit)
+  local dropped = 0
+  while dropped < limit do
+    local name = peek(lane, 1, '+inf')[1]
+    if not name or enter(fetch(name)[1]) and run.status == RUN_RUNNING then
+      break
+    end
+    drop(lane, 1)
+    dropped = dropped + 1
+  end
+  return dropped
+end

@@ -1,0 +1,117 @@
+-- Moving the current run forward. Writes to its hash gather until `save`.
+
+-- include workflow/store/lib/entry.lua
+
+-- A job whose worker has died this often runs alone, so that the next death is known to be its doing.
+local SUSPECT = 2
+local FAILURE_PHASE = 2
+
+local writes, written = {}, 0
+
+local function put(field, value)
+  writes[written + 1], writes[written + 2] = field, value
+  written = written + 2
+end
+
+-- Writes the header and what has gathered, and keeps the indexes and the expiry in step.
+local function save()
+  call('HSET', run.key, 'h', header(), unpack(writes, 1, written))
+  written = 0
+  if run.status ~= run.stored_status then
+    local link = run.linked == 1 and call('HGET', run.key, 'l')
+    index_run('ZREM', run.stored_status, link)
+    index_run('ZADD', run.status, link)
+  end
+  if run.expires ~= run.stored_expires then
+    if run.expires > 0 then
+      add_timed(LANE_EXPIRY, run.expires, run.id)
+    else
+      remove_timed(LANE_EXPIRY, run.id)
+    end
+  end
+end
+
+-- Queues a task, at once or for the time `due`, and gives its record.
+local function schedule(job, name, attempts, deaths, started, due)
+  if deaths >= SUSPECT then
+    due = nil
+    push(LANE_ALONE .. job.queue, name)
+  else
+    enqueue(job, name, due)
+  end
+  return pack_bytes(RECORD, due and TASK_DELAYED or TASK_QUEUED, attempts, deaths, started, due or now)
+end
+
+-- A dispatch may claim a job as it is released, which saves queueing it. It sets `lane` and `record`.
+-- The next job that would go into that lane gets that record instead, and is left in `job`.
+local handover = { lane = false, record = false, job = false }
+
+-- Forgets the writes to the current run that have not been saved.
+local function discard()
+  written, handover.job = 0, false
+end
+
+-- Queues a job that has nothing left to wait for.
+local function release(job)
+  run.open = run.open + 1
+  if job.ready == handover.lane and job.delay == 0 and run.status == RUN_RUNNING then
+    handover.lane, handover.job = false, job
+    return put(job.position, handover.record)
+  end
+  local record, due = ready_record(job)
+  put(job.position, record)
+  enqueue(job, run.id .. job.position, due)
+end
+
+local function end_run(status)
+  run.status, run.ended = status, now
+  if run.ttl >= 0 then
+    run.expires = now + run.ttl
+  end
+  if run.watched == 1 then
+    publish('ended', run.id)
+  end
+end
+
+-- Once nothing is open, goes from the graph to `on failure`, to `finally`, and to the end.
+local function advance()
+  if run.open > 0 or run.status ~= RUN_RUNNING then
+    return
+  end
+  local phases = run.plan.outline.phases
+  for phase = run.phase + 1, #phases do
+    local positions = phases[phase]
+    if positions[1] and (phase ~= FAILURE_PHASE or run.failed > 0) then
+      run.phase = phase
+      for i = 1, #positions do
+        release(run.plan[positions[i]])
+      end
+      return
+    end
+  end
+  end_run(run.failed > 0 and RUN_FAILED or RUN_FINISHED)
+end
+
+-- Gives how many of the job's parents have passed, with one more.
+local function count_parent(job)
+  local passed = (call('HGET', run.key, 'w' .. job.position) or 0) + 1
+  put('w' .. job.position, passed)
+  return passed
+end
+
+-- A job has ended. If it passed, each job that waited only for it is released.
+local function conclude(job, passed)
+  run.open = run.open - 1
+  if not passed then
+    run.failed = run.failed + 1
+  else
+    local children = job.children
+    for i = 1, #children do
+      local child = run.plan[children[i]]
+      if child.parents == 1 or count_parent(child) == child.parents then
+        release(child)
+      end
+    end
+  end
+  advance()
+end

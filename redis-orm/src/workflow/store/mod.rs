@@ -1,0 +1,33 @@
+//! How runs are kept in Redis. Every key and every script call of workflows is in here.
+//!
+//! The catalogue says how many partitions there are and which workflows exist. Each partition has its
+//! own hash tag, and holds some runs with their lanes, indexes and graphs. Each script in `scripts` has a
+//! Rust file beside it that writes its arguments and reads its reply, and includes what it needs from `lib`.
+
+mod channels;
+mod constants;
+mod graphs;
+mod handle;
+mod job;
+mod lane;
+mod link;
+mod monitor;
+mod packed;
+mod plan;
+mod scripts;
+mod task;
+mod verdict;
+
+pub(crate) use channels::Wake;
+pub(crate) use constants::Page;
+pub(crate) use handle::{Store, if_found};
+pub(crate) use job::{StoredJob, raw};
+pub(crate) use lane::{LaneKind, LaneName, ListedLane};
+pub(crate) use monitor::RunState;
+pub(crate) use packed::damaged;
+pub(crate) use scripts::{
+    Begin, ClaimedTask, Control, Dispatch, Inlined, LaneClaims, ListFilter, Listed, ProgressChange,
+    Start, Started, Sweep, TaskResult,
+};
+pub(crate) use task::{HeldTask, TaskReply, lease_name};
+pub(crate) use verdict::Verdict;

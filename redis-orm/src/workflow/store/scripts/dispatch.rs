@@ -1,0 +1,154 @@
+//! Recording a worker's results and claiming new tasks for it, in one call.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::Value;
+
+use crate::Result;
+use crate::conn::parse;
+use crate::conn::{Script, script};
+use crate::workflow::store::constants::linked;
+use crate::workflow::store::handle::Store;
+use crate::workflow::store::lane::ListedLane;
+use crate::workflow::store::packed::{Field, damaged};
+use crate::workflow::store::plan::{inlined_outputs, inlines_inputs};
+use crate::workflow::store::task::HeldTask;
+use crate::workflow::store::verdict::Verdict;
+use crate::workflow::types::time::millis;
+use crate::workflow::types::{GraphJob, WorkflowGraph};
+
+script! {
+    static DISPATCH = linked(Script::frees("workflow/store/scripts/dispatch.lua")).in_any_order();
+}
+
+/// How an attempt at a task ended.
+pub(crate) struct TaskResult {
+    pub(crate) task: HeldTask,
+    pub(crate) verdict: Verdict,
+    /// How many tasks its lease claimed.
+    pub(crate) lease_size: usize,
+    /// The worker has no other task of its lease, so any that Redis still holds is handed back.
+    pub(crate) ends_lease: bool,
+}
+
+/// What to record in one partition, and what to claim from it.
+pub(crate) struct Dispatch<'a, R, L> {
+    pub(crate) results: &'a [R],
+    /// The names of the lanes to claim from, in order.
+    pub(crate) lanes: &'a [L],
+    /// The most tasks to claim.
+    pub(crate) room: usize,
+    /// A random token, which marks the claims as this call's.
+    pub(crate) token: &'a str,
+    pub(crate) lease: Duration,
+    /// Delayed tasks may be claimed before they are due.
+    pub(crate) skip_delays: bool,
+}
+
+pub(crate) struct Dispatched {
+    /// One for each lane that was asked for.
+    pub(crate) claims: Vec<LaneClaims>,
+    /// The lanes of the partition that are not empty now.
+    pub(crate) lanes: Vec<ListedLane>,
+}
+
+/// The tasks that were claimed from one lane, under one lease. It takes their graph to read them.
+pub(crate) struct LaneClaims(Vec<Value>);
+
+pub(crate) struct ClaimedTask {
+    pub(crate) task: HeldTask,
+    /// The number of this attempt, from 1.
+    pub(crate) attempt: u32,
+    pub(crate) inlined: Inlined,
+}
+
+/// The values that came with a claim, which save the worker from fetching them.
+#[derive(Default)]
+pub(crate) struct Inlined {
+    /// The item, if the task is one.
+    pub(crate) item: Field,
+    pub(crate) inputs: Field,
+    outputs: Vec<Field>,
+}
+
+impl Inlined {
+    /// Takes the output of the job at position `used`, if it came with the claim of `job`.
+    pub(crate) fn take_output(&mut self, job: &GraphJob, used: usize) -> Field {
+        let at = inlined_outputs(job)
+            .iter()
+            .position(|&position| position == used)?;
+        self.outputs.get_mut(at)?.take()
+    }
+}
+
+impl LaneClaims {
+    pub(crate) fn read(self, graph: &WorkflowGraph, lease: &Arc<str>) -> Result<Vec<ClaimedTask>> {
+        let mut values = self.0.into_iter();
+        let names: String = parse(values.next().unwrap_or_default())?;
+        let claimed = names.split_ascii_whitespace().map(|name| {
+            let task = HeldTask::parse(name, lease).ok_or_else(damaged)?;
+            let job = graph.jobs.get(task.position).ok_or_else(damaged)?;
+            let attempt = parse(values.next().unwrap_or_default())?;
+            let mut field = || match values.next() {
+                Some(Value::BulkString(bytes)) => Some(bytes),
+                _ => None,
+            };
+            let mut inlined = Inlined::default();
+            if task.item.is_some() {
+                inlined.item = Some(field().unwrap_or_default());
+            } else {
+                inlined.inputs = inlines_inputs(job).then(&mut field).flatten();
+                inlined.outputs = inlined_outputs(job).iter().map(|_| field()).collect();
+            }
+            Ok(ClaimedTask {
+                task,
+                attempt,
+                inlined,
+            })
+        });
+        claimed.collect()
+    }
+}
+
+impl Store {
+    /// It is safe to repeat, but a call whose reply is lost may have claimed tasks.
+    pub(crate) async fn dispatch(
+        &self,
+        partition: u8,
+        dispatch: Dispatch<'_, impl AsRef<TaskResult>, impl AsRef<str>>,
+    ) -> Result<Dispatched> {
+        let Dispatch {
+            results,
+            lanes,
+            room,
+            token,
+            lease,
+            skip_delays,
+        } = dispatch;
+        let mut call = self.on_partition(&DISPATCH, partition);
+        call.push((token, millis(lease), room, skip_delays, lanes.len()));
+        for lane in lanes {
+            call.push(lane.as_ref());
+        }
+        for group in results.chunk_by(|a, b| a.as_ref().task.lease == b.as_ref().task.lease) {
+            let first = group[0].as_ref();
+            let ends_lease = group.iter().any(|result| result.as_ref().ends_lease);
+            call.push((
+                &*first.task.lease,
+                first.lease_size,
+                ends_lease,
+                group.len(),
+            ));
+            for TaskResult { task, verdict, .. } in group.iter().map(AsRef::as_ref) {
+                call.push(&*task.name);
+                verdict.push_to(&mut call);
+            }
+        }
+        let (claims, lanes): (Vec<Vec<Value>>, _) = self.run_durably(call).await?;
+        Ok(Dispatched {
+            claims: claims.into_iter().map(LaneClaims).collect(),
+            lanes: ListedLane::all(lanes),
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! Storing a graph.
+
+use futures_util::future::try_join_all;
+
+use crate::Result;
+use crate::conn::{Script, script};
+use crate::workflow::define::Definition;
+use crate::workflow::store::constants::linked;
+use crate::workflow::store::handle::Store;
+use crate::workflow::store::plan;
+
+script! {
+    static REGISTER = linked(Script::tidies("workflow/store/scripts/register.lua"));
+}
+
+impl Store {
+    /// Stores a graph in the catalogue and in every partition.
+    ///
+    /// The catalogue comes first, since it decides the number of partitions. It is written again at
+    /// the end, in case a `clear` removed it in between.
+    pub(crate) async fn register(&self, definition: &Definition) -> Result<()> {
+        let entry = (
+            format!("workflow:{}", definition.graph.name),
+            &definition.json,
+        );
+        let catalogue = || self.run_durably::<()>(self.on_catalogue(&REGISTER).arg(&entry));
+        catalogue().await?;
+        self.remember_layout();
+        let graph = (
+            format!("graph:{}", definition.fingerprint),
+            &definition.json,
+        );
+        let plan = plan::fields(definition);
+        let partitions = self.partitions().map(|partition| {
+            let call = self.on_partition(&REGISTER, partition);
+            self.run_durably::<()>(call.arg(&graph).arg(&plan))
+        });
+        try_join_all(partitions).await?;
+        catalogue().await
+    }
+}

@@ -1,0 +1,39 @@
+//! One bounded round of a partition's upkeep.
+
+use crate::Result;
+use crate::conn::{Script, script};
+use crate::workflow::store::constants::linked;
+use crate::workflow::store::handle::Store;
+use crate::workflow::store::lane::ListedLane;
+
+script! {
+    static SWEEP = linked(Script::tidies("workflow/store/scripts/sweep.lua"));
+}
+
+/// What a sweep does besides reclaiming expired runs and trimming lanes.
+#[derive(Default)]
+pub(crate) struct Sweep {
+    /// It takes over the tasks of leases that have ended.
+    pub(crate) take_over: bool,
+    /// It hands back the tasks of this lease, which the caller may hold though it never heard so.
+    pub(crate) abandoned: Option<String>,
+}
+
+pub(crate) struct Swept {
+    pub(crate) has_more_to_do: bool,
+    /// The lanes of the partition that are not empty now.
+    pub(crate) lanes: Vec<ListedLane>,
+}
+
+impl Store {
+    pub(crate) async fn sweep(&self, partition: u8, sweep: &Sweep) -> Result<Swept> {
+        let call = self.on_partition(&SWEEP, partition);
+        let (has_more_to_do, lanes) = self
+            .run(call.arg((sweep.take_over, &sweep.abandoned)))
+            .await?;
+        Ok(Swept {
+            has_more_to_do,
+            lanes: ListedLane::all(lanes),
+        })
+    }
+}

@@ -1,0 +1,69 @@
+//! What tools see of the stored workflows, the live workers and the queues.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::graph::WorkflowGraph;
+
+/// A stored workflow.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct WorkflowInfo {
+    /// The graph that was last registered, with the workflow's name.
+    pub graph: WorkflowGraph,
+    /// Its runs by status.
+    pub runs: RunCounts,
+}
+
+/// How many runs have each [`RunStatus`](crate::RunStatus).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RunCounts {
+    /// Stored and not started.
+    pub prepared: u64,
+    /// With jobs to run.
+    pub running: u64,
+    /// Ended well.
+    pub finished: u64,
+    /// Ended by a job's failure.
+    pub failed: u64,
+    /// Ended by `stop`.
+    pub stopped: u64,
+}
+
+/// A live worker, as it last described itself.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkerInfo {
+    /// Random, and new each time that it runs.
+    pub id: String,
+    /// Its machine's name.
+    pub host: String,
+    /// Its process.
+    pub pid: u32,
+    /// The most jobs that it runs at once.
+    pub concurrency: usize,
+    /// The jobs that it is running.
+    pub running: usize,
+    /// The stored names of its workflows.
+    pub workflows: Vec<String>,
+    /// Its queues, in priority order if it was given one.
+    pub queues: Vec<String>,
+    /// Why it leaves the runs of some graphs alone, by the graph's fingerprint.
+    pub refusals: BTreeMap<String, String>,
+}
+
+/// The jobs that wait in one queue of one workflow. A fan-out's unclaimed items count as one job.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct QueueDepth {
+    /// The workflow's stored name.
+    pub workflow: String,
+    /// The queue's name.
+    pub queue: String,
+    /// The jobs that wait for a worker.
+    pub ready: u64,
+    /// The jobs that were queued for a time: by `delay`, `start_at` or a retry.
+    pub delayed: u64,
+}

@@ -1,0 +1,215 @@
+//! The public `Worker`, which takes its settings and starts the coordinator's thread.
+
+use std::fmt;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tracing::{Instrument, debug_span};
+
+use super::coordinator::Coordinator;
+use super::message::Message;
+use super::queues;
+use super::registry::Registered;
+use super::settings::{FOR_EVER, OUTAGE_PAUSE, Settings};
+use crate::workflow::define::{Declaration, StateOf, Workflow};
+use crate::workflow::store::Store;
+use crate::{Db, Error, Result};
+
+/// Runs the jobs of the workflows that are registered with it.
+///
+/// ```no_run
+/// # use redis_orm::prelude::*;
+/// # struct Greet;
+/// # impl Job for Greet { type Output = (); async fn perform(self, _: &JobContext) -> JobResult { Ok(()) } }
+/// workflow! { Welcome; run Greet; }
+///
+/// # async fn serve(db: Db) -> redis_orm::Result<()> {
+/// Worker::new(&db).register::<Welcome>(()).concurrency(100).run_until(tokio::signal::ctrl_c()).await
+/// # }
+/// ```
+#[must_use = "call `run_until` or `run_until_idle`"]
+pub struct Worker {
+    db: Db,
+    workflows: Vec<Arc<Registered>>,
+    settings: Settings,
+    /// Why a workflow cannot be registered, which is reported when the worker is run.
+    refusal: Option<Error>,
+}
+
+impl Worker {
+    /// A worker for the runs of this `Db`, and not for those of its scopes.
+    pub fn new(db: &Db) -> Self {
+        Self {
+            db: db.clone(),
+            workflows: Vec::new(),
+            settings: Settings::default(),
+            refusal: None,
+        }
+    }
+
+    /// Serves a workflow. `state` is what follows `with` in its header, or else `()`.
+    pub fn register<W: Workflow>(mut self, state: impl StateOf<W>) -> Self {
+        self.refusal = self.refusal.or(Declaration::of::<W>(&self.db).err());
+        self.workflows.push(Arc::new(Registered {
+            declaration: W::__declaration(),
+            build: Box::new(move |job, arguments| state.__build(job, arguments)),
+        }));
+        self
+    }
+
+    /// Serves only these queues, each ahead of those that follow it. By default it serves all
+    /// that its workflows use, with no priority. A queue that none of them uses is an error.
+    pub fn queues(mut self, queues: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.queues = Some(queues.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// The most jobs that it runs at once. The default is 10.
+    ///
+    /// A job does not count while it [waits](crate::Run::wait) for a run. It goes on as soon as its wait
+    /// ends, and the worker then takes nothing new until it is below this number again.
+    pub fn concurrency(mut self, jobs: usize) -> Self {
+        self.settings.concurrency = jobs;
+        self
+    }
+
+    /// How long after this worker dies its jobs are taken over, from 100 ms to a day. The default
+    /// is 30 s. A live worker renews its leases, so this does not limit how long a job may take.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.settings.lease = lease;
+        self
+    }
+
+    /// How long a job may go on once it [is cancelled](crate::JobContext::is_cancelled), by a shutdown
+    /// or by its run. It is then dropped, and handed back with no attempt spent. The default is 25 s.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.settings.grace = grace.min(FOR_EVER);
+        self
+    }
+
+    /// Takes delayed jobs and retries at once. It is for tests.
+    pub fn skip_delays(mut self) -> Self {
+        self.settings.skip_delays = true;
+        self
+    }
+
+    /// Works until `shutdown` completes, and then signals its jobs and waits out their
+    /// [`grace`](Self::grace). It sits out any outage.
+    ///
+    /// Dropping the future shuts the worker down with no grace period.
+    pub async fn run_until(self, shutdown: impl Future) -> Result<()> {
+        self.check()?;
+        let mut shutdown = pin!(shutdown);
+        let opening = async {
+            loop {
+                match self.open().await {
+                    Err(error) if error.is_outage() => {
+                        tracing::warn!(%error, "worker cannot start")
+                    }
+                    opened => return opened,
+                }
+                tokio::time::sleep(OUTAGE_PAUSE).await;
+            }
+        };
+        let store = tokio::select! {
+            store = opening.instrument(debug_span!("worker.start")) => store?,
+            _ = &mut shutdown => return Ok(()),
+        };
+        let grace = self.settings.grace;
+        let (handle, mut ended) = self.spawn(store)?;
+        let ended = tokio::select! {
+            ended = &mut ended => ended,
+            () = async { shutdown.await; } => {
+                handle.shut_down(grace);
+                ended.await
+            }
+        };
+        ended.expect("the worker's thread does not panic")
+    }
+
+    /// Works until no job of its workflows and queues is running, queued or delayed.
+    pub async fn run_until_idle(mut self) -> Result<()> {
+        self.settings.until_idle = true;
+        self.run_until(std::future::pending::<()>()).await
+    }
+
+    fn check(&self) -> Result<()> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
+        let names = || self.workflows.iter().map(|workflow| workflow.name());
+        if self.workflows.is_empty() {
+            return Err(Error::config("the worker has no workflow; call `register`"));
+        }
+        if let Some(name) = names().find(|&name| names().filter(|&other| other == name).count() > 1)
+        {
+            return Err(Error::config(format!(
+                "two of the worker's workflows are stored as {name:?}; rename one with `#[workflow(name = \"…\")]`"
+            )));
+        }
+        self.settings.check()
+    }
+
+    /// Checks the queues, and stores the graphs.
+    async fn open(&self) -> Result<Store> {
+        let store = Store::open(&self.db).await?;
+        let definitions: Vec<_> = self
+            .workflows
+            .iter()
+            .map(|workflow| workflow.definition())
+            .collect();
+        if let Some(queues) = &self.settings.queues {
+            queues::check(&store, &definitions, queues).await?;
+        }
+        for definition in definitions {
+            store.register(definition).await?;
+        }
+        Ok(store)
+    }
+
+    fn spawn(self, store: Store) -> Result<(ShutdownHandle, oneshot::Receiver<Result<()>>)> {
+        let (outbox, inbox) = mpsc::unbounded_channel();
+        let (end, ended) = oneshot::channel();
+        let (handle, jobs) = (ShutdownHandle(outbox.clone()), Handle::current());
+        let failed = |error| Error::config(format!("the worker's thread cannot start: {error}"));
+        let work = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build();
+            let _ = end.send(runtime.map_err(failed).and_then(|runtime| {
+                let coordinator =
+                    Coordinator::new(store, self.workflows, self.settings, jobs, outbox);
+                runtime.block_on(coordinator.run(inbox))
+            }));
+        };
+        let thread = std::thread::Builder::new().name("redis-orm-worker".to_owned());
+        thread.spawn(work).map_err(failed)?;
+        Ok((handle, ended))
+    }
+}
+
+/// Shuts the coordinator down, at the latest when this is dropped.
+struct ShutdownHandle(mpsc::UnboundedSender<Message>);
+
+impl ShutdownHandle {
+    fn shut_down(&self, grace: Duration) {
+        let _ = self.0.send(Message::ShutDown(grace));
+    }
+}
+
+impl Drop for ShutdownHandle {
+    fn drop(&mut self) {
+        self.shut_down(Duration::ZERO);
+    }
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.workflows.iter().map(|workflow| workflow.name());
+        f.debug_struct("Worker")
+            .field("workflows", &names.collect::<Vec<_>>())
+            .field("settings", &self.settings)
+            .finish()
+    }
+}

@@ -1,0 +1,114 @@
+//! The three calls that a worker makes to a partition.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::registry::{Registry, ServedGraph};
+use super::settings::Settings;
+use crate::Result;
+use crate::workflow::store::{
+    Dispatch, HeldTask, LaneClaims, ListedLane, Store, Sweep, TaskResult, Verdict,
+};
+
+/// The result of an attempt, waiting to be recorded.
+pub(super) struct Report {
+    /// The number of the attempt's claim.
+    pub(super) claim: u64,
+    pub(super) graph: Arc<ServedGraph>,
+    pub(super) result: TaskResult,
+}
+
+impl Report {
+    /// A measure of the work of recording it, in jobs that it may touch, and its size in bytes.
+    pub(super) fn size(&self) -> (usize, usize) {
+        let definition = &self.graph.definition;
+        let released = definition.next[self.result.task.position].len() + definition.handlers;
+        match &self.result.verdict {
+            Verdict::Succeeded(output) => (2 + released, output.len()),
+            _ => (4 + released, 0),
+        }
+    }
+}
+
+impl AsRef<TaskResult> for Report {
+    fn as_ref(&self) -> &TaskResult {
+        &self.result
+    }
+}
+
+pub(super) enum Call {
+    /// Records some results, and claims up to `room` tasks from `lanes`, in order.
+    Dispatch {
+        token: String,
+        reports: Vec<Report>,
+        lanes: Vec<Rc<str>>,
+        room: usize,
+    },
+    Sweep(Sweep),
+    /// Renews the leases of these tasks, and asks which are no longer wanted.
+    Renew {
+        /// The number of each task's claim.
+        claims: Vec<u64>,
+        tasks: Vec<HeldTask>,
+    },
+}
+
+/// What a call came to. Each kind of call fills in its own parts.
+#[derive(Default)]
+pub(super) struct Answer {
+    /// What was claimed from each lane that was asked for.
+    pub(super) claims: Vec<LaneClaims>,
+    /// The partition's lanes that are not empty.
+    pub(super) lanes: Option<Vec<ListedLane>>,
+    /// The numbers of the renewed claims that are no longer wanted.
+    pub(super) unwanted: Vec<u64>,
+    pub(super) needs_another_sweep: bool,
+}
+
+/// What calls in flight share with the coordinator.
+pub(super) struct Caller {
+    /// Over the coordinator's own connections.
+    pub(super) store: Store,
+    pub(super) settings: Settings,
+    pub(super) registry: Registry,
+}
+
+impl Caller {
+    pub(super) async fn make(&self, partition: u8, call: &Call) -> Result<Answer> {
+        let (store, lease) = (&self.store, self.settings.lease);
+        let mut answer = Answer::default();
+        match call {
+            Call::Dispatch {
+                token,
+                reports,
+                lanes,
+                room,
+            } => {
+                let dispatch = Dispatch {
+                    results: reports,
+                    lanes,
+                    room: *room,
+                    token,
+                    lease,
+                    skip_delays: self.settings.skip_delays,
+                };
+                let dispatched = store.dispatch(partition, dispatch).await?;
+                (answer.claims, answer.lanes) = (dispatched.claims, Some(dispatched.lanes));
+            }
+            Call::Sweep(sweep) => {
+                let swept = store.sweep(partition, sweep).await?;
+                (answer.needs_another_sweep, answer.lanes) =
+                    (swept.has_more_to_do, Some(swept.lanes));
+            }
+            Call::Renew { claims, tasks } => {
+                let wanted = store.renew(partition, tasks, lease).await?;
+                let unwanted = claims.iter().zip(wanted).filter(|(_, wanted)| !wanted);
+                answer.unwanted.extend(unwanted.map(|(claim, _)| claim));
+            }
+        }
+        if let Some(lanes) = &answer.lanes {
+            self.registry.learn(store, partition, lanes).await;
+        }
+        Ok(answer)
+    }
+}

@@ -1,0 +1,344 @@
+//! The worker's event loop.
+
+mod ending;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::time::Instant;
+use tracing::{Instrument, debug_span};
+
+use super::call::{Answer, Call, Caller, Report};
+use super::claim::WorkerShared;
+use super::heartbeat::Heartbeat;
+use super::message::Message;
+use super::partition::Partition;
+use super::places::LentPlaces;
+use super::planner::{Capacity, Planner};
+use super::registry::{Registered, Registry};
+use super::running::Running;
+use super::settings::Settings;
+use crate::conn::Event;
+use crate::workflow::store::{LaneKind, ListedLane, Store, Wake, lease_name};
+use crate::{Error, Result};
+
+/// The number of a partition, a call to it, and what came of the call.
+type Reply = (usize, Call, Result<Answer>);
+
+pub(super) struct Coordinator {
+    caller: Rc<Caller>,
+    partitions: Vec<Partition>,
+    planner: Planner,
+    running: Running,
+    calls: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
+    /// The places that dispatches in flight may fill.
+    reserved: usize,
+    /// A task that must run alone is being claimed or run.
+    alone: bool,
+    /// Once the worker is shutting down, when its grace period ends.
+    closing: Option<Instant>,
+    /// Every partition has been swept, or is due to be, since the worker last had anything to do.
+    idle_checked: bool,
+    last_error: Option<Error>,
+}
+
+impl Coordinator {
+    pub(super) fn new(
+        store: Store,
+        workflows: Vec<Arc<Registered>>,
+        settings: Settings,
+        jobs: Handle,
+        outbox: UnboundedSender<Message>,
+    ) -> Self {
+        let (now, planner) = (
+            Instant::now(),
+            Planner::new(settings.lease, store.partitions().len()),
+        );
+        // It may be starting as an outage ends, while other workers' renewals still wait to time out.
+        let take_over_from = now + settings.lease.min(store.db().settings().timeout);
+        let lent = LentPlaces::new(settings.concurrency);
+        let caller = Caller {
+            store: store.independent(),
+            registry: Registry::new(workflows, settings.clone()),
+            settings,
+        };
+        Self {
+            caller: Rc::new(caller),
+            partitions: store
+                .partitions()
+                .map(|_| Partition::new(now, take_over_from))
+                .collect(),
+            planner,
+            running: Running::new(WorkerShared {
+                store,
+                runtime: jobs,
+                coordinator: outbox,
+                lent,
+            }),
+            calls: FuturesUnordered::new(),
+            reserved: 0,
+            alone: false,
+            closing: None,
+            idle_checked: true,
+            last_error: None,
+        }
+    }
+
+    pub(super) async fn run(mut self, mut inbox: UnboundedReceiver<Message>) -> Result<()> {
+        let (caller, heartbeat) = (self.caller.clone(), Heartbeat::new(self.caller.clone()));
+        let mut listener = caller.store.listen_for_work().await;
+        let mut beating = Box::pin(Fuse::terminated());
+        let (mut beat_at, mut announced_graphs) = (Instant::now(), 0);
+        let mut timer = Box::pin(tokio::time::sleep(Duration::ZERO));
+        let mut messages = Vec::new();
+        let ended = loop {
+            let now = Instant::now();
+            self.enforce_deadlines(now);
+            if let Some(ended) = self.ended(now) {
+                break ended;
+            }
+            self.plan(now);
+            let graphs = caller.registry.size();
+            if beating.is_terminated() && (beat_at <= now || announced_graphs != graphs) {
+                (beat_at, announced_graphs) = (now + caller.settings.heartbeat_interval(), graphs);
+                beating.set(heartbeat.clone().send(self.running.len()).fuse());
+                self.running.fan_outs.forget_idle();
+            }
+            let wake_at = self.next_moment(now, beat_at);
+            if timer.is_elapsed() || wake_at < timer.deadline() {
+                timer.as_mut().reset(wake_at);
+            }
+            tokio::select! {
+                Some(reply) = self.calls.next() => {
+                    if let Err(error) = self.apply(reply) {
+                        break Err(error);
+                    }
+                }
+                _ = inbox.recv_many(&mut messages, 1024) => {}
+                event = listener.next() => self.hear(event),
+                _ = &mut beating => {}
+                () = &mut timer => {}
+            }
+            // Jobs that were launched together often end together: give them a moment to share a dispatch.
+            if self.calls.is_empty() && (1..self.running.len()).contains(&messages.len()) {
+                std::thread::yield_now();
+            }
+            messages.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
+            messages.drain(..).for_each(|message| self.receive(message));
+        };
+        self.running.hand_back();
+        if ended.is_ok() {
+            let _ = heartbeat.leave().await;
+        }
+        ended
+    }
+
+    fn receive(&mut self, message: Message) {
+        match message {
+            Message::Began(number) => self.running.began(number, Instant::now()),
+            Message::Ended(number, verdict) => {
+                let report = self.running.ended(number, verdict);
+                self.queue(report);
+            }
+            Message::PlaceLent => {}
+            Message::ShutDown(grace) => {
+                self.running.signal_all();
+                let end = Instant::now() + grace;
+                self.closing = Some(self.closing.map_or(end, |earlier| earlier.min(end)));
+            }
+        }
+    }
+
+    /// Gives each report to its partition, to be sent with the next dispatch.
+    fn queue(&mut self, reports: impl IntoIterator<Item = Report>) {
+        for report in reports {
+            let partition = usize::from(report.result.task.run.partition());
+            self.partitions[partition].reports.push_back(report);
+        }
+    }
+
+    fn hear(&mut self, event: Event) {
+        let now = Instant::now();
+        let Event::Message(message) = event else {
+            // Messages may have been missed, so every partition is looked at.
+            for partition in &mut self.partitions {
+                (partition.renew_at, partition.sweep_at) = (now, now);
+            }
+            return;
+        };
+        let registry = &self.caller.registry;
+        if let Some((number, wake)) = Wake::read(&message)
+            && let Some(partition) = self.partitions.get_mut(number)
+        {
+            match wake {
+                Wake::Check => partition.renew_at = now,
+                // A sweep lists the lane, and its graph is read then.
+                Wake::Lane(lane) if !registry.knows(&lane.name) => partition.sweep_at = now,
+                Wake::Lane(lane) => {
+                    if let Some(lane) = registry.lane(&lane, now, false) {
+                        partition.announce(lane);
+                    }
+                }
+            }
+        }
+    }
+
+    fn enforce_deadlines(&mut self, now: Instant) {
+        let mut reports = self.running.time_out(now);
+        reports.extend(self.running.drop_signalled(now));
+        if self.closing.is_some_and(|end| end <= now) {
+            reports.extend(self.running.hand_back());
+        }
+        self.queue(reports);
+    }
+
+    /// The first moment after `now` at which there is something to do, such as the heartbeat at `beat_at`.
+    fn next_moment(&self, now: Instant, beat_at: Instant) -> Instant {
+        let closing = self
+            .closing
+            .into_iter()
+            .flat_map(|end| [end, end + self.patience()]);
+        let moments = (self.partitions.iter().flat_map(Partition::moments))
+            .chain(closing)
+            .chain([beat_at])
+            .chain(self.running.next_deadline())
+            .chain(self.planner.linger_until);
+        let next = moments.filter(|&moment| moment > now).min();
+        next.unwrap_or(now + self.caller.settings.sweep_interval())
+    }
+
+    /// Sends every call that is due. Renewals go first, and sweeps alternate with dispatches.
+    fn plan(&mut self, now: Instant) {
+        for number in 0..self.partitions.len() {
+            self.renew(number, now);
+            if !self.partitions[number].swept_last {
+                self.sweep(number, now);
+            }
+        }
+        let concurrency = self.caller.settings.concurrency;
+        let taken = self.running.places_taken() + self.reserved;
+        self.alone &= taken > 0;
+        // The first claim waits until every partition has answered, so that it keeps to the queues' order.
+        let has_answered =
+            |partition: &Partition| partition.was_listed || partition.retry_at.is_some();
+        let may_claim =
+            self.closing.is_none() && !self.alone && self.partitions.iter().all(has_answered);
+        let free = if may_claim {
+            concurrency.saturating_sub(taken)
+        } else {
+            0
+        };
+        let capacity = Capacity { concurrency, free };
+        for (number, dispatch) in self.planner.plan(&mut self.partitions, capacity, now) {
+            if let Call::Dispatch { room, lanes, .. } = &dispatch {
+                self.reserved += room;
+                self.alone |= lanes
+                    .iter()
+                    .any(|lane| lane.starts_with(LaneKind::Alone.code()));
+            }
+            self.send(number, dispatch, now);
+        }
+        for number in 0..self.partitions.len() {
+            self.sweep(number, now);
+        }
+    }
+
+    /// Renews the leases of a partition's running tasks, and of those whose results are not yet recorded.
+    fn renew(&mut self, number: usize, now: Instant) {
+        let partition = &mut self.partitions[number];
+        if partition.renew_at > now || !partition.is_free(now) {
+            return;
+        }
+        partition.renew_at = now + self.caller.settings.renewal_interval();
+        let running = self
+            .running
+            .claims()
+            .map(|claim| (claim.number, &claim.task));
+        let unrecorded = partition
+            .reports
+            .iter()
+            .map(|report| (report.claim, &report.result.task));
+        let (claims, tasks): (Vec<_>, _) = running
+            .filter(|(_, task)| usize::from(task.run.partition()) == number)
+            .chain(unrecorded)
+            .map(|(claim, task)| (claim, task.clone()))
+            .unzip();
+        if !claims.is_empty() {
+            self.send(number, Call::Renew { claims, tasks }, now);
+        }
+    }
+
+    fn sweep(&mut self, number: usize, now: Instant) {
+        let partition = &mut self.partitions[number];
+        if let Some(sweep) = partition.take_sweep(now, self.closing.is_some()) {
+            partition.sweep_at = now + self.caller.settings.sweep_interval();
+            self.send(number, Call::Sweep(sweep), now);
+        }
+    }
+
+    fn send(&mut self, number: usize, call: Call, now: Instant) {
+        let (partition, caller) = (&mut self.partitions[number], self.caller.clone());
+        partition.calling_since = Some(now);
+        partition.swept_last = matches!(call, Call::Sweep(_));
+        self.calls.push(Box::pin(async move {
+            let span = debug_span!("worker.call", partition = number);
+            let answer = caller.make(number as u8, &call).instrument(span).await;
+            (number, call, answer)
+        }));
+    }
+
+    /// Takes in a reply. It gives an error only if the worker cannot go on.
+    fn apply(&mut self, (number, call, answer): Reply) -> Result<()> {
+        let (now, partition) = (Instant::now(), &mut self.partitions[number]);
+        let Caller {
+            registry, settings, ..
+        } = &*self.caller;
+        if let Call::Dispatch { room, .. } = &call {
+            self.reserved -= room;
+            self.idle_checked = false;
+        }
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(error @ (Error::Format { .. } | Error::Mismatch { .. })) => return Err(error),
+            Err(error) => {
+                if partition.retry_at.is_none() {
+                    tracing::warn!(%error, partition = number, "worker's call failed; retrying");
+                }
+                partition.failed(call, &error, now, settings.lease);
+                self.last_error = Some(error);
+                return Ok(());
+            }
+        };
+        let lane = |listed: &ListedLane| registry.lane(listed, now, listed.wait_ms == 0);
+        let lanes = answer
+            .lanes
+            .map(|lanes| lanes.iter().filter_map(lane).collect());
+        partition.answered(lanes, now, settings.lease);
+        if answer.needs_another_sweep {
+            partition.sweep_at = now;
+        }
+        for claim in answer.unwanted {
+            self.running.signal(claim, now + settings.grace);
+        }
+        if let Call::Dispatch { token, lanes, .. } = call {
+            for (lane, claims) in lanes.iter().zip(answer.claims) {
+                if let Some(graph) = registry.served(lane) {
+                    let lease = lease_name(&token, lane).into();
+                    self.running
+                        .launch(&graph, claims.read(&graph.definition.graph, &lease)?);
+                }
+            }
+            // The shutdown may have begun while the dispatch was in flight.
+            if self.closing.is_some() {
+                self.running.signal_all();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! Telling tools and monitors that a worker is alive, and what it serves.
+
+use std::rc::Rc;
+
+use super::call::Caller;
+use crate::Result;
+use crate::base::token;
+use crate::workflow::types::WorkerInfo;
+
+/// A worker is listed as alive for this many of its intervals after each heartbeat.
+const INTERVALS_ALIVE: u32 = 3;
+
+#[derive(Clone)]
+pub(super) struct Heartbeat {
+    caller: Rc<Caller>,
+    id: String,
+    host: String,
+}
+
+impl Heartbeat {
+    pub(super) fn new(caller: Rc<Caller>) -> Self {
+        Self {
+            caller,
+            id: token::random(),
+            host: gethostname::gethostname().to_string_lossy().into_owned(),
+        }
+    }
+
+    /// Sends one heartbeat. It also stores the worker's graphs again, if Redis has lost them.
+    pub(super) async fn send(self, running: usize) -> Result<()> {
+        let Caller {
+            store,
+            settings,
+            registry,
+        } = &*self.caller;
+        let workflows = &registry.workflows;
+        let info = WorkerInfo {
+            id: self.id,
+            host: self.host,
+            pid: std::process::id(),
+            concurrency: settings.concurrency,
+            running,
+            workflows: workflows
+                .iter()
+                .map(|workflow| workflow.name().to_owned())
+                .collect(),
+            queues: registry.queues(),
+            refusals: registry.refusals(),
+        };
+        let lifetime = settings.heartbeat_interval() * INTERVALS_ALIVE;
+        if !store.heartbeat(&info, lifetime).await? {
+            for workflow in workflows {
+                store.register(workflow.definition()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the worker off the list.
+    pub(super) async fn leave(&self) -> Result<()> {
+        self.caller.store.remove_worker(&self.id).await
+    }
+}

@@ -1,0 +1,171 @@
+//! What a worker knows of one partition, and what it still has to tell it.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::call::{Call, Report};
+use super::lane::Lane;
+use crate::Error;
+use crate::workflow::store::{LaneKind, Sweep, lease_name};
+use crate::workflow::types::limits;
+
+/// How long after a call has failed the next is sent.
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// At most one call is in flight to a partition at a time.
+pub(super) struct Partition {
+    /// What the last reply listed, and what has been announced since that call was sent.
+    pub(super) lanes: Vec<Lane>,
+    /// A reply has listed its lanes since the worker started.
+    pub(super) was_listed: bool,
+    /// The results that are yet to be sent.
+    pub(super) reports: VecDeque<Report>,
+    /// When the call in flight was sent.
+    pub(super) calling_since: Option<Instant>,
+    /// If the last call failed, when to try again.
+    pub(super) retry_at: Option<Instant>,
+    pub(super) renew_at: Instant,
+    pub(super) sweep_at: Instant,
+    /// The last call was a sweep, so a dispatch goes before the next.
+    pub(super) swept_last: bool,
+    /// The lanes that were announced during the call in flight, which its reply may not show.
+    announced: Vec<Lane>,
+    /// The leases of dispatches whose replies were lost. They may hold tasks that nobody is running.
+    abandoned: Vec<String>,
+    /// After an outage, other workers get until then to renew their leases.
+    take_over_from: Instant,
+}
+
+impl Partition {
+    pub(super) fn new(now: Instant, take_over_from: Instant) -> Self {
+        Self {
+            lanes: Vec::new(),
+            was_listed: false,
+            reports: VecDeque::new(),
+            calling_since: None,
+            retry_at: None,
+            renew_at: now,
+            sweep_at: now,
+            swept_last: false,
+            announced: Vec::new(),
+            abandoned: Vec::new(),
+            take_over_from,
+        }
+    }
+
+    /// Whether a call may be sent to it.
+    pub(super) fn is_free(&self, now: Instant) -> bool {
+        self.calling_since.is_none() && self.retry_at.is_none_or(|at| at <= now)
+    }
+
+    /// Whether the worker has something to tell it before shutting down.
+    pub(super) fn has_unsent_news(&self) -> bool {
+        !self.reports.is_empty() || !self.abandoned.is_empty()
+    }
+
+    /// Whether it has a task of the worker's queues, be that queued, delayed or running anywhere.
+    pub(super) fn has_work(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.rank.is_some())
+    }
+
+    /// The lanes that have tasks for this worker at `now`. A partition that is failing has none.
+    pub(super) fn due_lanes(&self, now: Instant) -> impl Iterator<Item = &Lane> {
+        let healthy = self.retry_at.is_none();
+        self.lanes
+            .iter()
+            .filter(move |lane| healthy && lane.offers(now))
+    }
+
+    /// The times at which it will need a call, some of which may be past.
+    pub(super) fn moments(&self) -> impl Iterator<Item = Instant> {
+        let served = self.lanes.iter().filter(|lane| lane.rank.is_some());
+        let upkeep = [self.renew_at, self.sweep_due()];
+        served
+            .map(|lane| lane.due)
+            .chain(upkeep)
+            .chain(self.retry_at)
+    }
+
+    /// When it next needs a sweep: in any case at `sweep_at`, and sooner if a lease ends or a run expires.
+    fn sweep_due(&self) -> Instant {
+        let lanes = self.lanes.iter().filter_map(|lane| match lane.kind {
+            LaneKind::Leases => Some(lane.due.max(self.take_over_from)),
+            LaneKind::Expiry => Some(lane.due),
+            _ => None,
+        });
+        lanes.fold(self.sweep_at, Instant::min)
+    }
+
+    /// The sweep to send now, if any. A worker that is `closing` sweeps only to hand tasks back.
+    pub(super) fn take_sweep(&mut self, now: Instant, closing: bool) -> Option<Sweep> {
+        let is_due = || !self.abandoned.is_empty() || !closing && self.sweep_due() <= now;
+        (self.is_free(now) && is_due()).then(|| Sweep {
+            take_over: self.take_over_from <= now,
+            abandoned: self.abandoned.pop(),
+        })
+    }
+
+    /// As many of the oldest reports as one call can record.
+    pub(super) fn take_reports(&mut self) -> Vec<Report> {
+        let count = limits::fitting(self.reports.iter().map(Report::size));
+        self.reports.drain(..count).collect()
+    }
+
+    /// Notes a lane that a script has announced.
+    pub(super) fn announce(&mut self, lane: Lane) {
+        if self.calling_since.is_some() {
+            self.announced.retain(|known| known.name != lane.name);
+            self.announced.push(lane.clone());
+        }
+        self.add_lane(lane);
+    }
+
+    fn add_lane(&mut self, lane: Lane) {
+        match self.lanes.iter_mut().find(|known| known.name == lane.name) {
+            Some(known) => known.due = known.due.min(lane.due),
+            None => self.lanes.push(lane),
+        }
+    }
+
+    /// The call in flight was answered, perhaps with a list of the lanes.
+    pub(super) fn answered(&mut self, listed: Option<Vec<Lane>>, now: Instant, lease: Duration) {
+        self.calling_since = None;
+        if self.retry_at.take().is_some() {
+            self.take_over_from = now + lease;
+        }
+        let announced = std::mem::take(&mut self.announced);
+        if let Some(lanes) = listed {
+            (self.lanes, self.was_listed) = (lanes, true);
+            announced.into_iter().for_each(|lane| self.add_lane(lane));
+        }
+    }
+
+    /// The call in flight failed, so what it carried is put back. Every call is safe to repeat, but a
+    /// dispatch may have claimed tasks that this worker never heard of.
+    pub(super) fn failed(&mut self, call: Call, error: &Error, now: Instant, lease: Duration) {
+        (self.calling_since, self.retry_at) = (None, Some(now + RETRY_PAUSE));
+        (self.renew_at, self.sweep_at) = (now, now);
+        self.take_over_from = now + RETRY_PAUSE + lease;
+        self.announced.clear();
+        match call {
+            Call::Dispatch {
+                token,
+                reports,
+                lanes,
+                ..
+            } => {
+                for report in reports.into_iter().rev() {
+                    self.reports.push_front(report);
+                }
+                if !matches!(error, Error::Unavailable { .. } | Error::Evictable { .. }) {
+                    let leases = lanes.iter().map(|lane| lease_name(&token, lane));
+                    self.abandoned.extend(leases);
+                }
+            }
+            Call::Sweep(sweep) => self.abandoned.extend(sweep.abandoned),
+            Call::Renew { .. } => {}
+        }
+    }
+}

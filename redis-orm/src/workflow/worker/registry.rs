@@ -1,0 +1,207 @@
+//! The workflows that are registered with a worker, and which stored graphs they can run.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::lane::Lane;
+use super::matching::{MatchedJob, match_jobs};
+use super::settings::Settings;
+use crate::base::key::escape;
+use crate::workflow::define::{Arguments, Declaration, Definition, JobResult, Work};
+use crate::workflow::store::{LaneKind, LaneName, ListedLane, Store};
+
+/// A lane that is due later than this is seen again long before then.
+const LONGEST_WAIT_MS: u64 = u32::MAX as u64;
+
+/// Evaluates the statement at a position of the code's graph.
+type Build = dyn for<'a> Fn(usize, &Arguments<'a>) -> JobResult<Work<'a>> + Send + Sync;
+
+/// A workflow that was registered with the worker, with its state.
+pub(super) struct Registered {
+    pub(super) declaration: &'static Declaration,
+    pub(super) build: Box<Build>,
+}
+
+impl Registered {
+    pub(super) fn definition(&self) -> &Arc<Definition> {
+        &self.declaration.definition
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.definition().graph.name
+    }
+}
+
+/// A stored graph whose runs a registered workflow can finish.
+pub(super) struct ServedGraph {
+    pub(super) definition: Arc<Definition>,
+    pub(super) code: Arc<Registered>,
+    /// One for each job of the stored graph.
+    pub(super) jobs: Vec<MatchedJob>,
+    /// The escaped names of those of its queues that the worker serves, with their ranks.
+    queues: BTreeMap<String, usize>,
+}
+
+impl ServedGraph {
+    /// The names and ranks of the lanes into which its jobs are released.
+    pub(super) fn ready_lanes(&self) -> impl Iterator<Item = (String, usize)> {
+        let (kind, fingerprint) = (LaneKind::Ready, &*self.definition.fingerprint);
+        let queues = self.queues.iter();
+        queues.map(move |(queue, &rank)| {
+            (
+                LaneName {
+                    kind,
+                    fingerprint,
+                    queue,
+                }
+                .join(),
+                rank,
+            )
+        })
+    }
+}
+
+/// What the worker makes of a stored graph.
+enum Standing {
+    Served(Arc<ServedGraph>),
+    /// The worker has its workflow, but cannot finish its runs, for this reason.
+    Refused(String),
+    /// It is of a workflow that the worker does not have.
+    Foreign,
+}
+
+pub(super) struct Registry {
+    pub(super) workflows: Vec<Arc<Registered>>,
+    settings: Settings,
+    /// The stored graphs that the worker has met, by fingerprint.
+    graphs: RefCell<HashMap<String, Standing>>,
+}
+
+impl Registry {
+    pub(super) fn new(workflows: Vec<Arc<Registered>>, settings: Settings) -> Self {
+        let registry = Self {
+            workflows,
+            settings,
+            graphs: RefCell::default(),
+        };
+        for workflow in &registry.workflows {
+            let definition = workflow.definition();
+            registry.meet(&definition.fingerprint, definition);
+        }
+        registry
+    }
+
+    fn meet(&self, fingerprint: &str, definition: &Arc<Definition>) {
+        let standing = self.standing(definition);
+        self.graphs
+            .borrow_mut()
+            .insert(fingerprint.to_owned(), standing);
+    }
+
+    fn standing(&self, definition: &Arc<Definition>) -> Standing {
+        let graph = &definition.graph;
+        let Some(code) = self.workflows.iter().find(|code| code.name() == graph.name) else {
+            return Standing::Foreign;
+        };
+        match match_jobs(graph, code.declaration) {
+            Ok(jobs) => Standing::Served(Arc::new(ServedGraph {
+                definition: definition.clone(),
+                code: code.clone(),
+                jobs,
+                queues: (graph.jobs.iter())
+                    .filter_map(|job| Some((escape(&job.queue), self.settings.rank(&job.queue)?)))
+                    .collect(),
+            })),
+            Err(reason) => {
+                tracing::warn!(
+                    workflow = graph.name,
+                    reason,
+                    "worker leaves some runs alone"
+                );
+                Standing::Refused(reason)
+            }
+        }
+    }
+
+    /// Whether the worker has met the graph of this lane.
+    pub(super) fn knows(&self, lane: &str) -> bool {
+        LaneName::parse(lane).is_none_or(|lane| {
+            lane.kind == LaneKind::Expiry || self.graphs.borrow().contains_key(lane.fingerprint)
+        })
+    }
+
+    /// Reads the graphs of these lanes that are new to it. One that cannot be read is tried again the next time.
+    pub(super) async fn learn(&self, store: &Store, partition: u8, lanes: &[ListedLane]) {
+        for ListedLane { name, .. } in lanes {
+            if !self.knows(name)
+                && let Some(lane) = LaneName::parse(name)
+                && let Ok(definition) = store.definition(partition, lane.fingerprint).await
+            {
+                self.meet(lane.fingerprint, &definition);
+            }
+        }
+    }
+
+    /// The graph of this lane, if the worker serves it.
+    pub(super) fn served(&self, lane: &str) -> Option<Arc<ServedGraph>> {
+        let fingerprint = LaneName::parse(lane)?.fingerprint;
+        match self.graphs.borrow().get(fingerprint)? {
+            Standing::Served(served) => Some(served.clone()),
+            Standing::Refused(_) | Standing::Foreign => None,
+        }
+    }
+
+    /// What a lane that was listed at `now` means to this worker.
+    pub(super) fn lane(&self, listed: &ListedLane, now: Instant, backlog: bool) -> Option<Lane> {
+        let LaneName { kind, queue, .. } = LaneName::parse(&listed.name)?;
+        let skipped = self.settings.skip_delays && kind == LaneKind::Delayed;
+        let wait = if skipped {
+            0
+        } else {
+            listed.wait_ms.min(LONGEST_WAIT_MS)
+        };
+        let served = self.served(&listed.name);
+        Some(Lane {
+            name: listed.name.as_str().into(),
+            kind,
+            due: now + Duration::from_millis(wait),
+            rank: served.and_then(|served| served.queues.get(queue).copied()),
+            backlog,
+        })
+    }
+
+    /// The queues that the worker serves.
+    pub(super) fn queues(&self) -> Vec<String> {
+        self.settings.queues.clone().unwrap_or_else(|| {
+            let mut queues = BTreeSet::new();
+            for standing in self.graphs.borrow().values() {
+                if let Standing::Served(served) = standing {
+                    let jobs = &served.definition.graph.jobs;
+                    queues.extend(jobs.iter().map(|job| job.queue.clone()));
+                }
+            }
+            queues.into_iter().collect()
+        })
+    }
+
+    /// Why the worker leaves the runs of some graphs alone, by fingerprint.
+    pub(super) fn refusals(&self) -> BTreeMap<String, String> {
+        let graphs = self.graphs.borrow();
+        let refused = graphs
+            .iter()
+            .filter_map(|(fingerprint, standing)| match standing {
+                Standing::Refused(reason) => Some((fingerprint.clone(), reason.clone())),
+                Standing::Served(_) | Standing::Foreign => None,
+            });
+        refused.collect()
+    }
+
+    /// How many graphs the worker has met.
+    pub(super) fn size(&self) -> usize {
+        self.graphs.borrow().len()
+    }
+}
