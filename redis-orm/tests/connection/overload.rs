@@ -37,6 +37,7 @@ async fn writes_that_a_link_cannot_carry_in_time_are_refused_unsent_and_none_is_
         "{}",
         acknowledged.len()
     );
+    assert!(proxy.bytes_sent() < 400 * 200_000 / 2, "most were sent");
     assert_eq!(direct.all().ids().await.unwrap(), acknowledged);
 }
 

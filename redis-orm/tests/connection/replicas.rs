@@ -29,12 +29,14 @@ async fn an_acknowledged_write_is_on_the_replica_and_concurrent_ones_share_a_wai
     feed.delay(Duration::from_millis(30));
     let waits = primary.sent("wait");
     let writes = (1..=200).map(async |id| {
+        // So that some are made while a wait is under way.
+        tokio::time::sleep(Duration::from_millis(u64::from(id % 10) * 5)).await;
         notes.create(note(id, 1, 0)).await?;
         assert!(replica.run::<bool>(&["EXISTS", &notes.key(id)]));
         Ok::<_, Error>(())
     });
     try_join_all(writes).await.unwrap();
-    assert!(primary.sent("wait") - waits < 10);
+    assert!(primary.sent("wait") - waits < 20);
 }
 
 #[tokio::test]
