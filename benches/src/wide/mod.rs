@@ -5,6 +5,8 @@ mod caches;
 mod calls;
 mod cluster;
 mod console;
+mod overload;
+mod replicas;
 mod tables;
 mod workflows;
 
@@ -34,6 +36,12 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.names("wide/cluster") {
         cluster::run(bench).await?;
+    }
+    if bench.names("wide/overload") {
+        overload::run(bench.empty_server()).await?;
+    }
+    if bench.names("wide/replicas") {
+        replicas::run(bench).await?;
     }
     Ok(())
 }

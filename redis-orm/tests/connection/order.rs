@@ -71,9 +71,12 @@ async fn a_write_that_is_late_while_its_caller_waits_is_sent_again_and_applied_o
 async fn a_burst_over_a_slow_link_keeps_each_records_order() {
     let (server, proxy, notes) = behind_proxy(Duration::from_millis(300)).await;
     proxy.throttle(2 << 20);
+    // A connection is given up only when it is silent.
+    proxy.stall();
     let writers = (0..300).map(async |id| {
         // Only the first attempt is large, so the later ones overtake it on a new connection.
         _ = notes.upsert(note(id, 1, 10_000)).await;
+        proxy.stall_when(|| false);
         write_until_ok(&notes, id, 2).await;
     });
     join_all(writers).await;
