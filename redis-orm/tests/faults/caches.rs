@@ -63,8 +63,8 @@ pub async fn write(cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) {
             version: stored.fetch_add(1, SeqCst) + 1,
         })
     };
-    let saved = cache.save_with(versions.row(group, id), commit).await;
-    if let (Outcome::Done, Ok(row)) = (ledger.record("cache write", &saved), saved) {
+    let save = cache.save_with(versions.row(group, id), commit);
+    if let (_, Some(row)) = ledger.call("cache write", rng, save).await {
         finished.fetch_max(row.version, SeqCst);
     }
 }
@@ -75,15 +75,18 @@ pub async fn read_is_stale(cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) -
     let floors = cache.origin().0[group]
         .each_ref()
         .map(|(_, finished)| finished.load(SeqCst));
-    let (expected, rows) = if rng.bool() {
-        (IDS, cache.list(group).await)
-    } else {
-        (1, cache.get(&(group, id)).await.map(Vec::from_iter))
+    let expected = if rng.bool() { IDS } else { 1 };
+    let read = async {
+        match expected {
+            IDS => cache.list(group).await,
+            _ => cache.get(&(group, id)).await.map(Vec::from_iter),
+        }
     };
-    ledger.record("cache read", &rows);
+    let (outcome, rows) = ledger.call("cache read", rng, read).await;
+    let count = rows.as_ref().map(Vec::len);
     ledger.require(
-        rows.as_ref().is_ok_and(|rows| rows.len() == expected),
-        || format!("a cache read gave {:?}", rows.as_ref().map(Vec::len)),
+        outcome == Outcome::Dropped || count == Some(expected),
+        || format!("a cache read gave {count:?} rows"),
     );
     rows.iter()
         .flatten()

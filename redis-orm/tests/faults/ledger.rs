@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
+use fastrand::Rng;
 use redis_orm::{Error, Result};
 
 /// How a call ended.
@@ -13,15 +16,46 @@ pub enum Outcome {
     Refused,
     /// It may have been applied.
     Unknown,
+    /// Its caller gave up on it, so it may have been applied too.
+    Dropped,
 }
 
 #[derive(Default)]
 pub struct Ledger {
     counts: Mutex<BTreeMap<(&'static str, Outcome), u64>>,
     violations: Mutex<Vec<String>>,
+    /// Whether callers now and then give up on a call.
+    pub impatient: AtomicBool,
 }
 
 impl Ledger {
+    /// Makes a call and counts it. Gives its value too, if it is done.
+    pub async fn call<T>(
+        &self,
+        activity: &'static str,
+        rng: &mut Rng,
+        call: impl IntoFuture<Output = Result<T>>,
+    ) -> (Outcome, Option<T>) {
+        let (gives_up, wakes) = (
+            self.impatient.load(SeqCst) && rng.u8(..10) == 0,
+            rng.u8(..4),
+        );
+        // After a few of the scheduler's turns, or of the timer's: either may be at any await.
+        let patience = async {
+            for _ in 0..wakes {
+                tokio::task::yield_now().await;
+            }
+            if wakes % 2 == 1 {
+                tokio::time::sleep(Duration::from_millis(wakes.into())).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            result = call => (self.record(activity, &result), result.ok()),
+            () = patience, if gives_up => (self.note(activity, Outcome::Dropped), None),
+        }
+    }
+
     /// Counts a call. An error that no fault or race explains is a violation.
     pub fn record<T>(&self, activity: &'static str, result: &Result<T>) -> Outcome {
         let outcome = match result {
@@ -41,6 +75,10 @@ impl Ledger {
                 Outcome::Unknown
             }
         };
+        self.note(activity, outcome)
+    }
+
+    fn note(&self, activity: &'static str, outcome: Outcome) -> Outcome {
         *self
             .counts
             .lock()

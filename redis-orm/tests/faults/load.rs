@@ -12,12 +12,16 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::caches::{self, Row, Versions};
+use crate::clearing::Guests;
 use crate::ledger::{Ledger, Outcome};
+use crate::order::Stamps;
 use crate::runs::{self, Runs};
 use crate::tables::{self, Tables};
 
 /// The activities that need Redis to keep what it is given, and then those that do not.
-const DURABLE: [&str; 4] = ["count", "transfer", "churn", "start"];
+const DURABLE: [&str; 7] = [
+    "count", "transfer", "churn", "stamp", "fill", "clear", "start",
+];
 const CACHED: [&str; 2] = ["cache write", "cache read"];
 
 pub struct Load {
@@ -35,6 +39,8 @@ struct Shared {
     ledger: Ledger,
     tables: Tables,
     runs: Runs,
+    stamps: Stamps,
+    guests: Guests,
     stale_reads: AtomicU64,
     stopping: AtomicBool,
 }
@@ -78,10 +84,12 @@ impl Load {
     pub async fn endure(&mut self, fault: impl FnOnce() -> bool) {
         self.shared.stopping.store(false, SeqCst);
         let mut callers = JoinSet::new();
-        for (db, cache) in &self.clients {
+        self.shared.ledger.impatient.store(true, SeqCst);
+        for (client, (db, cache)) in self.clients.iter().enumerate() {
             for activity in self.activities() {
                 callers.spawn(self.shared.clone().repeat(
                     activity,
+                    client,
                     db.clone(),
                     cache.clone(),
                     self.rng.fork(),
@@ -90,6 +98,8 @@ impl Load {
         }
         self.make_progress().await;
         let lossy = tokio::task::block_in_place(fault);
+        // A dropped write may still be on its way, and must have landed or failed before the checks.
+        self.shared.ledger.impatient.store(false, SeqCst);
         self.make_progress().await;
         self.shared.stopping.store(true, SeqCst);
         within("every call ends", callers.join_all()).await;
@@ -126,6 +136,8 @@ impl Load {
                 ledger,
                 tables,
                 runs,
+                stamps,
+                guests,
                 stale_reads,
                 ..
             },
@@ -141,6 +153,8 @@ impl Load {
         }
         if self.durable {
             tables.verify(db, ledger, lossy).await.unwrap();
+            stamps.verify(db, ledger, lossy).await.unwrap();
+            guests.verify(db, ledger, lossy).await.unwrap();
             runs.verify(db, ledger, lossy).await.unwrap();
         }
     }
@@ -161,6 +175,7 @@ impl Shared {
     async fn repeat(
         self: Arc<Self>,
         activity: &'static str,
+        client: usize,
         db: Db,
         cache: Cache<Row>,
         mut rng: Rng,
@@ -171,6 +186,9 @@ impl Shared {
                 "count" => self.tables.count(&db, ledger, rng).await,
                 "transfer" => tables::transfer(&db, ledger, rng).await,
                 "churn" => tables::churn(&db, ledger, rng).await,
+                "stamp" => self.stamps.stamp(&db, client, ledger, rng).await,
+                "fill" => self.guests.fill(&db, ledger, rng).await,
+                "clear" => self.guests.clear(&db, ledger, rng).await,
                 "start" => self.runs.start(&db, ledger, rng).await,
                 "cache write" => caches::write(&cache, ledger, rng).await,
                 _ => drop(self.stale_reads.fetch_add(
@@ -179,7 +197,11 @@ impl Shared {
                 )),
             }
             // Runs are started no faster than two workers can finish them.
-            let pause = if activity == "start" { 40 } else { 6 };
+            let pause = if matches!(activity, "start" | "clear") {
+                40
+            } else {
+                6
+            };
             tokio::time::sleep(Duration::from_millis(rng.u64(..pause))).await;
         }
     }

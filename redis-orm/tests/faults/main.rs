@@ -2,8 +2,10 @@
 
 mod access;
 mod caches;
+mod clearing;
 mod ledger;
 mod load;
+mod order;
 mod runs;
 mod stage;
 mod tables;
@@ -30,6 +32,7 @@ async fn endures_each_fault(stage: fn() -> Stage) {
         load.ledger().total(Outcome::Unknown) + load.ledger().count("start", Outcome::Refused) > 0,
         "no fault was felt"
     );
+    assert!(load.ledger().total(Outcome::Dropped) > 0);
     assert_eq!(load.finish().await, [""; 0]);
 }
 
@@ -58,15 +61,7 @@ async fn no_eviction_policy_loses_what_was_accepted() {
         let server = Server::with_args(&["--maxmemory", "6mb", "--maxmemory-policy", &policy]);
         let mut load = Load::new(|| server.builder(), 3).await;
         assert_eq!(load.durable, policy.starts_with("volatile"));
-        let filler = "x".repeat(100_000);
-        let crowd = || {
-            for n in 0..300 {
-                let _ = server.try_run::<()>(&["SET", &n.to_string(), &filler, "EX", "100000"]);
-            }
-            server.run::<()>(&["EVAL", "for n = 0, 299 do redis.call('DEL', n) end", "0"]);
-            false
-        };
-        load.endure(crowd).await;
+        load.endure(|| stage::crowd_out(&server)).await;
         assert!(server.info::<u64>("evicted_keys") > Some(100));
         assert_eq!(load.finish().await, [""; 0], "{policy}");
     }

@@ -66,11 +66,10 @@ pub async fn work(db: Db, shutdown: impl Future) -> Result<()> {
 
 impl Runs {
     pub async fn start(&self, db: &Db, ledger: &Ledger, rng: &mut Rng) {
-        let run = db.start(Arithmetic { n: rng.u64(..1000) }).await;
-        self.unknown.fetch_add(
-            u64::from(ledger.record("start", &run) == Outcome::Unknown),
-            SeqCst,
-        );
+        let start = db.start(Arithmetic { n: rng.u64(..1000) });
+        let (outcome, run) = ledger.call("start", rng, start).await;
+        let in_doubt = matches!(outcome, Outcome::Unknown | Outcome::Dropped);
+        self.unknown.fetch_add(in_doubt.into(), SeqCst);
         self.acknowledged
             .lock()
             .unwrap()

@@ -1,8 +1,10 @@
 //! `./dev soak [MINUTES] [SEED]`: the mixed load under random faults, on each kind of server in turn.
 
 mod caches;
+mod clearing;
 mod ledger;
 mod load;
+mod order;
 mod runs;
 mod stage;
 mod tables;
@@ -54,7 +56,9 @@ async fn main() -> ExitCode {
 }
 
 async fn soak(name: &str, mut stage: Stage, length: Duration, rng: &mut Rng) -> usize {
-    println!("\n{name}\n seconds      done   refused  in doubt  violations  client MB  servers MB");
+    println!(
+        "\n{name}\n seconds      done   refused  in doubt   dropped  violations  client MB  servers MB"
+    );
     let mut load = Load::new(|| stage.builder(), rng.u64(..)).await;
     assert!(load.durable);
     let (started, mut faults) = (Instant::now(), BTreeMap::new());
@@ -64,15 +68,20 @@ async fn soak(name: &str, mut stage: Stage, length: Duration, rng: &mut Rng) -> 
             *faults.entry(fault).or_insert(0) += 1;
             load.endure(|| stage.inflict(fault, rng)).await;
         }
-        let [done, refused, unknown] = [Outcome::Done, Outcome::Refused, Outcome::Unknown]
-            .map(|outcome| load.ledger().total(outcome));
+        let [done, refused, unknown, dropped] = [
+            Outcome::Done,
+            Outcome::Refused,
+            Outcome::Unknown,
+            Outcome::Dropped,
+        ]
+        .map(|outcome| load.ledger().total(outcome));
         let servers: f64 = stage
             .servers()
             .iter()
             .filter_map(|server| server.info::<f64>("used_memory"))
             .sum();
         println!(
-            "{:8}{done:10}{refused:10}{unknown:10}{:12}{:11.1}{:12.1}",
+            "{:8}{done:10}{refused:10}{unknown:10}{dropped:10}{:12}{:11.1}{:12.1}",
             started.elapsed().as_secs(),
             load.ledger().violations().len(),
             resident_bytes() / 1e6,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use redis_orm::{Db, DbBuilder};
 use testkit::{Cluster, Proxy, Sentinels, Server};
+use tokio::runtime::Handle;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -15,7 +16,13 @@ pub enum Fault {
     LostReplies,
     /// Nothing passes for longer than the time-out, and then all of it does.
     Stall,
+    /// A connection passes less than it is sent, and goes on with that after its client has given up.
+    SlowLink,
+    /// Requests outlive their connections, and arrive after those of the next ones.
+    Stranded,
     Refuse,
+    /// The server evicts what has a lifetime.
+    Eviction,
     ScriptFlush,
     /// The server is over its `maxmemory`.
     Full,
@@ -43,11 +50,12 @@ impl Stage {
     }
 
     pub fn builder(&self) -> DbBuilder {
-        match self {
+        let builder = match self {
             Self::One(_, proxy) => proxy.builder(),
             Self::Sentinel(group) => group.builder(),
             Self::Cluster(cluster) => Db::builder(&cluster.urls()[0]).seeds(cluster.urls()),
-        }
+        };
+        builder.allow_eviction()
     }
 
     pub fn faults(&self) -> Vec<Fault> {
@@ -57,7 +65,21 @@ impl Stage {
             Self::Sentinel(_) => &[KillPrimary, FailOver],
             Self::Cluster(_) => &[MoveSlots, KillPrimary],
         };
-        [&[Cut, LostReplies, Stall, Refuse, ScriptFlush, Full], own].concat()
+        [
+            &[
+                Cut,
+                LostReplies,
+                Stall,
+                SlowLink,
+                Stranded,
+                Refuse,
+                ScriptFlush,
+                Full,
+                Eviction,
+            ],
+            own,
+        ]
+        .concat()
     }
 
     pub fn servers(&self) -> &[Server] {
@@ -111,6 +133,32 @@ impl Stage {
                 for_a_while(Proxy::drop_replies, 300);
             }
             Fault::Stall => for_a_while(Proxy::stall, 2500),
+            Fault::SlowLink => for_a_while(|proxy| proxy.throttle(2000), 2500),
+            Fault::Stranded => {
+                often(&|_| self.proxy(victim).strand_next_request());
+                for_a_while(Proxy::heal, 1300);
+                Handle::current().block_on(self.proxy(victim).deliver_stranded());
+            }
+            Fault::Eviction => {
+                let limit = (server.info::<u64>("used_memory").unwrap() + (3 << 20)).to_string();
+                server.run::<()>(&[
+                    "CONFIG",
+                    "SET",
+                    "maxmemory",
+                    &limit,
+                    "maxmemory-policy",
+                    "volatile-lru",
+                ]);
+                crowd_out(server);
+                server.run::<()>(&[
+                    "CONFIG",
+                    "SET",
+                    "maxmemory",
+                    "0",
+                    "maxmemory-policy",
+                    "noeviction",
+                ]);
+            }
             Fault::Refuse => for_a_while(Proxy::refuse, 700),
             Fault::ScriptFlush => often(&|_| server.run(&["SCRIPT", "FLUSH"])),
             Fault::Full => {
@@ -170,4 +218,16 @@ impl Stage {
             _ => unreachable!("{fault:?} is not a fault of these servers"),
         }
     }
+}
+
+/// Writes more than the server has room for, so that it evicts other keys, and removes that again.
+/// It says that no acknowledged write was lost.
+pub fn crowd_out(server: &Server) -> bool {
+    // On a cluster the server holds only some of these keys.
+    let (filler, keys) = ("x".repeat(100_000), (0..300).map(|n| n.to_string()));
+    for key in keys.clone() {
+        _ = server.try_run::<()>(&["SET", &key, &filler, "EX", "100000"]);
+    }
+    keys.for_each(|key| _ = server.try_run::<()>(&["DEL", &key]));
+    false
 }

@@ -12,6 +12,7 @@ use crate::ledger::{Ledger, Outcome};
 
 const COUNTERS: u64 = 8;
 const ACCOUNTS: u64 = 10;
+const USERS: u64 = 60;
 const BALANCE: i64 = 1000;
 
 #[model(shards = 4)]
@@ -62,15 +63,18 @@ pub async fn set_up(db: &Db) -> Result<()> {
 impl Tables {
     pub async fn count(&self, db: &Db, ledger: &Ledger, rng: &mut Rng) {
         let (counters, id) = (db.table::<Counter>(), rng.u64(..COUNTERS));
-        let added = if rng.bool() {
-            counters.update(id).add(Counter::VALUE, 1).await.map(drop)
-        } else {
-            counters
-                .modify(id, |counter| counter.value += 1)
-                .await
-                .map(drop)
+        let by_update = rng.bool();
+        let add = async {
+            if by_update {
+                counters.update(id).add(Counter::VALUE, 1).await.map(drop)
+            } else {
+                counters
+                    .modify(id, |counter| counter.value += 1)
+                    .await
+                    .map(drop)
+            }
         };
-        let outcome = ledger.record("count", &added);
+        let (outcome, _) = ledger.call("count", rng, add).await;
         self.least
             .fetch_add(u64::from(outcome == Outcome::Done), SeqCst);
         self.most
@@ -115,6 +119,12 @@ impl Tables {
             });
         }
 
+        for user in users.get_many(0..USERS).await?.into_iter().flatten() {
+            ledger.require(emails.contains(&user.email), || {
+                format!("the listing lacks {user:?}")
+            });
+        }
+
         let problems = [
             counters.check().await?,
             accounts.check().await?,
@@ -145,36 +155,46 @@ pub async fn transfer(db: &Db, ledger: &Ledger, rng: &mut Rng) {
         tx.save(&mut to);
         tx.commit().await
     };
-    ledger.record("transfer", &transfer.await);
+    ledger.call("transfer", rng, transfer).await;
 }
 
 pub async fn churn(db: &Db, ledger: &Ledger, rng: &mut Rng) {
     let user = User {
-        id: rng.u64(..60),
+        id: rng.u64(..USERS),
         email: format!("{}@example.com", rng.u8(..40)),
         age: rng.u8(..100),
     };
     let (users, age) = (db.table::<User>(), user.age);
-    let changed = match rng.u8(..7) {
-        0 => users.create(user).await.map(drop),
-        1 => users
-            .with_ttl(Duration::from_millis(rng.u64(1..300)))
-            .create(user)
-            .await
-            .map(drop),
-        2 => users.replace(user).await.map(drop),
-        3 => users.upsert(user).await.map(drop),
-        4 => users
-            .update(user.id)
-            .set(User::EMAIL, user.email)
-            .await
-            .map(drop),
-        5 => users.delete(user.id).await.map(drop),
-        _ => users.find(User::AGE.ge(age)).list().await.map(|found| {
-            ledger.require(found.iter().all(|user| user.age >= age), || {
-                "a query gave a row that does not match".to_owned()
-            });
-        }),
+    let (choice, ttl) = (
+        rng.u8(..7),
+        if rng.bool() {
+            rng.u64(1..300)
+        } else {
+            3_600_000
+        },
+    );
+    let change = async {
+        match choice {
+            0 => users.create(user).await.map(drop),
+            1 => users
+                .with_ttl(Duration::from_millis(ttl))
+                .create(user)
+                .await
+                .map(drop),
+            2 => users.replace(user).await.map(drop),
+            3 => users.upsert(user).await.map(drop),
+            4 => users
+                .update(user.id)
+                .set(User::EMAIL, user.email)
+                .await
+                .map(drop),
+            5 => users.delete(user.id).await.map(drop),
+            _ => users.find(User::AGE.ge(age)).list().await.map(|found| {
+                ledger.require(found.iter().all(|user| user.age >= age), || {
+                    "a query gave a row that does not match".to_owned()
+                });
+            }),
+        }
     };
-    ledger.record("churn", &changed);
+    ledger.call("churn", rng, change).await;
 }
