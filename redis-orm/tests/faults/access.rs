@@ -6,7 +6,7 @@ use testkit::{Server, TlsServer, certificates};
 use crate::load::Load;
 
 async fn carries_the_load(builder: impl Fn() -> DbBuilder) {
-    let mut load = Load::new(builder, 4).await;
+    let mut load = Load::new(0, builder, 4).await;
     load.endure(|| false).await;
     assert_eq!(load.finish().await, [""; 0]);
 }

@@ -29,6 +29,8 @@ pub struct Load {
     clients: Vec<(Db, Cache<Row>)>,
     /// Whether the server accepts records and runs.
     pub durable: bool,
+    /// Whether writes wait for every replica, so that no fault may lose an acknowledged one.
+    replicated: bool,
     workers: JoinSet<redis_orm::Result<()>>,
     shutdown: CancellationToken,
     rng: Rng,
@@ -46,11 +48,13 @@ struct Shared {
 }
 
 impl Load {
-    pub async fn new(builder: impl Fn() -> DbBuilder, seed: u64) -> Self {
+    /// A load whose writes wait for so many replicas, which is none or all that a primary has.
+    pub async fn new(replicas: usize, builder: impl Fn() -> DbBuilder, seed: u64) -> Self {
         let (versions, mut clients) = (Versions::default(), Vec::new());
         for _ in 0..2 {
             let db = builder()
                 .prefix("shop")
+                .wait_for_replicas(replicas)
                 .timeout(Duration::from_secs(2))
                 .connect()
                 .await
@@ -69,6 +73,7 @@ impl Load {
             shared: Arc::default(),
             clients,
             durable,
+            replicated: replicas > 0,
             workers,
             shutdown,
             rng: Rng::with_seed(seed),
@@ -151,6 +156,7 @@ impl Load {
         if lossy {
             cache.clear().await.unwrap();
         }
+        let lossy = lossy && !self.replicated;
         if self.durable {
             tables.verify(db, ledger, lossy).await.unwrap();
             stamps.verify(db, ledger, lossy).await.unwrap();

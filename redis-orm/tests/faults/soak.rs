@@ -17,9 +17,19 @@ use fastrand::Rng;
 use ledger::Outcome;
 use load::Load;
 use stage::Stage;
-use testkit::{Cluster, Sentinels};
 
 const REPORTS: u32 = 5;
+
+/// A name, the servers, and how many replicas each write waits for.
+type Setup = (&'static str, fn() -> Stage, usize);
+
+const STAGES: [Setup; 5] = [
+    ("one server", Stage::one, 0),
+    ("Sentinel", Stage::sentinel, 0),
+    ("Sentinel, waiting for the replica", Stage::sentinel, 1),
+    ("cluster", Stage::cluster, 0),
+    ("cluster, waiting for the replica", Stage::cluster, 1),
+];
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -32,22 +42,11 @@ async fn main() -> ExitCode {
         numbers.next().unwrap_or_else(|| fastrand::u64(..1_000_000)),
     );
     println!("{minutes} minutes, seed {seed}");
-    let (share, mut rng) = (Duration::from_secs(minutes * 20), Rng::with_seed(seed));
-    let mut violations = soak("one server", Stage::one(), share, &mut rng).await;
-    violations += soak(
-        "Sentinel",
-        Stage::Sentinel(Sentinels::start()),
-        share,
-        &mut rng,
-    )
-    .await;
-    violations += soak(
-        "cluster",
-        Stage::Cluster(Cluster::for_faults()),
-        share,
-        &mut rng,
-    )
-    .await;
+    let length = Duration::from_secs(minutes * 60) / STAGES.len() as u32;
+    let (mut rng, mut violations) = (Rng::with_seed(seed), 0);
+    for (name, stage, replicas) in STAGES {
+        violations += soak(name, stage(), replicas, length, &mut rng).await;
+    }
     if violations == 0 {
         ExitCode::SUCCESS
     } else {
@@ -55,11 +54,17 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn soak(name: &str, mut stage: Stage, length: Duration, rng: &mut Rng) -> usize {
+async fn soak(
+    name: &str,
+    mut stage: Stage,
+    replicas: usize,
+    length: Duration,
+    rng: &mut Rng,
+) -> usize {
     println!(
         "\n{name}\n seconds      done   refused  in doubt   dropped  violations  client MB  servers MB"
     );
-    let mut load = Load::new(|| stage.builder(), rng.u64(..)).await;
+    let mut load = Load::new(replicas, || stage.builder(), rng.u64(..)).await;
     assert!(load.durable);
     let (started, mut faults) = (Instant::now(), BTreeMap::new());
     for report in 1..=REPORTS {

@@ -28,7 +28,7 @@ pub enum Fault {
     Full,
     /// `kill -9`, and a start from the append-only file.
     Restart,
-    /// `kill -9` of a primary, which comes back as a replica.
+    /// `kill -9` of a primary whose replica has fallen behind. It comes back as a replica.
     KillPrimary,
     /// The Sentinels replace a primary that is still up.
     FailOver,
@@ -47,6 +47,14 @@ impl Stage {
         let server = Server::with_args(&["--appendonly", "yes", "--appendfsync", "no"]);
         let proxy = Proxy::to(&server);
         Self::One(server, proxy)
+    }
+
+    pub fn sentinel() -> Self {
+        Self::Sentinel(Sentinels::start())
+    }
+
+    pub fn cluster() -> Self {
+        Self::Cluster(Cluster::for_faults())
     }
 
     pub fn builder(&self) -> DbBuilder {
@@ -172,6 +180,13 @@ impl Stage {
                 });
                 server.run::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
             }
+            Fault::KillPrimary => {
+                self.set_replicas_password("wrong");
+                server.run::<()>(&["CLIENT", "KILL", "TYPE", "replica"]);
+                sleep(Duration::from_millis(200));
+                self.disturb_servers(fault, victim, rng);
+                self.set_replicas_password("");
+            }
             _ => self.disturb_servers(fault, victim, rng),
         }
         match self {
@@ -180,6 +195,13 @@ impl Stage {
             Self::Cluster(cluster) => cluster.settle(),
         }
         self.primaries() != primaries
+    }
+
+    /// The servers have no password, so with one a replica cannot connect again.
+    fn set_replicas_password(&self, password: &str) {
+        for server in self.servers() {
+            server.run::<()>(&["CONFIG", "SET", "masterauth", password]);
+        }
     }
 
     fn disturb_servers(&mut self, fault: Fault, victim: usize, rng: &mut Rng) {
