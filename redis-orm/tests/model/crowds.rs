@@ -16,14 +16,13 @@ struct Tick {
 }
 
 #[tokio::test]
-async fn a_queue_of_updates_may_outlast_the_time_out_while_it_moves() {
-    const UPDATES: usize = 200;
+async fn updates_that_collide_on_a_record_queue_for_it() {
+    const UPDATES: usize = 100;
     let server = Server::start();
     let proxy = Proxy::to(&server);
-    let db = proxy.builder().timeout(Duration::from_secs(3));
-    let items = db.connect().await.unwrap().table::<Item>();
+    let items = proxy.connect().await.table::<Item>();
     fill(&items, [item(1)]).await;
-    proxy.delay(Duration::from_millis(12));
+    proxy.delay(Duration::from_millis(1));
     let attempts = AtomicUsize::new(0);
     let view = |item: &mut Item| {
         attempts.fetch_add(1, SeqCst);

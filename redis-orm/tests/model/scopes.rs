@@ -103,3 +103,31 @@ async fn clear_removes_the_runs_of_nested_scopes_before_any_record() {
     race.run(watch, race.ours.scope("a").clear()).await.unwrap();
     assert_eq!(race.theirs.scopes().await.unwrap(), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_sharded_table_that_is_written_during_clear_stays_listed() {
+    let (race, mut survivors) = (Race::new().await, 0);
+    let scope = race.theirs.scope("a");
+    let hits = scope.table::<Hit>();
+    let id = (0..99).find(|id| hits.key(id).contains(":3}")).unwrap();
+    for moment in 0..16 {
+        fill(&hits, (100..110).map(|id| Hit { id })).await;
+        let mut trips = 0;
+        let write = async || {
+            if trips == moment {
+                hits.create(Hit { id }).await.unwrap();
+            }
+            trips += 1;
+        };
+        race.run(write, race.ours.scope("a").clear()).await.unwrap();
+        let listed = scope.tables().await.unwrap();
+        let records = usize::from(hits.delete(id).await.unwrap());
+        assert_eq!(
+            listed.iter().map(|table| table.records).sum::<usize>(),
+            records,
+            "{moment}"
+        );
+        survivors += records;
+    }
+    assert!(survivors > 0);
+}

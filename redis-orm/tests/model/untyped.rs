@@ -111,7 +111,7 @@ async fn listing_tables_reads_no_other_keys() {
 #[tokio::test]
 async fn a_table_is_listed_for_as_long_as_it_has_records() {
     let bed = Bed::new().await;
-    for db in [bed.db.clone(), bed.db.scope("a")] {
+    let cases = [bed.db.clone(), bed.db.scope("a")].map(async |db| {
         let (users, tasks) = (db.table::<User>(), db.table::<Task>());
         let names = async || {
             Vec::from_iter(
@@ -130,8 +130,10 @@ async fn a_table_is_listed_for_as_long_as_it_has_records() {
         eventually("the tasks go", async || names().await == ["User"]).await;
         users.delete_all().await.unwrap();
         assert_eq!(names().await, [""; 0]);
-        users.with_ttl(MOMENT).create(user(2)).await.unwrap();
-        assert!(names().await == ["User"] || !users.exists(2).await.unwrap());
-    }
+        users.with_ttl(HOUR).create(user(2)).await.unwrap();
+        assert_eq!(names().await, ["User"]);
+        users.delete(2).await.unwrap();
+    });
+    futures_util::future::join_all(cases).await;
     nothing_is_left(&bed).await;
 }

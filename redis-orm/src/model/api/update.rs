@@ -62,7 +62,7 @@ impl<M: Model> Table<M> {
         }
         let engine = self.engine();
         let key = engine.shards.keys.record(&to_key(&id));
-        let _turn = self.shared.turns.take(&key, engine.timeout).await;
+        let _lock = self.shared.locks.lock(&key, engine.timeout).await;
         let mut backoff = Backoff::new(engine.timeout);
         loop {
             match self.attempt(&id, &mut change).await {

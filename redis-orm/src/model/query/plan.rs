@@ -69,7 +69,10 @@ impl Plan {
             .clamp(4, MEMBERS);
 
         let mut packed = Pack::with_capacity(256);
-        packed.texts(&labels).list(conjuncts.len());
+        packed
+            .text(&schema.signature)
+            .texts(&labels)
+            .list(conjuncts.len());
         conjuncts
             .iter()
             .for_each(|conjunct| conjunct.pack(&mut packed));

@@ -15,13 +15,15 @@
 -- include model/query/lib/walk.lua
 
 -- Gives the reply that says why the indexes with these labels cannot answer yet, if they cannot.
-local function why_unusable(shard, labels, minds_marks, unknown_variants)
-  if #labels == 0 then return nil end
-  local fields = {}
-  for at, label in ipairs(labels) do fields[at] = 'state:' .. label end
-  for at, state in ipairs(call('HMGET', shard.schema, unpack(fields))) do
-    if state ~= READY and call('EXISTS', shard.memos) == 1 then return { NOT_READY, labels[at] } end
-    if minds_marks and shard.mixed and is_marked(shard, labels[at], STALE_MARK) then return { MARKED, '' } end
+local function why_unusable(shard, signature, labels, minds_marks, unknown_variants)
+  -- If the registry fits the caller, all its indexes are ready. If no writer has lacked one, nothing is marked.
+  if #labels > 0 and (shard.fits ~= signature or shard.mixed) then
+    local fields = {}
+    for at, label in ipairs(labels) do fields[at] = 'state:' .. label end
+    for at, state in ipairs(call('HMGET', shard.schema, unpack(fields))) do
+      if state ~= READY and call('EXISTS', shard.memos) == 1 then return { NOT_READY, labels[at] } end
+      if minds_marks and shard.mixed and is_marked(shard, labels[at], STALE_MARK) then return { MARKED, '' } end
+    end
   end
   for at = 1, #unknown_variants, 2 do
     local low, high = '[' .. unknown_variants[at], '(' .. unknown_variants[at + 1]
@@ -52,13 +54,13 @@ local function choose(shard, offers, needed, sortable)
 end
 
 local function answer(shard)
-  local labels, conjuncts, fields = cmsgpack.unpack(ARGV[2])
+  local signature, labels, conjuncts, fields = cmsgpack.unpack(ARGV[2])
   local want, backwards, minds_marks, unknown_variants, skip, take, needed, sortable, fixes_ends_below, budget, offers =
     cmsgpack.unpack(ARGV[3])
 
   local _, more_expired = sweep(shard, SWEEP_SIZE)
   if more_expired then return { EXPIRED, '' } end
-  local refusal = why_unusable(shard, labels, minds_marks, unknown_variants)
+  local refusal = why_unusable(shard, signature, labels, minds_marks, unknown_variants)
   if refusal then return refusal end
 
   local chosen, smallest, sizes = 1, 1, nil

@@ -58,7 +58,7 @@ local function read_sections()
     end
     local ops = {}
     for n = 1, count do ops[n] = read_op(shard, at + 7 * n - 5, position + n - 1) end
-    sections[number] = { shard = shard, ops = ops, evictable = stores and allows_eviction }
+    sections[number] = { shard = shard, ops = ops, passed = false, evictable = stores and allows_eviction }
     at, position = at + 2 + 7 * count, position + count
   end
   return sections
@@ -69,13 +69,15 @@ local mode, notes = ARGV[1], {}
 local sections, interruption = read_sections()
 if not sections then return { interruption } end
 
-for _, section in ipairs(sections) do
+for at = 1, #sections do
+  local section = sections[at]
   section.passed = check_section(section.shard, section.ops, mode == ALL, notes)
 end
 if mode == ALL then check_transaction_size(sections, notes) end
 
 local applies = mode == EACH or (mode == ALL and #notes == 0)
-for _, section in ipairs(sections) do
+for at = 1, #sections do
+  local section = sections[at]
   if applies and #section.passed > 0 then
     if section.evictable then allow_eviction(section.shard) end
     apply_section(section.shard, section.passed, notes)

@@ -43,13 +43,14 @@ impl Backoff {
     }
 }
 
-/// Where the callers of one process take turns at a record once they have collided on it.
-pub(crate) struct Turns {
+/// Lets the callers of one process have a record one at a time, once they have collided on it. Records
+/// share a fixed number of locks.
+pub(crate) struct RecordLocks {
     queues: [Queue; 64],
     hasher: RandomState,
 }
 
-impl Default for Turns {
+impl Default for RecordLocks {
     fn default() -> Self {
         Self {
             queues: std::array::from_fn(|_| Queue::default()),
@@ -64,22 +65,44 @@ struct Queue {
     served: AtomicUsize,
 }
 
-impl Turns {
-    /// Waits for a turn at `key`. Turns only save work, so it gives none once the queue has stood
-    /// still for `patience`.
-    pub(crate) async fn take(&self, key: &str, patience: Duration) -> Option<MutexGuard<'_, ()>> {
+impl RecordLocks {
+    /// Waits for the lock of the record at `key`. The lock only saves work, so this gives up once its
+    /// queue has stood still for `patience`.
+    pub(crate) async fn lock(&self, key: &str, patience: Duration) -> Option<MutexGuard<'_, ()>> {
         let queue = &self.queues[self.hasher.hash_one(key) as usize % self.queues.len()];
         let mut place = pin!(queue.lock.lock());
         loop {
             let served = queue.served.load(Relaxed);
             match tokio::time::timeout(patience, &mut place).await {
-                Ok(turn) => {
+                Ok(guard) => {
                     queue.served.fetch_add(1, Relaxed);
-                    return Some(turn);
+                    return Some(guard);
                 }
                 Err(_) if queue.served.load(Relaxed) == served => return None,
                 Err(_) => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_millis(40);
+
+    #[tokio::test]
+    async fn a_caller_waits_past_its_patience_only_while_the_queue_moves() {
+        let locks = RecordLocks::default();
+        let hold = async |_| {
+            let guard = locks.lock("a", PATIENCE).await;
+            tokio::time::sleep(PATIENCE / 4).await;
+            guard.is_some()
+        };
+        let served = futures_util::future::join_all((0..12).map(hold)).await;
+        assert_eq!(served, [true; 12]);
+
+        let _held = locks.lock("a", PATIENCE).await.unwrap();
+        assert!(locks.lock("a", PATIENCE).await.is_none());
     }
 }

@@ -6,7 +6,7 @@ use tracing::instrument::Instrumented;
 
 use super::bulk::apply_each;
 use super::op::{Kind, Op};
-use super::retry::Turns;
+use super::retry::RecordLocks;
 use super::send::{self, Outcome};
 use crate::Db;
 use crate::common::batch::Batcher;
@@ -17,7 +17,7 @@ use crate::model::store::engine::Engine;
 pub(crate) struct Shared {
     pub(crate) engine: Engine,
     /// There is one for a `Db` with all its clones and scopes, so it also tells connections apart.
-    pub(crate) turns: Arc<Turns>,
+    pub(crate) locks: Arc<RecordLocks>,
     batcher: Batcher<Op, Vec<String>>,
 }
 
@@ -25,7 +25,7 @@ impl Shared {
     pub(crate) fn of<M: Model>(db: &Db) -> Arc<Self> {
         db.handle_state::<M, _>("", || Self {
             engine: Engine::new::<M>(db, M::__schema()),
-            turns: db.state(),
+            locks: db.state(),
             batcher: Batcher::default(),
         })
     }

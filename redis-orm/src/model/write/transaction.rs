@@ -73,7 +73,7 @@ fn sections<'a>(db: &Db, writes: &'a [Write]) -> Result<(Vec<Section<'a>>, Vec<u
         let (keys, name) = (&engine.shards.keys, &engine.shards.name);
         let shard = keys.shard_of(&op.id);
         engine.shards.redis()?;
-        if !Arc::ptr_eq(&table.turns, &db.state()) {
+        if !Arc::ptr_eq(&table.locks, &db.state()) {
             return refuse(format!(
                 "the table {name} is of another connection than the transaction; open it from the same `Db`"
             ));

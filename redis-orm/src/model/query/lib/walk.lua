@@ -34,7 +34,7 @@ end
 local function look_at(shard, walk, members)
   local tests, fields, matches, in_order = walk.tests, walk.fields, walk.matches, walk.in_order
   local skip, left, looked_at, bytes, budget = walk.skip, walk.left, walk.looked_at, walk.bytes, walk.budget
-  local checks_keys, ids, memos, stop = may_have_evicted(shard), {}, {}, nil
+  local checks_keys, ids, memos, stop = may_have_evicted(shard), nil, nil, nil
   if #tests > 0 or not in_order then
     -- Copying the list makes a table of the right size at once, which is quicker than growing one.
     ids = { unpack(members) }
@@ -42,14 +42,15 @@ local function look_at(shard, walk, members)
     memos = call('HMGET', shard.memos, unpack(ids))
   end
   for at = 1, #members do
-    local member, memo = members[at], memos[at]
-    if memo ~= false and passes(tests, memo, false) then
+    local member, memo = members[at], memos and memos[at]
+    if not memos or (memo and passes(tests, memo, false)) then
       if checks_keys and not has_key(shard, id_of(member)) then
         bytes = bytes + remove_record(shard, id_of(member)) * BYTES_PER_WORK
       elseif in_order and skip > 0 then
         skip = skip - 1
       else
-        local payload = fields and packed_record(shard, ids[at] or id_of(member), fields) or not in_order and memo or ''
+        local payload = not in_order and memo or ''
+        if fields then payload = packed_record(shard, ids and ids[at] or id_of(member), fields) end
         local size = #matches
         matches[size + 1], matches[size + 2] = member, payload
         bytes, left = bytes + #payload, left - 1

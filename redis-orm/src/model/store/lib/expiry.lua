@@ -34,12 +34,12 @@ local function set_deadline(shard, id, deadline)
   deadline = digits(deadline)
   call('ZADD', shard.deadlines, deadline, id)
   call('PEXPIREAT', shard.records .. id, deadline)
-  shard.changed = true
+  shard.changed, shard.timed = true, true
 end
 
--- Removes every trace of a record, and gives the work that it took.
-local function remove_record(shard, id)
-  local memo = call('HGET', shard.memos, id)
+-- Removes every trace of a record, and gives the work that it took. A caller that has read the `memo` passes it.
+local function remove_record(shard, id, memo)
+  memo = memo or call('HGET', shard.memos, id)
   local members = memo and members_of(memo, id) or {}
   call_in_pieces('ZREM', shard.index, members)
   call('HDEL', shard.memos, id)
@@ -77,46 +77,48 @@ local function drop_keys(shard)
   end
 end
 
--- Makes the shard's keys expire with its `last` deadline.
-local function expire_keys(shard, last)
-  call('HSET', shard.schema, 'ends', digits(last))
-  -- Redis drops a key at once if its deadline is the present millisecond, and a record may outlive that.
-  local deadline = digits(math.max(last, shard.now + 20))
-  for _, key in ipairs({ shard.index, shard.memos, shard.deadlines }) do call('PEXPIREAT', key, deadline) end
-  -- The schema key goes after the others, however they drift. Its deadline is rounded, so it seldom moves.
-  local period, before = math.floor(last / DRIFT), tonumber(shard.ends)
-  if not (before and math.floor(before / DRIFT) == period) and call('HEXISTS', shard.schema, 'kept') == 0 then
-    local ends = digits((period + 2) * DRIFT)
-    call('PEXPIREAT', shard.schema, ends)
-    list_table(shard, ends)
-  end
-end
-
--- Makes the shard's keys last for good.
-local function persist_keys(shard, has_deadlines)
-  if tonumber(shard.ends) then
-    for _, key in ipairs({ shard.index, shard.memos, shard.deadlines, shard.schema }) do call('PERSIST', key) end
-    list_table(shard, 'inf')
-  end
-  if has_deadlines and shard.ends ~= 'never' then
-    call('HSET', shard.schema, 'ends', 'never')
-  elseif shard.ends and not has_deadlines then
-    call('HDEL', shard.schema, 'ends')
-  end
-end
-
 -- Ends a script that may have changed the shard: its own keys last as long as its last record.
 -- Where records may be evicted, those keys get no lifetime, since the server could then evict them too.
 local function close_shard(shard)
   if not shard.changed then return end
-  local records, timed = call('HLEN', shard.memos), call('ZCARD', shard.deadlines)
+
+  -- Makes the shard's keys expire with its `last` deadline.
+  local function expire_keys(last)
+    call('HSET', shard.schema, 'ends', digits(last))
+    -- Redis drops a key at once if its deadline is the present millisecond, and a record may outlive that.
+    local deadline = digits(math.max(last, shard.now + 20))
+    for _, key in ipairs({ shard.index, shard.memos, shard.deadlines }) do call('PEXPIREAT', key, deadline) end
+    -- The schema key goes after the others, however they drift. Its deadline is rounded, so it seldom moves.
+    local period, before = math.floor(last / DRIFT), tonumber(shard.ends)
+    if not (before and math.floor(before / DRIFT) == period) and call('HEXISTS', shard.schema, 'kept') == 0 then
+      local ends = digits((period + 2) * DRIFT)
+      call('PEXPIREAT', shard.schema, ends)
+      list_table(shard, ends)
+    end
+  end
+
+  -- Makes the shard's keys last for good.
+  local function persist_keys(has_deadlines)
+    if tonumber(shard.ends) then
+      for _, key in ipairs({ shard.index, shard.memos, shard.deadlines, shard.schema }) do call('PERSIST', key) end
+      list_table(shard, 'inf')
+    end
+    if has_deadlines and shard.ends ~= 'never' then
+      call('HSET', shard.schema, 'ends', 'never')
+    elseif shard.ends and not has_deadlines then
+      call('HDEL', shard.schema, 'ends')
+    end
+  end
+
+  local records = call('HLEN', shard.memos)
+  local timed = (shard.ends or shard.timed) and call('ZCARD', shard.deadlines) or 0
   local last = timed > 0 and timed >= records and tonumber(call('ZRANGE', shard.deadlines, -1, -1, 'WITHSCORES')[2])
   if records == 0 or (last and last < shard.now) then
     drop_keys(shard)
   elseif last and not shard.evictable then
-    expire_keys(shard, last)
+    expire_keys(last)
   else
-    persist_keys(shard, timed > 0)
+    persist_keys(timed > 0)
   end
 end
 

@@ -2,8 +2,14 @@
 
 -- include model/store/lib/expiry.lua
 
--- The descriptions of the constraints in force that the writer lacks, and that none of its own stands in for.
-local function missing_constraints(registry)
+-- Compares the registry with the writer's `signature`, and changes nothing. `descriptions` is a JSON object with
+-- the description of each of the writer's labels, or is empty. The result has
+--   states       the state of each index, as it will be once `store_registry` has run
+--   own          the set of the writer's labels
+--   new          the writer's labels that are not registered
+--   foreign      the registered labels that the writer lacks
+--   constraints  the descriptions of the unique constraints that the writer could break
+local function compare_registry(shard, layout, signature, descriptions)
   -- Whether values that are unique under the constraint `ours` are unique under `theirs` too.
   local function implies(ours, theirs)
     local holds = ours.name == theirs.name
@@ -14,29 +20,24 @@ local function missing_constraints(registry)
     return holds
   end
 
-  local ours, missing = {}, {}
-  for label, state in pairs(registry.states) do
-    local index = state ~= BUILDING and registry.descriptions[label] and cjson.decode(registry.descriptions[label])
-    if index and index.unique and (state == READY or not registry.own[label]) then
-      table.insert(registry.own[label] and ours or missing, index)
+  -- The descriptions of the constraints in force that the writer lacks, and that none of its own implies.
+  local function missing_constraints(registry)
+    local ours, missing = {}, {}
+    for label, state in pairs(registry.states) do
+      local description = state ~= BUILDING and registry.descriptions[label]
+      local index = description and cjson.decode(description)
+      if index and index.unique and (state == READY or not registry.own[label]) then
+        table.insert(registry.own[label] and ours or missing, index)
+      end
     end
-  end
-  for _, index in ipairs(ours) do
-    for at = #missing, 1, -1 do
-      if implies(index, missing[at]) then table.remove(missing, at) end
+    for _, index in ipairs(ours) do
+      for at = #missing, 1, -1 do
+        if implies(index, missing[at]) then table.remove(missing, at) end
+      end
     end
+    return missing
   end
-  return missing
-end
 
--- Compares the registry with the writer's `signature`, and changes nothing. `descriptions` is a JSON object with
--- the description of each of the writer's labels, or is empty. The result has
---   states       the state of each index, as it will be once `store_registry` has run
---   own          the set of the writer's labels
---   new          the writer's labels that are not registered
---   foreign      the registered labels that the writer lacks
---   constraints  the descriptions of the unique constraints that the writer could break
-local function compare_registry(shard, layout, signature, descriptions)
   local registry = {
     layout = layout, signature = signature, descriptions = descriptions == '' and {} or cjson.decode(descriptions),
     states = {}, own = {}, new = {}, foreign = {},

@@ -1,4 +1,7 @@
 -- One shard of a table and its records' keys. docs/storage/models.md describes the format.
+--
+-- The server makes every top-level function anew at each call. So a helper that few calls need is defined inside
+-- the function that uses it, in all the model's scripts.
 
 local call, find, sub = redis.call, string.find, string.sub
 
@@ -23,11 +26,12 @@ end
 --   mixed      set once a writer has lacked an index
 --   evictable  set once a writer has let the server evict records
 --   wide       set once a record has had very many bytes of index entries
--- A function that adds or removes a record or a deadline sets `changed`, for `close_shard`.
+-- A function that adds or removes a record or a deadline sets `changed` for `close_shard`, and one that adds a
+-- deadline also sets `timed`.
 local function open_shard(schema, layout, now)
   local stem = sub(schema, 1, -#SCHEMA_KEY - 1)
-  local stored, fits, ends, mixed, evictable, wide =
-    unpack(call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide'))
+  local fields = call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide')
+  local stored, fits, ends, mixed, evictable, wide = fields[1], fields[2], fields[3], fields[4], fields[5], fields[6]
   if ends and not now then
     local time = call('TIME')
     now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -46,7 +50,7 @@ end
 -- Runs a command that reads a hash. It gives nil if the key holds another type, where `call` would end the script.
 local function read_hash(...)
   local reply = redis.pcall(...)
-  if type(reply) ~= 'table' or not reply.err then return reply end
+  if not (reply and reply.err) then return reply end
   if not find(reply.err, '^WRONGTYPE') then error(reply) end
   return nil
 end

@@ -41,19 +41,6 @@ local function fields_set_by(op)
   return texts
 end
 
--- Whether the JSON text `old` has a member or an element where `new` has none, or cannot be parsed.
-local function has_more_json(old, new)
-  local function has_more(ours, theirs)
-    if type(ours) ~= 'table' then return false end
-    for key, value in pairs(ours) do
-      if type(theirs) ~= 'table' or theirs[key] == nil or has_more(value, theirs[key]) then return true end
-    end
-    return false
-  end
-  local parsed, answer = pcall(function() return has_more(cjson.decode(old), cjson.decode(new)) end)
-  return answer or not parsed
-end
-
 -- Checks that the record is there, or not, and is as the op expects.
 local function why_not_as_expected(op)
   local kind, expected = op.kind, op.expected
@@ -64,14 +51,25 @@ local function why_not_as_expected(op)
     local version = read_hash('HGET', op.key, VERSION)
     return version == nil and WRONG_TYPE or expected and expected ~= (version or '') and CONFLICT
   end
-  for at = 1, #expected, 2 do
-    local field = expected[at]
-    local text = read_hash('HGET', op.key, field)
-    if text == nil then return WRONG_TYPE end
-    -- An upsert lists its JSON fields. It overwrites one unseen, unless that could lose a member.
-    if text ~= expected[at + 1] and (kind ~= UPSERT or (text and has_more_json(text, fields_set_by(op)[field]))) then
-      return CONFLICT
+
+  -- Whether the decoded JSON `old` has a member or an element where `new` has none.
+  local function has_more(old, new)
+    for key, value in pairs(type(old) == 'table' and old or {}) do
+      if type(new) ~= 'table' or new[key] == nil or has_more(value, new[key]) then return true end
     end
+    return false
+  end
+  -- An upsert lists its JSON fields. It overwrites one unseen, unless that could lose a member.
+  local function may_overwrite(field, text)
+    local decoded, loses = pcall(function()
+      return text and has_more(cjson.decode(text), cjson.decode(fields_set_by(op)[field]))
+    end)
+    return decoded and not loses
+  end
+  for at = 1, #expected, 2 do
+    local text = read_hash('HGET', op.key, expected[at])
+    if text == nil then return WRONG_TYPE end
+    if text ~= expected[at + 1] and not (kind == UPSERT and may_overwrite(expected[at], text)) then return CONFLICT end
   end
 end
 
