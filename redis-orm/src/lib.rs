@@ -2,11 +2,11 @@
 //!
 //! Connect with [`Db`], and `use redis_orm::prelude::*`.
 //!
-//! | annotate with | get it by | and use |
-//! | --- | --- | --- |
-//! | [`#[model]`](macro@model): a table, with indexes, queries and expiry | [`Db::table`] | [`Table`], [`Record`], [`Query`] |
-//! | [`#[cached]`](macro@cached): a look-aside cache that does not go stale | [`Db::cache`] | [`Cache`], [`Origin`] |
-//! | [`workflow!`]: a durable job graph, with live progress | [`Db::start`] | [`Job`], [`Run`], [`Worker`] |
+//! | module | annotate with | get it by | and use |
+//! | --- | --- | --- | --- |
+//! | [`mod@model`] | [`#[model]`](macro@model): a table, with indexes, queries and expiry | [`Db::table`] | [`Table`], [`Record`], [`Query`] |
+//! | [`cache`] | [`#[cached]`](macro@cached): a look-aside cache that does not go stale | [`Db::cache`] | [`Cache`], [`Origin`] |
+//! | [`mod@workflow`] | [`workflow!`]: a durable job graph, with live progress | [`Db::start`] | [`Job`], [`Run`], [`Worker`] |
 //!
 //! Every call fails with the one [`Error`].
 //!
@@ -29,14 +29,17 @@ pub mod workflow;
 
 pub use base::error::{Cause, Error, Result};
 pub use base::page::{Cursor, Page};
+#[doc(no_inline)]
 pub use cache::*;
 pub use conn::{Capability, Connection, Credentials, Eviction, ServerInfo};
 pub use db::{Db, DbBuilder, Target};
+#[doc(no_inline)]
 pub use model::*;
 pub use redis;
 pub use redis_orm_derive::*;
 pub use redis_orm_macros::{cached, model, workflow};
 pub use value::*;
+#[doc(no_inline)]
 pub use workflow::*;
 
 /// The macros, traits and types of everyday use. It leaves out `Error` and `Result`.

@@ -18,7 +18,6 @@ script! {
 #[derive(Debug, Clone)]
 pub(crate) struct Directory(pub(crate) String);
 
-#[allow(dead_code)]
 impl Directory {
     /// The names as they were given, sorted. Some may have outlasted what they name.
     pub(crate) async fn names(&self, redis: &Redis) -> Result<Vec<String>> {

@@ -50,7 +50,6 @@ impl Db {
     ///
     /// A state is shared for as long as any handle has it, and after that until more recent ones push
     /// it out. It must not hold a `Db`, which would then never be dropped; a `Redis` is fine.
-    #[allow(dead_code)]
     pub(crate) fn handle_state<T: 'static, S: Send + Sync + 'static>(
         &self,
         name: &str,

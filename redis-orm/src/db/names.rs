@@ -20,7 +20,6 @@ impl Db {
     /// `attribute` is where a name is set: `model`, `cached` or `workflow`.
     ///
     /// Call it only for a type that sets no name. One that does may share it on purpose.
-    #[allow(dead_code)]
     pub(crate) fn check_default_name<T: 'static>(
         &self,
         attribute: &'static str,

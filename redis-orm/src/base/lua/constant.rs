@@ -10,13 +10,11 @@ pub(crate) struct Constant {
 }
 
 #[derive(Debug, Clone, Copy)]
-#[allow(dead_code)]
 enum Value {
     Bytes(&'static [u8]),
     Number(u64),
 }
 
-#[allow(dead_code)]
 impl Constant {
     pub(crate) const fn text(name: &'static str, text: &'static str) -> Self {
         Self::bytes(name, text.as_bytes())
@@ -66,7 +64,6 @@ impl fmt::Display for Constant {
 /// ```
 ///
 /// The enum gets `code()`, `from_code(text)`, and `CONSTANTS` to give to a script.
-#[allow(unused_macros)]
 macro_rules! codes {
     (
         $(#[$attribute:meta])*

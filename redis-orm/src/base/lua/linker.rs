@@ -28,14 +28,7 @@ pub(crate) fn link<'a>(
         linker.add(&constant.to_string(), true);
     }
     prelude.into_iter().for_each(|file| linker.include(file));
-    linker.add(
-        if path.contains('\n') {
-            path
-        } else {
-            linker.read(path)
-        },
-        false,
-    );
+    linker.add(linker.read(path), false);
     linker.finish()
 }
 

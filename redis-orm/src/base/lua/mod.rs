@@ -14,6 +14,5 @@
 mod constant;
 mod linker;
 
-#[allow(unused_imports)]
 pub(crate) use constant::{Constant, codes};
 pub(crate) use linker::{Program, link};

@@ -28,15 +28,12 @@ macro_rules! script {
             }
         }
     )+};
-    ($access:ident, $($file:literal),+ $(,)?) => {
-        $crate::conn::Script::new($crate::conn::Access::$access, concat!($(include_str!($file), "\n"),+))
-    };
 }
 pub(crate) use script;
 
 /// What a script does, which decides whether it may be sent twice and whether a full server runs it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
+enum Access {
     Reads,
     Writes,
     Frees,
@@ -64,7 +61,6 @@ struct Linked {
     sha: String,
 }
 
-#[allow(dead_code)]
 impl Script {
     /// It changes nothing, and so may be sent twice.
     pub(crate) const fn reads(file: &'static str) -> Self {
@@ -87,7 +83,7 @@ impl Script {
         Self::new(Access::Tidies, file)
     }
 
-    pub(crate) const fn new(access: Access, file: &'static str) -> Self {
+    const fn new(access: Access, file: &'static str) -> Self {
         Self {
             access,
             file,
