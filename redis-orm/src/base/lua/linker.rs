@@ -1,6 +1,6 @@
 //! Joining a script to the files that it includes, less what it does not use.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Constant;
 
@@ -93,11 +93,28 @@ impl<'a> Linker<'a> {
 }
 
 impl Program {
+    /// The source, with each constant's value in place of its name. A function that used the name
+    /// would cost the server an upvalue at every call.
     pub(crate) fn source(&self) -> String {
-        self.0
-            .iter()
-            .flat_map(|statement| [&statement.text, "\n"])
-            .collect()
+        let (mut constants, mut source) = (HashMap::new(), String::new());
+        for statement in &self.0 {
+            if let Some((name, value)) = as_constant(&statement.text) {
+                constants.insert(name, value);
+                continue;
+            }
+            for line in statement.text.lines() {
+                let mut copied = 0;
+                for name in names(line) {
+                    if let Some(value) = constants.get(name) {
+                        let at = name.as_ptr().addr() - line.as_ptr().addr();
+                        source.extend([&line[copied..at], "(", value, ")"]);
+                        copied = at + name.len();
+                    }
+                }
+                source.extend([&line[copied..], "\n"]);
+            }
+        }
+        source
     }
 
     /// The source, in which luacheck does not report a library's local as unused. One is kept
@@ -114,6 +131,14 @@ impl Program {
         };
         self.0.iter().map(annotate).collect()
     }
+}
+
+/// The name and the value in `local NAME = 'text'` or `local NAME = 12`.
+fn as_constant(statement: &str) -> Option<(&str, &str)> {
+    let (name, value) = statement.strip_prefix("local ")?.split_once(" = ")?;
+    let is_text = value.starts_with('\'') && value[1..].find('\'') == Some(value.len() - 2);
+    let is_capitals = name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    (is_capitals && (is_text || value.parse::<u64>().is_ok())).then_some((name, value))
 }
 
 fn is_continuation(line: &str) -> bool {
@@ -196,6 +221,12 @@ mod tests {
     fn a_field_a_string_or_a_comment_uses_nothing() {
         let script = "return x.a, x:b(), 'c \\' a', \"b\" -- c\n";
         assert_eq!(linked(&format!("-- include b.lua\n{script}")), script);
+    }
+
+    #[test]
+    fn a_constant_gives_way_to_its_value() {
+        let script = "local MOST = 12\nlocal KIND = 'a'\nreturn #KIND + MOST, x.MOST, 'MOST'";
+        assert_eq!(linked(script), "return #('a') + (12), x.MOST, 'MOST'\n");
     }
 
     #[test]

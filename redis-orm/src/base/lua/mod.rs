@@ -10,6 +10,9 @@
 //! at every call, so a top-level `local` of an included file is left out unless the script uses it.
 //! Such a `local` must therefore have no effect of its own. A top-level statement starts in the first
 //! column, and its other lines are indented or start with a closing word or bracket.
+//!
+//! A top-level `local` whose name is in capitals and whose value is a literal is a constant, like those
+//! that come from Rust. Its value is put wherever its name is, so the name cannot be the key of a table.
 
 mod constant;
 mod linker;
