@@ -66,8 +66,7 @@ pub(crate) mod prelude {
 
 pub(crate) mod private {
     pub use super::define::{
-        Arguments, Declaration, DeclaredState, DeclaredWorkflow, Each, Fallible, Input,
-        InputWriter, Maybe, NoItemEquality, Runnable, Values, Work, blank_graph, blank_job,
-        graph_link,
+        Arguments, Declaration, Each, Fallible, Input, InputWriter, Maybe, NoItemEquality,
+        Runnable, Values, Work, blank_graph, blank_job, graph_link,
     };
 }

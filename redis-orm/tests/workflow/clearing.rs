@@ -1,9 +1,12 @@
 //! Clearing a scope that holds runs.
 
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
+use futures_util::future::join_all;
 use redis_orm::Error;
-use testkit::Bed;
+use testkit::{Bed, Server, pause_when};
 
 use crate::support::*;
 
@@ -55,4 +58,63 @@ async fn running_jobs_are_signalled_and_their_worker_goes_on() {
     finished(&scope.start(One { n: 1 }).await.unwrap()).await;
     assert_eq!(scope.workflows().runs().count().await.unwrap(), 1);
     worker.shut_down().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_that_races_with_clear_is_whole_or_gone() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let db = bed.builder().run_partitions(3).connect().await.unwrap();
+    let scope = db.scope("a");
+    let worker = serve(stage.worker::<Diamond>(&scope));
+    for round in 0..20 {
+        let earlier = (0..round * 5).map(|n| Diamond { n });
+        let earlier = scope.start_many(earlier).await.unwrap();
+        let cleared = AtomicBool::new(false);
+        let starter = async |_| {
+            let mut runs = Vec::new();
+            while !cleared.load(Ordering::Relaxed) && runs.len() < 200 {
+                runs.push(scope.start(Diamond { n: 0 }).await.unwrap());
+            }
+            runs
+        };
+        let (racing, ()) = tokio::join!(join_all((0..=round % 3).map(starter)), async {
+            scope.clear().await.unwrap();
+            cleared.store(true, Ordering::Relaxed);
+        });
+        for run in earlier {
+            assert!(matches!(run.status().await, Err(Error::NotFound { .. })));
+        }
+        let mut whole = 0;
+        for run in racing.iter().flatten() {
+            if !matches!(run.status().await, Err(Error::NotFound { .. })) {
+                finished(run).await;
+                whole += 1;
+            }
+        }
+        let runs = scope.workflows().runs();
+        assert_eq!(runs.count().await.unwrap(), whole);
+        assert_eq!(runs.link("User", 0).count().await.unwrap(), whole);
+    }
+    worker.shut_down().await;
+    scope.clear().await.unwrap();
+    assert_eq!(bed.keys(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_workflow_that_is_first_started_between_two_steps_of_clear_is_whole() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let (scope, partition) = (one_partition(&server).await.scope("a"), "orm:{/a:w:0}");
+    let is_marked = || server.run::<bool>(&["HEXISTS", partition, "clearing"]);
+    let is_gone = || server.keys(partition).is_empty();
+    for step_is_done in [&is_marked as &dyn Fn() -> bool, &is_gone] {
+        scope.clear().await.unwrap();
+        scope.start(One { n: 0 }).await.unwrap();
+        let mut clearing = pin!(scope.clear());
+        assert!(pause_when(step_is_done, clearing.as_mut()).await.is_none());
+        let run = scope.start(Fan { width: 1 }).await.unwrap();
+        clearing.await.unwrap();
+        assert_eq!(scope.workflows().runs().count().await.unwrap(), 1);
+        stage.drain::<Fan>(&scope).await;
+        finished(&run).await;
+    }
 }

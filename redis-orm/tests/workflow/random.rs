@@ -7,9 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use redis_orm::__private::Equality;
-use redis_orm::__private::workflow::{
-    Arguments, Declaration, DeclaredState, DeclaredWorkflow, InputWriter, Runnable, Values, Work,
-};
+use redis_orm::__private::workflow::{Arguments, Declaration, InputWriter, Runnable, Values, Work};
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
 use redis_orm::{GraphJob, JobKind, Result, StateOf};
@@ -50,8 +48,6 @@ fn random_graph(jobs: usize) -> Declaration {
     Declaration::new(graph, Vec::new(), false)
 }
 
-impl<const JOBS: usize> DeclaredWorkflow for Random<JOBS> {}
-
 impl<const JOBS: usize> Workflow for Random<JOBS> {
     fn __declaration() -> &'static Declaration {
         static GRAPHS: LazyLock<[Declaration; 4]> = LazyLock::new(|| SIZES.map(random_graph));
@@ -70,8 +66,6 @@ impl<const JOBS: usize> Workflow for Random<JOBS> {
 /// The key of the list in which attempts note themselves, and how many in a hundred fail.
 #[derive(Clone)]
 struct Journal(String, u64);
-
-impl<const JOBS: usize> DeclaredState<Random<JOBS>> for Journal {}
 
 impl<const JOBS: usize> StateOf<Random<JOBS>> for Journal {
     fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>> {

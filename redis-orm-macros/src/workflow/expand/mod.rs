@@ -61,8 +61,6 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
                 #(#constants)*
             }
 
-            impl __flow::DeclaredWorkflow for #name {}
-
             #[automatically_derived]
             impl __orm::Workflow for #name {
                 fn __declaration() -> &'static __flow::Declaration {
@@ -178,8 +176,6 @@ fn state(graph: &Graph, sound: bool) -> TokenStream {
             quote!(#position => #work,)
         });
     quote! {
-        impl __flow::DeclaredState<#name> for #ty {}
-
         #[automatically_derived]
         impl __orm::StateOf<#name> for #ty {
             fn __build<'a>(

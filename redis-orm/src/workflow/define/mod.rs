@@ -31,4 +31,4 @@ pub use output::{Each, Fallible, JobOutput, Maybe};
 pub use payload::Payload;
 pub(crate) use payload::{Location, check_name};
 pub use statement::{Arguments, NoItemEquality, Runnable, Work};
-pub use workflow::{Declaration, DeclaredState, DeclaredWorkflow, StateOf, Workflow};
+pub use workflow::{Declaration, StateOf, Workflow};

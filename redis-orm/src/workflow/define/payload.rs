@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::error::{BoxError, Cause};
 use crate::base::fidelity::Equality;
+use crate::base::sealed::Seal;
 use crate::workflow::types::{RunId, limits};
 use crate::{Error, Result};
 
@@ -38,10 +39,6 @@ impl<T: Serialize + DeserializeOwned> Payload for T {
         serde_json::from_slice(json)
     }
 }
-
-/// No other crate can name this type, and so none can implement [`Payload`] by hand.
-#[derive(Debug)]
-pub struct Seal;
 
 pub(super) fn read<T: Payload>(json: &[u8]) -> serde_json::Result<T> {
     T::__read(json, Seal)

@@ -99,7 +99,7 @@ impl<T: PartialEq> ItemType<T> {
     }
 }
 
-/// What [`ItemType`] gives for items without `PartialEq`.
+/// What `ItemType` gives for items without `PartialEq`.
 pub trait NoItemEquality<T> {
     /// No `==`.
     fn __equality(&self) -> Equality<T> {

@@ -1,4 +1,6 @@
 //! The traits that `workflow!` implements.
+//!
+//! Their hidden methods take types that are not part of the API, so nothing else can implement them.
 
 use std::sync::Arc;
 
@@ -9,18 +11,12 @@ use super::statement::{Arguments, Work};
 use crate::workflow::types::WorkflowGraph;
 use crate::{Db, Result};
 
-/// Seals [`Workflow`]. Only `workflow!` implements it.
-pub trait DeclaredWorkflow {}
-
-/// Seals [`StateOf`]. Only `workflow!` implements it.
-pub trait DeclaredState<W> {}
-
 /// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a workflow",
     note = "declare one with `workflow! {{ … }}`"
 )]
-pub trait Workflow: DeclaredWorkflow + Sized + 'static {
+pub trait Workflow: Sized + 'static {
     /// Its jobs and how they are wired.
     fn graph() -> &'static WorkflowGraph {
         &Self::__declaration().definition.graph
@@ -76,7 +72,7 @@ impl Declaration {
     message = "`{Self}` is not the state of the workflow `{W}`",
     note = "register the type that follows `with` in its header, or `()` if there is none"
 )]
-pub trait StateOf<W>: DeclaredState<W> + Send + Sync + 'static {
+pub trait StateOf<W>: Send + Sync + 'static {
     #[doc(hidden)]
     fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>>;
 }
