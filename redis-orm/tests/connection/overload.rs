@@ -54,6 +54,10 @@ async fn a_read_that_outlasts_the_time_out_on_a_slow_link_succeeds_and_so_do_the
     let (read, written) = join(notes.get_many(1..=600), writes).await;
     assert_eq!(read.unwrap().iter().flatten().count(), 600);
     assert!(written.iter().all(Result::is_ok));
+
+    let dropped = tokio::time::timeout(Duration::from_millis(100), notes.get_many(1..=600)).await;
+    assert!(dropped.is_err());
+    notes.create(note(2000, 1, 0)).await.unwrap();
 }
 
 #[tokio::test]

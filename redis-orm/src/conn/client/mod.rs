@@ -52,14 +52,7 @@ pub(crate) fn parse<T: FromRedisValue>(reply: Value) -> Result<T> {
 
 impl Redis {
     pub(crate) async fn connect(seeds: Vec<ConnectionInfo>, config: Arc<Config>) -> Result<Self> {
-        let topology = Topology::discover(
-            seeds,
-            &Dialer {
-                config: config.clone(),
-                observer: None,
-            },
-        )
-        .await?;
+        let topology = Topology::discover(seeds, &Dialer::new(config.clone(), None)).await?;
         Ok(Self(Arc::new(Connections {
             config,
             topology,
@@ -80,10 +73,10 @@ impl Redis {
 
     fn branch(&self, observer: Option<Arc<dyn Observer>>) -> Self {
         let config = self.0.config.clone();
-        let topology = self.0.topology.branch(&Dialer {
-            config: config.clone(),
-            observer,
-        });
+        let topology = self
+            .0
+            .topology
+            .branch(&Dialer::new(config.clone(), observer));
         Self(Arc::new(Connections {
             config,
             topology,

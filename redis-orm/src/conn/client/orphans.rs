@@ -4,8 +4,12 @@
 //! on for the sake of the others, and may yet be sent, or sent again. Such a call is an *orphan*, and
 //! later writes to its slot wait until it has ended.
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, WeakShared, join_all};
+use futures_util::future::{BoxFuture, Shared, WeakShared};
 use parking_lot::Mutex;
 
 use super::Redis;
@@ -19,14 +23,41 @@ tokio::task_local! {
 
 /// A task that sends the writes of several callers to one slot.
 #[derive(Debug, Clone)]
-pub(crate) struct SharedCall {
+pub(crate) struct SharedCall(Arc<Call>);
+
+#[derive(Debug)]
+struct Call {
     slot: u16,
     /// Weak, so that it goes when it ends or its runtime does.
     task: WeakShared<BoxFuture<'static, ()>>,
+    is_orphan: AtomicBool,
 }
 
 #[derive(Default)]
-pub(super) struct Orphans(Mutex<Vec<SharedCall>>);
+pub(super) struct Orphans(Mutex<List>);
+
+#[derive(Default)]
+struct List {
+    /// Each with its number, oldest first.
+    calls: Vec<(u64, Arc<Call>)>,
+    next_number: u64,
+}
+
+impl List {
+    /// The newest orphan that writes to `slot`, has a number below `end` and is still running.
+    /// Those on the way that have ended are removed.
+    fn newest(&mut self, slot: u16, end: u64) -> Option<Shared<BoxFuture<'static, ()>>> {
+        for at in (0..self.calls.partition_point(|(number, _)| *number < end)).rev() {
+            let call = &self.calls[at].1;
+            match call.task.upgrade().filter(|task| task.peek().is_none()) {
+                Some(task) if call.slot == slot => return Some(task),
+                Some(_) => {}
+                None => drop(self.calls.remove(at)),
+            }
+        }
+        None
+    }
+}
 
 impl Redis {
     /// Spawns `call`, which writes to the slot of `key`. Each caller must
@@ -36,40 +67,46 @@ impl Redis {
         key: &str,
         call: impl Future<Output = ()> + Send + 'static,
     ) -> SharedCall {
-        let task = IN_SHARED_CALL.scope((), call).boxed().shared();
-        let shared = SharedCall {
+        // A caller that drives it must not panic if the call does, as its timers do once their runtime has ended.
+        let call = AssertUnwindSafe(IN_SHARED_CALL.scope((), call)).catch_unwind();
+        let task = call.map(drop).boxed().shared();
+        let shared = SharedCall(Arc::new(Call {
             slot: self.0.topology.slot(key.as_bytes()),
             task: task.downgrade().expect("it has not been polled"),
-        };
+            is_orphan: AtomicBool::new(false),
+        }));
         tokio::spawn(task);
         shared
     }
 
     /// Takes note that a caller has left `call` without its reply.
-    pub(crate) fn orphan(&self, call: SharedCall) {
-        self.0.orphans.0.lock().push(call);
+    pub(crate) fn orphan(&self, SharedCall(call): SharedCall) {
+        let list = &mut *self.0.orphans.0.lock();
+        if !call.is_orphan.swap(true, Relaxed) {
+            list.calls.push((list.next_number, call));
+            list.next_number += 1;
+        }
     }
 
-    /// Waits for the orphans that write to the slot of `key`. It drives them too, since their own
+    /// Waits for the orphans that now write to the slot of `key`. It drives them too, since their own
     /// runtime may stand idle.
     pub(crate) async fn outwait_orphans(&self, key: &[u8]) -> Result<()> {
-        let tasks: Vec<_> = {
-            let mut orphans = self.0.orphans.0.lock();
-            if orphans.is_empty() || IN_SHARED_CALL.try_get().is_ok() {
+        let end = {
+            let list = self.0.orphans.0.lock();
+            if list.calls.is_empty() || IN_SHARED_CALL.try_get().is_ok() {
                 return Ok(());
             }
-            let running =
-                |call: &SharedCall| call.task.upgrade().filter(|task| task.peek().is_none());
-            orphans.retain(|call| running(call).is_some());
-            let slot = self.0.topology.slot(key);
-            orphans
-                .iter()
-                .filter(|call| call.slot == slot)
-                .filter_map(running)
-                .collect()
+            list.next_number
         };
-        let ended = Box::pin(tokio::time::timeout(self.0.config.timeout, join_all(tasks)));
-        ended.await.map(drop).map_err(|_| {
+        let slot = self.0.topology.slot(key);
+        let newest = || self.0.orphans.0.lock().newest(slot, end);
+        let all_end = async {
+            while let Some(task) = newest() {
+                task.await;
+            }
+        };
+        let ended = Box::pin(tokio::time::timeout(self.0.config.timeout, all_end));
+        ended.await.map_err(|_| {
             let reason = "an earlier write, whose caller gave up, is still on its way";
             unavailable(&self.to_string(), reason)
         })

@@ -3,20 +3,22 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use redis::{Pipeline, Value};
+use redis::{Pipeline, RedisResult, Value};
 
 use super::Redis;
 use super::recover::Routing;
 use super::send::{Admission, Failure, judge};
 use crate::Result;
 use crate::conn::request::Request;
+use crate::conn::task::FinishIfDropped;
 use crate::conn::topology::Node;
 
 /// The most requests in one pipeline. All the pipelines are sent at once, but the replies of each are
 /// seen by themselves, which shows that a slow link is still moving.
-const PIPELINE: usize = 32;
+const PIPELINE: usize = 16;
 
 /// Requests that go to one node together, and their positions among all that were given.
 struct Group {
@@ -130,26 +132,29 @@ impl Redis {
             terms
         };
         let terms: Vec<_> = requests.into_iter().map(add).collect();
+        let (pipeline, only_reads) = (Arc::new(pipeline), !terms.iter().any(|terms| terms.writes));
         let outcomes = async {
-            let Admission {
-                link,
-                position,
-                deadline,
-            } = admission?;
-            let mut connection = link.connection.clone();
-            let sent = connection.send_packed_commands(&pipeline, 0, terms.len());
-            let values = link.exchange(position, deadline, sent).await;
-            let values = values.map_err(|error| Failure::Lost(link.clone(), error))?;
-            if let Some(key) = to_replicate {
-                let replicated = Box::pin(link.wait_for_replicas(&key)).await;
-                replicated.map_err(Failure::Unreplicated)?;
+            let admission = admission?;
+            let link = admission.link.clone();
+            let replies = exchange(admission, pipeline.clone());
+            // Replies that nobody awaits would not be seen, and a link that is busy with them would seem
+            // silent. A dropped write must not be sent later, so this is only for reads.
+            let replies = match only_reads {
+                true => FinishIfDropped(Some(replies.boxed())).await,
+                false => replies.await,
+            };
+            let replies = replies.map_err(|error| Failure::Lost(link.clone(), error))?;
+            let mut outcomes = Vec::from_iter(replies.into_iter().map(|reply| judge(&link, reply)));
+            if let Some(key) = to_replicate.filter(|_| outcomes.iter().any(Result::is_ok))
+                && let Err(error) = Box::pin(link.wait_for_replicas(&key)).await
+            {
+                for applied in outcomes.iter_mut().filter(|outcome| outcome.is_ok()) {
+                    *applied = Err(Failure::Unreplicated(error.clone()));
+                }
             }
-            Ok(values
-                .into_iter()
-                .map(|value| judge(&link, value))
-                .collect())
+            Ok(outcomes)
         };
-        let outcomes: Vec<_> = outcomes
+        let outcomes = outcomes
             .await
             .unwrap_or_else(|failure| vec![Err(failure); terms.len()]);
 
@@ -167,4 +172,15 @@ impl Redis {
         })
         .collect()
     }
+}
+
+async fn exchange(admission: Admission, pipeline: Arc<Pipeline>) -> RedisResult<Vec<Value>> {
+    let Admission {
+        link,
+        position,
+        deadline,
+    } = admission;
+    let mut connection = link.connection.clone();
+    let replies = connection.send_packed_commands(&pipeline, 0, pipeline.len());
+    link.exchange(position, deadline, replies).await
 }

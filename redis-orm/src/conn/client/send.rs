@@ -5,7 +5,7 @@ use std::sync::Arc;
 use redis::{Pipeline, RedisError, ServerError, Value};
 
 use super::Redis;
-use crate::conn::link::{Deadline, Link, Position};
+use crate::conn::link::{Deadline, Link, Position, unavailable};
 use crate::conn::request::{Lifetime, Request, Terms};
 use crate::conn::topology::Node;
 use crate::{Error, Result};
@@ -86,19 +86,23 @@ impl Redis {
             // The option accepts the early loss of records with a lifetime, and of nothing else.
             terms.stores = terms.stores.min(Some(Lifetime::Unlimited));
         }
-        let link = loop {
+        let (bytes, mut has_waited) = (requests.iter().map(Request::bytes).sum(), false);
+        let (link, position) = loop {
             let link = node.link(terms.impatient).await?;
             if terms.stores.is_some() || terms.ordered {
                 link.check_write(terms).await?;
             }
-            match terms.ordered.then(|| link.holds_writes_until()).flatten() {
-                Some(until) => Box::pin(tokio::time::sleep_until(until.into())).await,
-                None => break link,
+            if let Some(until) = terms.ordered.then(|| link.holds_writes_until()).flatten() {
+                Box::pin(tokio::time::sleep_until(until.into())).await;
+            } else if let Some(position) = link.enter(requests.len(), bytes).await? {
+                break (link, position);
+            } else if std::mem::replace(&mut has_waited, true) {
+                return Err(unavailable(
+                    &link.address,
+                    "the connection ended before the call was sent",
+                ));
             }
         };
-        let position = link
-            .enter(requests.iter().map(Request::bytes).sum())
-            .await?;
         let deadline = terms.ordered.then(|| link.deadline()).transpose()?;
         if let Some(deadline) = deadline {
             for request in requests.iter_mut().filter(|request| request.terms.ordered) {

@@ -73,6 +73,13 @@ impl Unanswered {
         }
     }
 
+    pub(in crate::conn) fn have_all_passed(&self) -> bool {
+        self.0
+            .lock()
+            .iter()
+            .all(|(_, passes)| *passes <= Instant::now())
+    }
+
     /// Until when a write on `link` must be held, if a write on another connection may still land.
     pub(super) fn hold(&self, link: u64) -> Option<Instant> {
         let mut links = self.0.lock();

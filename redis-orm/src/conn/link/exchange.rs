@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use redis::RedisResult;
 use tokio::runtime::Handle;
+use tokio::sync::oneshot::Receiver;
 use tokio::time::timeout;
 
 use super::deadline::Deadline;
@@ -37,23 +38,29 @@ impl Drop for Sent<'_> {
 }
 
 impl Link {
-    /// Waits, within the time-out, until a request of so many bytes may be sent.
-    pub(in crate::conn) async fn enter(self: &Arc<Self>, bytes: usize) -> Result<Position> {
-        let mut waiter = match self.window.enter(bytes) {
-            Ok(position) => return Ok(position),
-            Err(waiter) => waiter,
-        };
+    /// Lets in so many requests of so many bytes together, waiting for room within the time-out. It
+    /// gives `None` if the connection ends meanwhile.
+    pub(in crate::conn) async fn enter(
+        self: &Arc<Self>,
+        requests: usize,
+        bytes: usize,
+    ) -> Result<Option<Position>> {
+        match self.window.enter(requests, bytes) {
+            Ok(position) => Ok(Some(position)),
+            Err(waiter) => Box::pin(self.await_room(waiter)).await,
+        }
+    }
+
+    async fn await_room(
+        self: &Arc<Self>,
+        mut waiter: Receiver<Position>,
+    ) -> Result<Option<Position>> {
         for _ in 0..TICKS {
             self.probe();
-            match Box::pin(timeout(self.config.timeout / TICKS, &mut waiter)).await {
-                Ok(Ok(position)) if self.is_open() => return Ok(position),
-                Err(_) if self.is_open() => {}
-                _ => {
-                    return Err(unavailable(
-                        &self.address,
-                        "the connection ended before the call was sent",
-                    ));
-                }
+            match timeout(self.config.timeout / TICKS, &mut waiter).await {
+                Ok(position) => return Ok(position.ok().filter(|_| self.is_open())),
+                Err(_) if !self.is_open() => return Ok(None),
+                Err(_) => {}
             }
         }
         let reason =
@@ -139,7 +146,9 @@ impl Link {
         if self.is_open() && Handle::try_current().is_ok() {
             let link = self.clone();
             let pings = async move { while link.ping().await && link.window.has_waiters() {} };
-            drop(self.probing.join(|()| !self.window.has_waiters(), pings));
+            // Pings that have only just ended will do, unless requests wait for them.
+            let is_enough = |_: &()| !self.window.has_waiters();
+            drop(self.probing.join(is_enough, pings));
         }
     }
 }

@@ -11,7 +11,7 @@ mod window;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use redis::ConnectionInfo;
@@ -37,6 +37,9 @@ use super::task::SharedAttempt;
 use crate::Result;
 use crate::base::token;
 
+/// How soon a connection notices credentials that were renewed early, for another connection.
+const LOGIN_CHECK: Duration = Duration::from_secs(5);
+
 pub(super) struct Link {
     id: u64,
     /// Where it leads, with the URL's login.
@@ -60,6 +63,7 @@ pub(super) struct Link {
     /// Whether it was closed because no reply came for the time-out.
     silent: AtomicBool,
     probing: SharedAttempt<()>,
+    rereading: SharedAttempt<Result<()>>,
     replicas: Replicas,
 }
 
@@ -115,6 +119,7 @@ impl Link {
             replies: AtomicU64::new(0),
             silent: AtomicBool::new(false),
             probing: SharedAttempt::default(),
+            rereading: SharedAttempt::default(),
             replicas: Replicas::default(),
         });
         if let Some((login, used)) = config.login.clone().zip(credentials) {
@@ -152,11 +157,14 @@ impl Link {
     }
 
     /// Refuses a write that the server cannot take safely. A refusal always rests on a fresh reading.
-    pub(super) async fn check_write(&self, terms: Terms) -> Result<()> {
-        if !self.reading.lock().is_due(terms) {
+    pub(super) async fn check_write(self: &Arc<Self>, terms: Terms) -> Result<()> {
+        if self.reading.lock().allows(terms) {
             return Ok(());
         }
-        Box::pin(self.fresh_info()).await?;
+        let link = self.clone();
+        self.rereading
+            .join(|_| false, async move { link.fresh_info().await.map(drop) })
+            .await?;
         self.reading.lock().check(terms)
     }
 
@@ -185,7 +193,7 @@ impl Link {
 /// token has expired. After a failure the connection goes on as it is, and this tries again.
 async fn keep_logged_in(link: Weak<Link>, login: Login, mut used: Credentials) {
     loop {
-        tokio::time::sleep(login.until_renewal()).await;
+        tokio::time::sleep(login.until_renewal().min(LOGIN_CHECK)).await;
         let Some(link) = link.upgrade().filter(|link| link.is_open()) else {
             return;
         };

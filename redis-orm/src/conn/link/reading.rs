@@ -25,7 +25,7 @@ pub(super) type Replies = (
 
 /// What a server said about itself.
 pub(super) struct Reading {
-    asked: Instant,
+    taken: Instant,
     pub(super) info: ServerInfo,
     /// Names the server's process.
     pub(super) run_id: Option<String>,
@@ -56,7 +56,7 @@ impl Reading {
         };
         let clock = time.map(|(seconds, micros)| ServerClock::new(seconds * 1000 + micros / 1000));
         Ok(Self {
-            asked: Instant::now(),
+            taken: Instant::now(),
             info: ServerInfo::new(address, &hello, &info, config.eviction_policy.as_deref())?,
             run_id: info.get("run_id"),
             clock: clock.map_err(|error| match error.code() {
@@ -69,13 +69,9 @@ impl Reading {
         })
     }
 
-    /// Whether a request with these terms needs a new reading. If so, others go on with this one meanwhile.
-    pub(super) fn is_due(&mut self, terms: Terms) -> bool {
-        let is_due = self.asked.elapsed() >= LIFETIME || self.check(terms).is_err();
-        if is_due {
-            self.asked = Instant::now();
-        }
-        is_due
+    /// Whether it is recent, and allows a write with these terms.
+    pub(super) fn allows(&self, terms: Terms) -> bool {
+        self.taken.elapsed() < LIFETIME && self.check(terms).is_ok()
     }
 
     /// Refuses a write that the server may evict, or that needs a deadline where the clock cannot be read.

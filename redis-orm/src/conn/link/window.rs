@@ -10,7 +10,8 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-/// A request counts once, and once more for each so many bytes.
+/// What is sent together counts once, and once more for each so many requests and each so many bytes.
+const REQUESTS_PER_UNIT: usize = 4;
 const BYTES_PER_UNIT: usize = 8 << 10;
 
 /// The most in flight: 512 requests, or 4 MiB. A connection whose replies come slowly is allowed less.
@@ -43,9 +44,16 @@ impl Window {
         }))
     }
 
-    /// Lets in a request of so many bytes, or else gives where to wait for that.
-    pub(super) fn enter(&self, bytes: usize) -> Result<Position, oneshot::Receiver<Position>> {
-        let (units, mut state) = ((1 + bytes / BYTES_PER_UNIT) as u64, self.0.lock());
+    /// Lets in so many requests of so many bytes together, or else gives where to wait for that.
+    pub(super) fn enter(
+        &self,
+        requests: usize,
+        bytes: usize,
+    ) -> Result<Position, oneshot::Receiver<Position>> {
+        let (units, mut state) = (
+            (1 + requests / REQUESTS_PER_UNIT + bytes / BYTES_PER_UNIT) as u64,
+            self.0.lock(),
+        );
         if state.waiting.is_empty() && state.has_room() {
             state.let_in += units;
             return Ok(Position(state.let_in));
@@ -101,7 +109,7 @@ mod tests {
     fn fill(window: &Window, bytes: usize) -> (Vec<Position>, oneshot::Receiver<Position>) {
         let mut positions = Vec::new();
         loop {
-            match window.enter(bytes) {
+            match window.enter(1, bytes) {
                 Ok(position) => positions.push(position),
                 Err(waiter) => return (positions, waiter),
             }
@@ -118,7 +126,7 @@ mod tests {
     fn a_reply_frees_all_before_it_for_the_waiters_that_are_left_in_order() {
         let window = Window::new();
         let (positions, gone) = fill(&window, 0);
-        let mut waiters = [0; 3].map(|bytes| window.enter(bytes).unwrap_err());
+        let mut waiters = [0; 3].map(|bytes| window.enter(1, bytes).unwrap_err());
         drop(gone);
         window.answered(positions[1], false);
         assert_eq!(

@@ -29,8 +29,11 @@ pub(in crate::conn) struct Terms {
     pub(in crate::conn) ordered: bool,
     /// Its last argument is the deadline of an earlier attempt.
     pub(in crate::conn) has_deadline: bool,
+    /// The script that it calls, whose source is sent if the server lacks it.
     pub(in crate::conn) script: Option<&'static Script>,
+    /// See [`Request::durable`].
     pub(in crate::conn) stores: Option<Lifetime>,
+    /// See [`Request::impatient`].
     pub(in crate::conn) impatient: bool,
     /// Where the command's key is, counting its name as 0.
     pub(in crate::conn) key_at: Option<usize>,

@@ -1,5 +1,6 @@
 //! One server, connected to again whenever its connection has ended.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -25,17 +26,29 @@ pub(in crate::conn) enum Location {
 pub(in crate::conn) struct Dialer {
     pub(in crate::conn) config: Arc<Config>,
     pub(in crate::conn) observer: Option<Arc<dyn Observer>>,
+    /// By location. They outlast the nodes, which a cluster drops and makes again as its slot map changes.
+    unanswered: Arc<Mutex<HashMap<String, Arc<Unanswered>>>>,
 }
 
 impl Dialer {
+    pub(in crate::conn) fn new(config: Arc<Config>, observer: Option<Arc<dyn Observer>>) -> Self {
+        Self {
+            config,
+            observer,
+            unanswered: Arc::default(),
+        }
+    }
+
     pub(in crate::conn) fn node(&self, location: Location) -> Arc<Node> {
+        let mut all = self.unanswered.lock();
+        all.retain(|_, writes| Arc::strong_count(writes) > 1 || !writes.have_all_passed());
         Arc::new(Node {
+            unanswered: all.entry(location.to_string()).or_default().clone(),
             location,
             dialer: self.clone(),
             link: ArcSwapOption::empty(),
             dial: SharedAttempt::default(),
             failure: Mutex::new(None),
-            unanswered: Arc::default(),
         })
     }
 }
@@ -76,7 +89,9 @@ impl Node {
     }
 
     async fn connect(self: Arc<Self>) -> Result<Arc<Link>> {
-        let Dialer { config, observer } = &self.dialer;
+        let Dialer {
+            config, observer, ..
+        } = &self.dialer;
         let (status, unanswered) = (Status::new(observer.clone()), self.unanswered.clone());
         let link = match &self.location {
             Location::At(server) => Link::open(server.clone(), config, status, unanswered).await,
@@ -98,7 +113,13 @@ impl Node {
 
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.location {
+        self.location.fmt(f)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
             Location::At(server) => write!(f, "{}", server.addr()),
             #[cfg(feature = "sentinel")]
             Location::Sentinels(sentinels) => write!(f, "{} by Sentinel", sentinels.service),
