@@ -32,9 +32,4 @@ impl Directory {
         let call = redis.script(&KEEP, [&self.0]);
         call.arg(name).arg(time.map(millis)).into_request()
     }
-
-    /// Stops listing `name`.
-    pub(crate) fn remove(&self, name: &str) -> Request {
-        Request::read(Cmd::zrem(&self.0, name))
-    }
 }

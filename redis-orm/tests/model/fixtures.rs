@@ -192,15 +192,9 @@ impl Race {
     }
 }
 
-/// Waits until the bed holds nothing. At the root of a cluster, it is listing that removes a table's name.
+/// Waits until the bed holds nothing.
 pub async fn nothing_is_left(bed: &Bed) {
-    eventually("every key goes", async || {
-        if bed.is_cluster() {
-            bed.db.tables().await.unwrap();
-        }
-        bed.keys().is_empty()
-    })
-    .await;
+    eventually("every key goes", async || bed.keys().is_empty()).await;
 }
 
 /// Asserts that a result is an error of this shape, and gives its message.

@@ -20,6 +20,7 @@ mod round_trips;
 mod schema_change;
 mod scopes;
 mod shards;
+mod slots;
 mod transactions;
 mod untyped;
 mod values;

@@ -45,4 +45,4 @@ for at = first_item, #ARGV do
   end
 end
 close_shard(shard)
-return strays
+return with_listing(shard, strays)

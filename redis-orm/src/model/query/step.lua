@@ -88,4 +88,4 @@ if differs then return shard.layout end
 
 local reply = answer(shard)
 close_shard(shard)
-return reply
+return with_listing(shard, reply)

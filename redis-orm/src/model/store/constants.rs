@@ -15,6 +15,7 @@ pub(crate) const FORMAT_CONSTANTS: &[Constant] = &[
     Constant::text("DEADLINES_KEY", keys::DEADLINES),
     Constant::text("RECORD_KEY", keys::RECORD),
     Constant::text("VERSION", VERSION),
+    Constant::text("EXTENDS", super::directory::EXTENDS),
     Constant::text("NOT_A_HASH", NOT_A_HASH),
     Constant::bytes("SEPARATOR", &[SEPARATOR]),
     Constant::bytes("PRIMARY", &PRIMARY),

@@ -19,4 +19,4 @@ for at = first_id, may_have_evicted(shard) and #ARGV or 0 do
   if work > SCRIPT_WORK then break end
 end
 close_shard(shard)
-return {}
+return with_listing(shard, {})

@@ -14,4 +14,4 @@ if differs then return shard.layout end
 if shard.fits ~= signature then store_registry(shard, compare_registry(shard, layout, signature, descriptions)) end
 if call('HSET', shard.schema, 'kept', 1) == 1 then call('PERSIST', shard.schema) end
 list_table(shard, 'inf')
-return call('HGETALL', shard.schema)
+return with_listing(shard, call('HGETALL', shard.schema))

@@ -1,7 +1,7 @@
 //! The call to `register.lua`.
 
 use super::constants::{FORMAT_CONSTANTS, IndexState};
-use super::directory;
+
 use super::registry::Registry;
 use super::shards::Shards;
 use crate::Result;
@@ -34,8 +34,9 @@ impl<'a> Register<'a> {
         let call = shards
             .script(&REGISTER, shard)?
             .arg((self.signature, self.descriptions));
-        let registry = Registry(shards.run(call.durable(Lifetime::Unlimited)).await?);
-        directory::list(shards).await?;
-        Ok(registry)
+        shards
+            .run(call.durable(Lifetime::Unlimited))
+            .await
+            .map(Registry)
     }
 }

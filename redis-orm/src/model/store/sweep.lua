@@ -11,4 +11,4 @@ if differs then return shard.layout end
 
 local swept, more = sweep(shard, SWEEP_SIZE)
 close_shard(shard)
-return { swept, more and 1 or 0 }
+return with_listing(shard, { swept, more and 1 or 0 })

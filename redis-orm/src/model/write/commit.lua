@@ -83,5 +83,6 @@ for at = 1, #sections do
     apply_section(section.shard, section.passed, notes)
   end
   close_shard(section.shard)
+  if section.shard.listing then notes[#notes + 1] = { section.ops[1].position, LISTING, section.shard.listing, '' } end
 end
 return notes

@@ -49,6 +49,7 @@ codes! {
         Describe as DESCRIBE = "describe",
         Layout as OTHER_LAYOUT = "layout",
         Removed as REMOVED = "removed",
+        Listing as LISTING = "listing",
         Exists as EXISTS = "exists",
         Missing as MISSING = "missing",
         Conflict as CONFLICT = "conflict",
@@ -97,10 +98,16 @@ pub(super) enum Reply {
     Notes(Vec<(usize, Note)>),
 }
 
-/// Every note but the first is a reason why an op was refused.
 pub(super) enum Note {
     /// It replaced the record with this id.
     Removed(String),
+    /// How long its table lasts has changed, which the directory has yet to be told.
+    Listing(String),
+    Refused(Refusal),
+}
+
+/// Why an op was refused.
+pub(super) enum Refusal {
     Exists,
     Missing,
     Conflict,
@@ -174,24 +181,32 @@ impl Reply {
         for (at, code, detail, holder) in reply {
             let unknown = || Error::server(format!("the write script answered {code:?}"));
             let size = || detail.parse().map_err(Error::server);
-            let note = match Code::from_code(&code).ok_or_else(unknown)? {
+            let refusal = match Code::from_code(&code).ok_or_else(unknown)? {
                 Code::Describe => return Ok(Self::NeedsDescriptions),
                 Code::Layout => return Ok(Self::OtherLayout(at, detail)),
-                Code::Removed => Note::Removed(detail),
-                Code::Exists => Note::Exists,
-                Code::Missing => Note::Missing,
-                Code::Conflict => Note::Conflict,
-                Code::WrongType => Note::WrongType,
-                Code::Taken => Note::Taken {
+                code @ (Code::Removed | Code::Listing) => {
+                    let note = if code == Code::Removed {
+                        Note::Removed
+                    } else {
+                        Note::Listing
+                    };
+                    notes.push((at, note(detail)));
+                    continue;
+                }
+                Code::Exists => Refusal::Exists,
+                Code::Missing => Refusal::Missing,
+                Code::Conflict => Refusal::Conflict,
+                Code::WrongType => Refusal::WrongType,
+                Code::Taken => Refusal::Taken {
                     label: detail,
                     holder,
                 },
-                Code::NotReady => Note::NotReady { label: detail },
-                Code::LacksConstraint => Note::LacksConstraint(detail),
-                Code::ManyBytes => Note::ManyBytes(size()?),
-                Code::ManyEntries => Note::ManyEntries(size()?),
+                Code::NotReady => Refusal::NotReady { label: detail },
+                Code::LacksConstraint => Refusal::LacksConstraint(detail),
+                Code::ManyBytes => Refusal::ManyBytes(size()?),
+                Code::ManyEntries => Refusal::ManyEntries(size()?),
             };
-            notes.push((at, note));
+            notes.push((at, Note::Refused(refusal)));
         }
         Ok(Self::Notes(notes))
     }

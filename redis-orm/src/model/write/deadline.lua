@@ -30,4 +30,4 @@ if call('HEXISTS', shard.memos, id) == 1 and has_key(shard, id) and not is_expir
   end
 end
 close_shard(shard)
-return reply
+return with_listing(shard, reply)

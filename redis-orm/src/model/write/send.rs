@@ -1,6 +1,6 @@
 //! Sending ops in one script call, and the one place where its notes become errors.
 
-use super::commit::{Commit, Mode, Note, Reply, Section};
+use super::commit::{Commit, Mode, Note, Refusal, Reply, Section};
 use super::op::Op;
 use crate::model::schema::limits;
 use crate::model::store::directory;
@@ -82,10 +82,13 @@ pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Out
     let mut outcomes: Vec<Outcome> = ops().map(|_| Ok(Vec::new())).collect();
     for (at, note) in notes {
         let (engine, op) = op_at(at)?;
-        match (replaced_id(engine, op, note), &mut outcomes[at]) {
-            (Ok(id), Ok(removed)) => removed.push(id),
-            (Ok(_), Err(_)) => {}
-            (Err(error), outcome) => *outcome = Err(error),
+        match (note, &mut outcomes[at]) {
+            (Note::Listing(listing), _) => {
+                Box::pin(directory::follow(&engine.shards, &listing)).await
+            }
+            (Note::Removed(id), Ok(removed)) => removed.push(id),
+            (Note::Removed(_), Err(_)) => {}
+            (Note::Refused(refusal), outcome) => *outcome = Err(error_of(engine, op, refusal)),
         }
     }
     if mode != Mode::Check && outcomes.iter().all(Result::is_ok) {
@@ -114,10 +117,15 @@ async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Reply> {
     }
     .send()
     .await?;
+    let is_listed = matches!(&reply, Reply::Notes(notes) if notes.iter().any(|(_, note)| matches!(note, Note::Listing(_))));
     for engine in making {
-        // A listing or a `clear` may have found the table empty in between, and undone it. The write is
-        // done, whatever becomes of this.
-        _ = announce(engine).await;
+        // A `clear` may have found the table empty in between, and undone the announcement. Or the write
+        // was refused, and made no table. It is done, whatever becomes of this.
+        if engine.shards.is_sharded() {
+            _ = announce(engine).await;
+        } else if !is_listed && directory::is_kept_by_client(&engine.shards) {
+            directory::follow(&engine.shards, directory::FOR_GOOD).await;
+        }
     }
     Ok(reply)
 }
@@ -133,8 +141,7 @@ async fn announce(engine: &Engine) -> Result<()> {
     }
 }
 
-/// The id of the record that a note says was replaced, or else the refusal that it stands for.
-fn replaced_id(engine: &Engine, op: &Op, note: Note) -> Result<String> {
+fn error_of(engine: &Engine, op: &Op, refusal: Refusal) -> Error {
     let schema = engine.schema;
     let (model, id) = (schema.name(), op.id.clone());
     let too_large = |unit, size, limit| Error::TooLarge {
@@ -142,29 +149,28 @@ fn replaced_id(engine: &Engine, op: &Op, note: Note) -> Result<String> {
         size,
         limit,
     };
-    Err(match note {
-        Note::Removed(id) => return Ok(id),
-        Note::Exists => Error::Exists { model, id },
-        Note::Missing => Error::NotFound { model, id },
-        Note::Conflict => Error::Conflict { model, id },
-        Note::WrongType => schema.not_a_hash(&id),
-        Note::Taken { label, holder } => Error::Unique {
+    match refusal {
+        Refusal::Exists => Error::Exists { model, id },
+        Refusal::Missing => Error::NotFound { model, id },
+        Refusal::Conflict => Error::Conflict { model, id },
+        Refusal::WrongType => schema.not_a_hash(&id),
+        Refusal::Taken { label, holder } => Error::Unique {
             model,
             id,
             field: schema.index_name(label.as_bytes()),
             holder,
         },
-        Note::NotReady { label } => schema.not_ready(label.as_bytes()),
-        Note::LacksConstraint(name) => Error::Mismatch {
+        Refusal::NotReady { label } => schema.not_ready(label.as_bytes()),
+        Refusal::LacksConstraint(name) => Error::Mismatch {
             name: model,
             reason: format!(
                 "the table keeps `{name}` unique, this program does not, and writing {id:?} could break that; \
                  declare the constraint, or remove it with `drop_index`"
             ),
         },
-        Note::ManyBytes(size) => too_large("bytes of the index entries", size, limits::RECORD),
-        Note::ManyEntries(size) => {
+        Refusal::ManyBytes(size) => too_large("bytes of the index entries", size, limits::RECORD),
+        Refusal::ManyEntries(size) => {
             too_large("the index entries", size, limits::TRANSACTION_OLD_ENTRIES)
         }
-    })
+    }
 }

@@ -40,7 +40,8 @@ impl Shared {
         let caller = self.batcher.enter();
         // A replace removes records that the other ops of a batch may have been checked against.
         if !caller.is_in_crowd() || op.kind == Kind::Replace {
-            return send::apply(&self.engine, &op).await;
+            // Few callers are here at once, so a crowd's futures need no room for this one.
+            return Box::pin(send::apply(&self.engine, &op)).await;
         }
         let (shared, shards) = (self.clone(), &self.engine.shards);
         let key = shards.keys.key(shards.keys.shard_of(&op.id), "");

@@ -84,7 +84,7 @@ fn sections<'a>(db: &Db, writes: &'a [Write]) -> Result<(Vec<Section<'a>>, Vec<u
                 op.id
             ));
         }
-        if let Some(first) = sections.first().filter(|_| engine.shards.is_cluster)
+        if let Some(first) = sections.first().filter(|_| db.settings().one_slot)
             && first.engine.shards.keys.tag(first.shard) != keys.tag(shard)
         {
             return refuse(format!(
