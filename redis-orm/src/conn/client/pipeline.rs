@@ -1,6 +1,7 @@
 //! Sending many requests in one round trip to each server.
 
 use std::collections::HashSet;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -182,5 +183,5 @@ async fn exchange(admission: Admission, pipeline: Arc<Pipeline>) -> RedisResult<
     } = admission;
     let mut connection = link.connection.clone();
     let replies = connection.send_packed_commands(&pipeline, 0, pipeline.len());
-    link.exchange(position, deadline, replies).await
+    link.exchange(position, deadline, pin!(replies)).await
 }

@@ -1,5 +1,6 @@
 //! Sending one request, once.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use redis::{Pipeline, RedisError, ServerError, Value};
@@ -53,13 +54,16 @@ impl Redis {
         } = admission.map_err(Failure::Unsent)?;
         let mut connection = link.connection.clone();
         let reply = if asking {
-            let mut pipeline = Pipeline::new();
-            pipeline.cmd("ASKING").add_command(request.cmd.clone());
-            let replies = connection.send_packed_commands(&pipeline, 1, 1);
-            let replies = Box::pin(link.exchange(position, deadline, replies)).await;
-            replies.map(|mut replies| replies.pop().unwrap_or_default())
+            Box::pin(async {
+                let mut pipeline = Pipeline::new();
+                pipeline.cmd("ASKING").add_command(request.cmd.clone());
+                let replies = pin!(connection.send_packed_commands(&pipeline, 1, 1));
+                let replies = link.exchange(position, deadline, replies).await;
+                replies.map(|mut replies| replies.pop().unwrap_or_default())
+            })
+            .await
         } else {
-            let reply = connection.send_packed_command(&request.cmd);
+            let reply = pin!(connection.send_packed_command(&request.cmd));
             link.exchange(position, deadline, reply).await
         };
         let reply = reply.map_err(|error| Failure::Lost(link.clone(), error))?;

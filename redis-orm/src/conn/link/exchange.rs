@@ -1,7 +1,7 @@
 //! Waiting for room on a connection, and then for a reply.
 
 use std::io;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -69,11 +69,12 @@ impl Link {
     }
 
     /// Waits for the `reply` to a request that has entered at `position`, with the `deadline` of its writes.
+    /// The caller pins it, so that each call's future holds it once.
     pub(in crate::conn) async fn exchange<T>(
         self: &Arc<Self>,
         position: Position,
         deadline: Option<Deadline>,
-        reply: impl Future<Output = RedisResult<T>>,
+        reply: Pin<&mut impl Future<Output = RedisResult<T>>>,
     ) -> RedisResult<T> {
         let sent = Sent {
             link: self,
@@ -89,7 +90,7 @@ impl Link {
         &self,
         reply: impl Future<Output = RedisResult<T>>,
     ) -> RedisResult<T> {
-        self.await_reply(self.window.end(), reply).await
+        self.await_reply(self.window.end(), pin!(reply)).await
     }
 
     /// Waits for as long as replies keep coming, since this one is then in a queue that moves. It closes
@@ -97,12 +98,11 @@ impl Link {
     async fn await_reply<T>(
         &self,
         position: Position,
-        reply: impl Future<Output = RedisResult<T>>,
+        mut reply: Pin<&mut impl Future<Output = RedisResult<T>>>,
     ) -> RedisResult<T> {
-        let mut reply = pin!(reply);
         let (mut replies, mut ticks, mut silent_ticks) = (self.replies.load(Relaxed), 0, 0);
         let reply = loop {
-            if let Ok(reply) = timeout(self.config.timeout / TICKS, &mut reply).await {
+            if let Ok(reply) = timeout(self.config.timeout / TICKS, reply.as_mut()).await {
                 break reply;
             }
             let before = std::mem::replace(&mut replies, self.replies.load(Relaxed));
