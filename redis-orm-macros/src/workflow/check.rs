@@ -16,12 +16,13 @@ use crate::common::{Errors, did_you_mean};
 /// These keep the scripts that start, resume and advance a run short.
 const MOST_JOBS: usize = 500;
 const MOST_WIRES: usize = 5000;
+const MOST_LINKS: usize = 16;
 
 pub(super) struct Graph {
     pub(super) header: Header,
     pub(super) stored_name: String,
     pub(super) options: WorkflowOptions,
-    pub(super) link: Option<Link>,
+    pub(super) links: Vec<Link>,
     pub(super) nodes: Vec<Node>,
 }
 
@@ -61,8 +62,8 @@ pub(super) fn graph(source: Source, errors: &mut Errors) -> Graph {
             errors.at(attribute, "every input is stored as it is; make the input a struct, and put this on its field");
         }
     }
-    for link in source.links.iter().skip(1) {
-        errors.at(&link.label, "a workflow has at most one `link`");
+    if let Some(link) = source.links.get(MOST_LINKS) {
+        errors.at(&link.label, format!("a run has at most {MOST_LINKS} links"));
     }
     let nodes = source
         .jobs
@@ -76,7 +77,7 @@ pub(super) fn graph(source: Source, errors: &mut Errors) -> Graph {
             .as_ref()
             .map_or(stored_name, |name| name.0.clone()),
         options,
-        link: source.links.into_iter().next(),
+        links: source.links,
     };
     let distinct = graph.names_are_distinct(errors);
     if !source.incomplete && graph.has_a_fit_size(errors) && graph.wire(errors) && distinct {

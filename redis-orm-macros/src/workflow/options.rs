@@ -13,6 +13,7 @@ pub(super) struct WorkflowOptions {
     pub(super) name: Option<Name>,
     pub(super) version: Option<u32>,
     pub(super) ttl: Option<Positive>,
+    pub(super) failed_ttl: Option<Positive>,
     #[darling(rename = "crate", default)]
     pub(super) krate: CratePath,
 }

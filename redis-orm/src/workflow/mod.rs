@@ -45,7 +45,7 @@ mod types;
 mod worker;
 
 pub(crate) use client::clear;
-pub use client::{Run, Runs, Untyped, Workflows};
+pub use client::{Run, Runs, Start, Untyped, Workflows};
 pub use define::{
     Job, JobContext, JobError, JobFailure, JobOutput, JobResult, Payload, StateOf, Workflow, fatal,
     retry_after,

@@ -6,6 +6,7 @@ mod caches;
 mod dump;
 mod runs;
 mod tables;
+mod upgrade;
 
 use redis_orm::Db;
 use testkit::Server;

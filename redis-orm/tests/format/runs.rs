@@ -128,6 +128,19 @@ pub async fn store(server: &Server) {
     db.start(saga("queued")).await.unwrap();
 }
 
+/// Runs every job of the scopes inside `db`.
+pub async fn finish_in_scopes(db: &Db) {
+    let worker = Worker::new(db)
+        .with_scopes()
+        .register::<Saga>(World::default());
+    let worker = worker
+        .lease(std::time::Duration::from_secs(1))
+        .skip_delays();
+    within("every run ends", worker.run_until_idle())
+        .await
+        .unwrap();
+}
+
 pub async fn verify(db: &Db) {
     let counts = db.workflows().get("saga").await.unwrap().runs;
     assert_eq!(
@@ -164,6 +177,7 @@ pub async fn verify(db: &Db) {
         "every run ends",
         Worker::new(db)
             .register::<Saga>(world.clone())
+            .lease(std::time::Duration::from_secs(1))
             .skip_delays()
             .run_until_idle(),
     )

@@ -303,12 +303,12 @@ async fn an_unknown_format_is_refused() {
         command
             .arg(key)
             .arg("layout")
-            .arg("2/16")
+            .arg("3/16")
             .exec_async(&mut bed.db.connection())
             .await
             .unwrap();
     }
-    let refused = |error| matches!(error, Error::Format { found, .. } if found == "2");
+    let refused = |error| matches!(error, Error::Format { found, .. } if found == "3");
     assert!(refused(run.status().await.unwrap_err()));
     assert!(refused(bed.db.start(One { n: 2 }).await.unwrap_err()));
     assert!(refused(

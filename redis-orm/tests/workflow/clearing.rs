@@ -97,13 +97,14 @@ async fn a_start_that_races_with_clear_is_whole_or_gone() {
     }
     worker.shut_down().await;
     scope.clear().await.unwrap();
-    assert_eq!(bed.keys(), [""; 0]);
+    // The root keeps the number of partitions for every scope.
+    assert_eq!(bed.keys(), [format!("{}:{{w}}", bed.prefix)]);
 }
 
 #[tokio::test]
 async fn a_workflow_that_is_first_started_between_two_steps_of_clear_is_whole() {
     let (server, stage) = (Server::start(), Stage::default());
-    let (scope, partition) = (one_partition(&server).await.scope("a"), "orm:{/a:w:0}");
+    let (scope, partition) = (one_partition(&server).await.scope("a"), "orm:{w:0}/a");
     let is_marked = || server.run::<bool>(&["HEXISTS", partition, "clearing"]);
     let is_gone = || server.keys(partition).is_empty();
     for step_is_done in [&is_marked as &dyn Fn() -> bool, &is_gone] {

@@ -1,9 +1,10 @@
 //! No kind of work keeps a worker from the rest.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use redis_orm::prelude::*;
-use testkit::{Bed, Server};
+use testkit::{Bed, Proxy, Server};
 
 use crate::support::*;
 
@@ -35,40 +36,44 @@ async fn jobs_that_keep_coming_back_let_the_one_they_wait_for_run() {
 }
 
 #[tokio::test]
-async fn a_job_that_must_run_alone_does_not_stall_a_worker_that_cannot_empty() {
-    workflow! {
-        Suspect with s: Stage;
-        #[job(queue = "high")]
-        run Act(s.clone(), "suspect", 0) as suspect;
-    }
+async fn suspects_run_one_at_a_time_beside_other_jobs_and_make_way_once_they_outlive_their_last_attempts()
+ {
     let (server, stage) = (Server::start(), Stage::default());
-    let db = Db::builder(server.url()).run_partitions(1);
-    let db = db.connect().await.unwrap();
-    let suspect = db.start(Suspect).await.unwrap();
-    let [ready]: [String; 1] = server.run(&["ZRANGE", "orm:{w:0}:lanes", "0", "-1"]);
-    server.run::<()>(&["RENAME", &format!("orm:{{w:0}}:lane:{ready}"), "aside"]);
+    let db = one_partition(&server).await;
+    let suspects = db.start_many((0..2).map(|n| One { n })).await.unwrap();
+    stage.on("only", |_, _| Box::pin(std::future::pending()));
+    // Two workers in turn are cut off while they run both jobs.
+    let mut cut_off = Vec::new();
+    for deaths in 1..=2 {
+        let proxy = Proxy::to(&server);
+        let worker = stage.worker::<One>(&proxy.connect().await);
+        let worker = serve(worker.lease(Duration::from_secs(1)).grace(Duration::ZERO));
+        stage.began("only", 2 * deaths).await;
+        proxy.refuse();
+        cut_off.push((proxy, worker));
+    }
 
-    let gate = stage.gate("only");
-    let long = db.start(One { n: 0 }).await.unwrap();
-    let worker = stage.worker::<One>(&db).register::<Suspect>(stage.clone());
-    let worker = worker.register::<Fan>(stage.clone());
-    let worker = worker.queues(["high", "default"]);
+    let began = Arc::new(Mutex::new(Vec::new()));
+    let (stage, times) = (Stage::default(), began.clone());
+    let (open, opened) = tokio::sync::watch::channel(false);
+    stage.on("only", move |_, n| {
+        times.lock().unwrap().push(Instant::now());
+        let mut opened = opened.clone();
+        Box::pin(async move { Ok(opened.wait_for(|open| *open).await.map(|_| n)?) })
+    });
+    let worker = stage.worker::<One>(&db).register::<Fan>(stage.clone());
     let serving = serve(worker.lease(Duration::from_secs(1)));
     stage.began("only", 1).await;
-
-    // As a second takeover leaves it.
-    let alone = ready.replacen('r', "a", 1);
-    server.run::<()>(&["RENAME", "aside", &format!("orm:{{w:0}}:lane:{alone}")]);
-    server.run::<()>(&["ZADD", "orm:{w:0}:lanes", "0", &alone]);
-    server.run::<()>(&["PUBLISH", "orm:{w}:wake", &format!("0 0 {alone}")]);
-
-    finished(&db.start(Fan { width: 2 }).await.unwrap()).await;
-    let calls = server.sent("evalsha");
-    tokio::time::sleep(Duration::from_millis(300)).await;
-    assert!(server.sent("evalsha") - calls < 20, "the worker spins");
-    assert_eq!(stage.count("suspect"), 0);
-    gate.open();
-    finished(&long).await;
-    finished(&suspect).await;
+    finished(&db.start(Fan { width: 20 }).await.unwrap()).await;
+    stage.began("only", 2).await;
+    let began = began.lock().unwrap().clone();
+    assert!(
+        began[1] - began[0] > Duration::from_millis(500),
+        "they began together"
+    );
+    open.send_replace(true);
+    for run in &suspects {
+        assert_eq!(finished(run).await.jobs[0].attempts, 1);
+    }
     serving.shut_down().await;
 }

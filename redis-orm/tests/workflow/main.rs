@@ -12,10 +12,14 @@ mod faults;
 mod graphs;
 mod losses;
 mod nesting;
+mod order;
+mod pausing;
 mod random;
 mod runs;
 mod signals;
+mod starting;
 mod support;
+mod tenants;
 mod times;
 mod tools;
 #[cfg(any(feature = "cluster", feature = "sentinel"))]

@@ -68,6 +68,11 @@ impl Stage {
         self.log().into_iter().map(|(_, name, _)| name).collect()
     }
 
+    /// The number of each attempt that began, in order.
+    pub fn numbers(&self) -> Vec<u64> {
+        self.log().into_iter().map(|(_, _, n)| n).collect()
+    }
+
     pub fn count(&self, name: &str) -> usize {
         self.log
             .lock()

@@ -28,7 +28,7 @@ fn description(graph: &Graph) -> TokenStream {
         .iter()
         .map(|input| input.name.unraw().to_string())
         .collect();
-    let link = optional(graph.link.as_ref().map(|Link { label, id }| {
+    let mut links = graph.links.iter().map(|Link { label, id }| {
         let label = label.unraw().to_string();
         let named = if let Expr::Path(id) = id {
             id.path.get_ident()
@@ -40,7 +40,9 @@ fn description(graph: &Graph) -> TokenStream {
             .filter(|name| inputs.contains(name));
         let input = optional(input);
         quote!(__flow::graph_link(#label, #input))
-    }));
+    });
+    let link = optional(links.next());
+    let failed_ttl = optional(graph.options.failed_ttl.map(|ttl| ttl.0));
     let jobs = graph.nodes.iter().map(job_description);
     let graph = hidden("graph");
     quote!({
@@ -48,7 +50,9 @@ fn description(graph: &Graph) -> TokenStream {
         #graph.version = #version;
         #graph.ttl_ms = #ttl;
         #graph.inputs = ::std::vec![#(#inputs.into()),*];
+        #graph.failed_ttl_ms = #failed_ttl;
         #graph.link = #link;
+        #graph.more_links = ::std::vec![#(#links),*];
         #graph.jobs = ::std::vec![#(#jobs),*];
         #graph
     })

@@ -135,22 +135,23 @@ fn inputs(graph: &Graph, sound: bool) -> TokenStream {
     let inputs = &graph.header.inputs;
     let names: Vec<_> = inputs.iter().map(|input| &input.name).collect();
     let constants: Vec<_> = (0..inputs.len()).map(input_constant).collect();
-    let link = graph
-        .link
-        .as_ref()
+    let links = graph
+        .links
+        .iter()
         .filter(|_| sound)
-        .map(|Link { id, .. }| {
+        .map(|Link { label, id }| {
+            let label = label.unraw().to_string();
             let mentions = Mentions::of(id);
             let names = inputs
                 .iter()
                 .map(|input| &input.name)
                 .filter(|name| mentions.find(name).is_some());
-            quote!({ #(let #names = &self.#names;)* #writer.link(#id); })
+            quote!({ #(let #names = &self.#names;)* #writer.link(#label, #id); })
         });
     quote! {
         fn __write(&self, #writer: &mut __flow::InputWriter<'_>) -> __orm::Result<()> {
             #(#writer.input(&#constants, &self.#names)?;)*
-            #link
+            #(#links)*
             ::core::result::Result::Ok(())
         }
 

@@ -1,50 +1,98 @@
 //! Choosing the partitions of new runs, and storing them in batches.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use futures_util::future::join_all;
 
 use super::run::Run;
 use crate::base::error::Cause;
+use crate::base::key::escape_into;
 use crate::base::token;
+use crate::common::batch::Batcher;
 use crate::workflow::define::{Definition, NewRun, check_name};
-use crate::workflow::store::{Begin, Start, Started, Store};
+use crate::workflow::store::{Start, StartOptions, Started, Store, spread};
 use crate::workflow::types::{RunId, limits};
 use crate::{Error, Result};
 
 /// The script calls that `start_many` has in flight.
 const BATCHES_IN_FLIGHT: usize = 4;
 
-/// Creates one run. Under [`Begin::Once`] it may give an earlier run instead.
+/// How many runs in a row a process starts in one partition. They can then share calls, and be claimed together.
+const RUNS_IN_A_ROW: u64 = 128;
+
+/// The most bytes of inputs, and of first jobs and links, that a run may have and share a call with others.
+const SHARED_BYTES: usize = 16 << 10;
+const SHARED_ENTRIES: usize = 8;
+
+type SharedStarts = Batcher<(RunId, NewRun), Started>;
+
+/// The partition for a run that may go in any.
+pub(super) fn next_partition(store: &Store) -> u8 {
+    static STARTED: LazyLock<AtomicU64> =
+        LazyLock::new(|| AtomicU64::new((token::number() >> 32) * RUNS_IN_A_ROW));
+    store.partition_of(STARTED.fetch_add(1, Ordering::Relaxed) / RUNS_IN_A_ROW)
+}
+
+/// Creates one run. With a `start_once` key it may give an earlier run instead.
 pub(super) async fn one<W>(
     store: Store,
     definition: &Arc<Definition>,
     run: NewRun,
-    begin: Begin,
+    options: &StartOptions,
 ) -> Result<Run<W>> {
-    let partition = store.partition_of(match &begin {
-        Begin::Once(key) => {
+    let partition = match &options.once {
+        Some(key) => {
             check_name(key, "a `start_once` key")?;
-            let [a, b, c, d, ..] = sha1_smol::Sha1::from(key).digest().bytes();
-            u32::from_be_bytes([a, b, c, d]).into()
+            store.partition_of(spread(key))
         }
-        _ => token::number(),
-    });
-    let id = RunId::generate(partition);
-    let start = Start {
-        definition,
-        begin: &begin,
-        partition,
-        ids: &[id],
-        runs: &[run],
+        None => next_partition(&store),
     };
-    let (id, definition) = match store.start(start).await? {
-        Started::Created => (id, definition.clone()),
+    let (id, packed) = (
+        RunId::generate(partition),
+        options.pack(store.db(), &definition.graph)?,
+    );
+    let batcher = store.db().state::<SharedStarts>();
+    let caller = batcher.enter();
+    let is_small =
+        run.input.len() <= SHARED_BYTES && definition.roots + run.links.len() <= SHARED_ENTRIES;
+    let started = if caller.is_in_crowd() && is_small && options.once.is_none() {
+        // Runs share a call if they agree in all that the call has once.
+        let mut key = store.stem(partition) + ":" + &definition.fingerprint;
+        escape_into(&mut key, &packed);
+        let (sender, definition) = (store.clone(), definition.clone());
+        let send = async move |runs: Vec<(RunId, NewRun)>| {
+            let (ids, runs): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+            let start = Start {
+                definition: &definition,
+                options: &packed,
+                partition,
+                ids: &ids,
+                runs: &runs,
+            };
+            vec![sender.start(start).await; ids.len()]
+        };
+        caller
+            .share(store.db().redis(), &key, (id, run), send)
+            .await
+    } else {
+        store
+            .start(Start {
+                definition,
+                options: &packed,
+                partition,
+                ids: &[id],
+                runs: &[run],
+            })
+            .await
+    };
+    Ok(match started? {
+        Started::Created => Run::new(store, id, definition.clone()).created(),
         Started::Found { id, fingerprint } => {
-            (id, store.definition(partition, &fingerprint).await?)
+            let definition = store.definition(partition, &fingerprint).await?;
+            Run::new(store, id, definition)
         }
-    };
-    Ok(Run::new(store, id, definition))
+    })
 }
 
 /// Runs that one script call creates.
@@ -61,11 +109,15 @@ pub(super) async fn many(
     runs: &[NewRun],
 ) -> Result<Vec<RunId>> {
     let mut started = Vec::with_capacity(runs.len());
-    for wave in batches(store, definition, runs).chunks(BATCHES_IN_FLIGHT) {
+    let options = StartOptions::default().pack(store.db(), &definition.graph)?;
+    let batches = batches(store, definition, runs);
+    // The first goes by itself. If it has to register the graph, later ones would overtake it.
+    let (first, rest) = batches.split_at(batches.len().min(1));
+    for wave in first.chunks(1).chain(rest.chunks(BATCHES_IN_FLIGHT)) {
         let calls = wave.iter().map(|batch| {
             store.start(Start {
                 definition,
-                begin: &Begin::Now,
+                options: &options,
                 partition: batch.partition,
                 ids: &batch.ids,
                 runs: batch.runs,
@@ -95,7 +147,7 @@ fn batches<'a>(store: &Store, definition: &Definition, mut rest: &'a [NewRun]) -
     while !rest.is_empty() {
         let sizes = rest
             .iter()
-            .map(|run| (definition.roots + 1, run.input.len()));
+            .map(|run| (definition.roots + run.links.len().max(1), run.input.len()));
         let runs;
         (runs, rest) = rest.split_at(limits::fitting(sizes));
         let partition = store.partition_of(first + batches.len() as u64);

@@ -33,16 +33,15 @@ pub(super) fn new_run(graph: &WorkflowGraph, inputs: &str, link: Option<&str>) -
         let value = given.get(name).ok_or_else(missing)?;
         writer.add(name, |json| serde_json::to_writer(json, value))?;
     }
-    match (&graph.link, link) {
-        (None, None) => {}
-        (None, Some(_)) => return Err(invalid(None, "the workflow has no `link`".into())),
-        (Some(_), Some(id)) => writer.link(id),
-        (Some(declared), None) => {
-            let json = declared.input.as_ref().and_then(|name| given.get(name));
-            let reason = || format!("give the id of its linked {}", declared.label).into();
-            let id = json.and_then(|json| plain_text(json.get()));
-            writer.link(id.ok_or_else(|| invalid(None, reason()))?);
-        }
+    if graph.link.is_none() && link.is_some() {
+        return Err(invalid(None, "the workflow has no `link`".into()));
+    }
+    let mut link = link.map(str::to_owned);
+    for declared in graph.link.iter().chain(&graph.more_links) {
+        let json = declared.input.as_ref().and_then(|name| given.get(name));
+        let reason = || format!("give the id of its linked {}", declared.label).into();
+        let id = link.take().or_else(|| plain_text(json?.get()));
+        writer.link(&declared.label, id.ok_or_else(|| invalid(None, reason()))?);
     }
     writer.finish()
 }

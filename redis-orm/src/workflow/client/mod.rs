@@ -7,9 +7,11 @@ mod list;
 mod monitor;
 mod run;
 mod start;
+mod starting;
 mod tools;
 
 pub(crate) use clear::clear;
 pub use list::Runs;
 pub use run::{Run, Untyped};
+pub use starting::Start;
 pub use tools::Workflows;

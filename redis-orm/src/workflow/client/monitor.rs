@@ -20,7 +20,12 @@ pub(super) async fn monitor(
         .collect();
     let waiting_for = match summary.status {
         RunStatus::Running if due.is_empty() => first_delay(&jobs),
-        RunStatus::Running => missing_worker(store.workers().await?, definition, &due),
+        RunStatus::Running => {
+            let (paused, workers) = tokio::try_join!(store.paused(), store.workers())?;
+            let held = due.iter().find(|job| paused.contains(&job.queue));
+            let held = held.map(|job| format!("the queue `{}` to be unpaused", job.queue));
+            held.or_else(|| missing_worker(workers, definition, &due))
+        }
         _ => None,
     };
     Ok(Monitor {

@@ -33,6 +33,7 @@ pub struct Run<W = Untyped> {
     store: Store,
     id: RunId,
     definition: Arc<Definition>,
+    is_new: bool,
     workflow: PhantomData<fn() -> W>,
 }
 
@@ -42,8 +43,22 @@ impl<W> Run<W> {
             store,
             id,
             definition,
+            is_new: false,
             workflow: PhantomData,
         }
+    }
+
+    /// Marks the handle as that of the call which created the run.
+    pub(super) fn created(self) -> Self {
+        Self {
+            is_new: true,
+            ..self
+        }
+    }
+
+    /// Whether the call that gave this handle created the run. It is false if `start_once` found its key's run.
+    pub fn is_new(&self) -> bool {
+        self.is_new
     }
 
     /// Looks a run up, whatever its workflow.
@@ -258,7 +273,10 @@ impl<W: Workflow> Run<W> {
 
 impl<W> Clone for Run<W> {
     fn clone(&self) -> Self {
-        Self::new(self.store.clone(), self.id, self.definition.clone())
+        Self {
+            is_new: self.is_new,
+            ..Self::new(self.store.clone(), self.id, self.definition.clone())
+        }
     }
 }
 

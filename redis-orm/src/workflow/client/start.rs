@@ -7,40 +7,46 @@ use tracing::{Instrument, Span, debug_span};
 
 use super::create;
 use super::run::Run;
+use super::starting::Start;
 use crate::workflow::define::{Declaration, NewRun, Workflow};
-use crate::workflow::store::{Begin, Store};
+use crate::workflow::store::{StartOptions, Store};
 use crate::workflow::types::{RunId, limits};
 use crate::{Db, Error, Result};
 
 impl Db {
-    /// Starts a run with these inputs.
-    pub fn start<W: Workflow>(&self, inputs: W) -> impl Future<Output = Result<Run<W>>> + Send {
-        self.create_run(inputs, Begin::Now)
+    /// Starts a run with these inputs, once it is awaited. The [`Start`] takes options first.
+    pub fn start<W: Workflow>(&self, inputs: W) -> Start<W> {
+        Start::new(self, &inputs, StartOptions::default())
     }
 
     /// Stores a run that does nothing until [`Run::start`].
-    pub fn prepare<W: Workflow>(&self, inputs: W) -> impl Future<Output = Result<Run<W>>> + Send {
-        self.create_run(inputs, Begin::Prepared)
+    pub fn prepare<W: Workflow>(&self, inputs: W) -> Start<W> {
+        Start::new(
+            self,
+            &inputs,
+            StartOptions {
+                prepared: true,
+                ..StartOptions::default()
+            },
+        )
     }
 
-    /// Starts a run whose first jobs wait until `time`, by the server's clock. A time after the
-    /// year 9999 is refused.
-    pub fn start_at<W: Workflow>(
-        &self,
-        time: impl Into<SystemTime>,
-        inputs: W,
-    ) -> impl Future<Output = Result<Run<W>>> + Send {
-        self.create_run(inputs, Begin::At(time.into()))
+    /// Starts a run whose first jobs wait until `time`. It is short for `start(inputs).at(time)`.
+    pub fn start_at<W: Workflow>(&self, time: impl Into<SystemTime>, inputs: W) -> Start<W> {
+        self.start(inputs).at(time)
     }
 
     /// Gives this workflow's run with `key`, and starts it only if there is none. It is safe to
-    /// repeat after any error.
-    pub fn start_once<W: Workflow>(
-        &self,
-        key: impl Display,
-        inputs: W,
-    ) -> impl Future<Output = Result<Run<W>>> + Send {
-        self.create_run(inputs, Begin::Once(key.to_string()))
+    /// repeat after any error. [`Run::is_new`] tells which it did.
+    pub fn start_once<W: Workflow>(&self, key: impl Display, inputs: W) -> Start<W> {
+        Start::new(
+            self,
+            &inputs,
+            StartOptions {
+                once: Some(key.to_string()),
+                ..StartOptions::default()
+            },
+        )
     }
 
     /// Starts up to 100,000 runs, and gives them in order.
@@ -62,7 +68,7 @@ impl Db {
             let definition = &Declaration::of::<W>(self)?.definition;
             let (runs, store) = (runs?, Store::open(self).await?);
             let ids = create::many(&store, definition, &runs).await?;
-            let handle = |id| Run::new(store.clone(), id, definition.clone());
+            let handle = |id| Run::new(store.clone(), id, definition.clone()).created();
             Ok(ids.into_iter().map(handle).collect())
         }
         .instrument(span::<W>("start_many"))
@@ -85,22 +91,8 @@ impl Db {
         }
         .instrument(span::<W>("run"))
     }
-
-    fn create_run<W: Workflow>(
-        &self,
-        inputs: W,
-        begin: Begin,
-    ) -> impl Future<Output = Result<Run<W>>> + Send {
-        let run = NewRun::of(&inputs);
-        async move {
-            let definition = &Declaration::of::<W>(self)?.definition;
-            let (run, store) = (run?, Store::open(self).await?);
-            create::one(store, definition, run, begin).await
-        }
-        .instrument(span::<W>("start"))
-    }
 }
 
-fn span<W: Workflow>(action: &'static str) -> Span {
+pub(super) fn span<W: Workflow>(action: &'static str) -> Span {
     debug_span!("workflow", action, workflow = W::graph().name)
 }

@@ -11,7 +11,8 @@ use super::list::Runs;
 use super::run::Run;
 use super::{create, json_inputs};
 use crate::base::key::unescape_text;
-use crate::workflow::store::{Begin, LaneKind, LaneName, Store, if_found};
+use crate::workflow::define::check_name;
+use crate::workflow::store::{LaneKind, LaneName, StartOptions, Store, if_found};
 use crate::workflow::types::{QueueDepth, RunCounts, RunId, WorkerInfo, WorkflowInfo, limits};
 use crate::{Db, Error, Result};
 
@@ -89,13 +90,43 @@ impl Workflows {
             let store = Store::open(&self.db).await?;
             let definition = store.latest(name).await?;
             let run = json_inputs::new_run(&definition.graph, inputs, link)?;
-            create::one(store, &definition, run, Begin::Now).await
+            create::one(store, &definition, run, &StartOptions::default()).await
         }
         .instrument(debug_span!("workflows.start", name))
         .await
     }
 
-    /// The workers that are alive.
+    /// Once this returns, no job of `queue` is claimed here or in any nested scope, until
+    /// [`unpause`](Self::unpause). Running jobs go on, and runs can still be started.
+    pub async fn pause(&self, queue: &str) -> Result<()> {
+        self.set_paused(queue, true).await
+    }
+
+    /// Undoes a [`pause`](Self::pause) of this scope. One of a scope around it still holds.
+    pub async fn unpause(&self, queue: &str) -> Result<()> {
+        self.set_paused(queue, false).await
+    }
+
+    async fn set_paused(&self, queue: &str, paused: bool) -> Result<()> {
+        async {
+            check_name(queue, "a queue's name")?;
+            if queue.is_empty() {
+                return Err(Error::Refused {
+                    reason: "a queue's name cannot be empty".to_owned(),
+                });
+            }
+            Store::open(&self.db).await?.set_paused(queue, paused).await
+        }
+        .instrument(debug_span!("workflows.pause", queue, paused))
+        .await
+    }
+
+    /// The queues that are paused here, be that by a scope around this one, sorted.
+    pub async fn paused(&self) -> Result<Vec<String>> {
+        Ok(Vec::from_iter(Store::open(&self.db).await?.paused().await?))
+    }
+
+    /// The live workers that serve this scope.
     pub async fn workers(&self) -> Result<Vec<WorkerInfo>> {
         async { Store::open(&self.db).await?.workers().await }
             .instrument(debug_span!("workflows.workers"))

@@ -11,6 +11,8 @@ pub fn blank_graph(name: &str) -> WorkflowGraph {
         ttl_ms: None,
         inputs: Vec::new(),
         link: None,
+        more_links: Vec::new(),
+        failed_ttl_ms: None,
         jobs: Vec::new(),
     }
 }

@@ -10,7 +10,7 @@ use super::definition::Definition;
 use super::output::Outcome;
 use super::payload::{self, Location, Payload};
 use crate::base::fidelity::Equality;
-use crate::workflow::types::{RunId, WorkflowGraph, limits};
+use crate::workflow::types::{RunId, RunLink, WorkflowGraph, limits};
 use crate::{Error, Result};
 
 /// One input. Only `new` asks for serde, so a type that lacks it is reported once.
@@ -46,18 +46,32 @@ impl<T> Input<T> {
     }
 }
 
-/// Writes a run's inputs as one JSON object, and notes its link.
+/// Writes a run's inputs as one JSON object, and notes its links.
 #[derive(Debug)]
 pub struct InputWriter<'a> {
     workflow: &'a str,
     json: Vec<u8>,
-    link: Option<String>,
+    links: Vec<RunLink>,
 }
 
 /// A run that is ready to be stored.
 pub(crate) struct NewRun {
     pub(crate) input: Vec<u8>,
-    pub(crate) link: Option<String>,
+    pub(crate) links: Vec<RunLink>,
+}
+
+impl NewRun {
+    /// Ties the run to one more entity, unless it is already.
+    pub(crate) fn add_link(&mut self, link: RunLink) -> Result<()> {
+        payload::check_name(&link.label, "a link's label")?;
+        payload::check_name(&link.id, "a link's id")?;
+        if !self.links.contains(&link) {
+            self.links.push(link);
+        }
+        Error::check_size(self.links.len(), limits::LINKS, || {
+            "the list of a run's links".to_owned()
+        })
+    }
 }
 
 impl<'a> InputWriter<'a> {
@@ -67,7 +81,7 @@ impl<'a> InputWriter<'a> {
         Self {
             workflow: &graph.name,
             json,
-            link: None,
+            links: Vec::new(),
         }
     }
 
@@ -98,9 +112,12 @@ impl<'a> InputWriter<'a> {
         written.map_err(|error| location.unwritable(error))
     }
 
-    /// Sets the id of the linked entity.
-    pub fn link(&mut self, id: impl fmt::Display) {
-        self.link = Some(id.to_string());
+    /// Ties the run to an entity.
+    pub fn link(&mut self, label: &str, id: impl fmt::Display) {
+        self.links.push(RunLink {
+            label: label.to_owned(),
+            id: id.to_string(),
+        });
     }
 
     pub(crate) fn finish(mut self) -> Result<NewRun> {
@@ -108,11 +125,14 @@ impl<'a> InputWriter<'a> {
         Error::check_size(self.json.len(), limits::PAYLOAD, || {
             format!("the JSON of the inputs of {}", self.workflow)
         })?;
-        payload::check_name(self.link.as_deref().unwrap_or_default(), "a link's id")?;
-        Ok(NewRun {
+        let mut run = NewRun {
             input: self.json,
-            link: self.link,
-        })
+            links: Vec::new(),
+        };
+        self.links
+            .into_iter()
+            .try_for_each(|link| run.add_link(link))?;
+        Ok(run)
     }
 }
 

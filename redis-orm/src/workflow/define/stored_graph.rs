@@ -28,6 +28,10 @@ struct StoredGraph {
     inputs: Vec<String>,
     link: Option<StoredLink>,
     jobs: Vec<StoredJob>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    more_links: Vec<StoredLink>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failed_ttl_ms: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -117,7 +121,8 @@ macro_rules! convert {
 }
 
 convert!(WorkflowGraph <=> StoredGraph {
-    name, version, ttl_ms, inputs, link: link.map(Into::into), jobs: jobs.into_iter().map(Into::into).collect()
+    name, version, ttl_ms, inputs, link: link.map(Into::into), jobs: jobs.into_iter().map(Into::into).collect(),
+    more_links: more_links.into_iter().map(Into::into).collect(), failed_ttl_ms
 });
 convert!(GraphLink <=> StoredLink { label, input });
 convert!(GraphJob <=> StoredJob {

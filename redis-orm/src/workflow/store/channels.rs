@@ -1,6 +1,6 @@
 //! The messages that scripts publish.
 
-use super::constants::WAKE_CHECK;
+use super::constants::{WAKE_CHECK, WAKE_LOOK};
 use super::handle::Store;
 use super::lane::ListedLane;
 use crate::conn::Listener;
@@ -12,20 +12,23 @@ pub(crate) enum Wake {
     Lane(ListedLane),
     /// A run was stopped or deleted, so a running job may no longer be wanted.
     Check,
+    /// A queue was unpaused.
+    Look,
 }
 
 impl Wake {
     /// Reads a message, and gives it with its partition.
-    pub(crate) fn read(message: &[u8]) -> Option<(usize, Self)> {
+    pub(crate) fn read(message: &[u8]) -> Option<(u8, Self)> {
         let (partition, news) = str::from_utf8(message).ok()?.split_once(' ')?;
         let wake = match news {
             WAKE_CHECK => Self::Check,
+            WAKE_LOOK => Self::Look,
             _ => {
-                let (wait, name) = news.split_once(' ')?;
+                let mut words = news.splitn(3, ' ');
                 Self::Lane(ListedLane {
-                    name: name.to_owned(),
-                    // An earlier release may write a long wait with an exponent.
-                    wait_ms: wait.parse::<f64>().ok()? as u64,
+                    wait_ms: words.next()?.parse().ok()?,
+                    time: words.next()?.parse().ok()?,
+                    name: words.next()?.to_owned(),
                 })
             }
         };
@@ -36,13 +39,13 @@ impl Wake {
 impl Store {
     /// Listens for the messages that [`Wake::read`] reads.
     pub(crate) async fn listen_for_work(&self) -> Listener {
-        let channel = format!("{}:wake", self.catalogue());
+        let channel = self.keys().channel("wake");
         self.redis().listen(&channel).await
     }
 
     /// Listens for the end of a run, which is published once the run is watched.
     pub(crate) async fn listen_for_end(&self, id: RunId) -> Listener {
-        let channel = format!("{}:ended", self.catalogue());
+        let channel = self.keys().channel("ended");
         self.redis().listen_for(&channel, &id.to_string()).await
     }
 }

@@ -12,6 +12,9 @@ use crate::workflow::types::RunId;
 /// What a script publishes when workers should check that their jobs are still wanted.
 pub(super) const WAKE_CHECK: &str = "check";
 
+/// What a script publishes when workers should list a partition's lanes again.
+pub(super) const WAKE_LOOK: &str = "look";
+
 codes! {
     /// What `control.lua` is to do.
     pub(super) enum ControlCode {
@@ -52,6 +55,7 @@ const CONSTANTS: &[&[Constant]] = &[
     Page::CONSTANTS,
     &[
         Constant::text("WAKE_CHECK", WAKE_CHECK),
+        Constant::text("WAKE_LOOK", WAKE_LOOK),
         Constant::number("ID_SIZE", RunId::LEN as u64),
         Constant::number("TOKEN_SIZE", token::LEN as u64),
         Constant::number("FINGERPRINT_SIZE", FINGERPRINT_LEN as u64),

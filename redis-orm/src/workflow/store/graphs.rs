@@ -5,6 +5,7 @@ use std::sync::Arc;
 use quick_cache::sync::Cache;
 
 use super::handle::{Store, read_field};
+use super::lane::LaneName;
 use crate::conn::Request;
 use crate::workflow::define::Definition;
 use crate::{Error, Result};
@@ -22,6 +23,26 @@ impl Default for KnownGraphs {
 }
 
 impl Store {
+    /// The graph of a lane of `partition`. That of a lane of scopes is stored in each of them.
+    pub(crate) async fn definition_of_lane(
+        &self,
+        partition: u8,
+        lane: LaneName<'_>,
+    ) -> Result<Arc<Definition>> {
+        if !lane.kind.holds_scopes() {
+            return self.definition(partition, lane.fingerprint).await;
+        }
+        let key = format!("{}:lane:{}", self.stem(partition), lane.join());
+        let first: Vec<String> = self
+            .redis()
+            .send(Request::read(redis::Cmd::zrange(key, 0, 0)))
+            .await?;
+        let path = first.first().and_then(|entry| entry.split(':').next());
+        self.nested(path.unwrap_or_default())
+            .definition(partition, lane.fingerprint)
+            .await
+    }
+
     /// The graph with this fingerprint, which a run in `partition` has.
     pub(crate) async fn definition(
         &self,
@@ -44,9 +65,16 @@ impl Store {
     pub(crate) async fn definitions(&self) -> Result<Vec<Arc<Definition>>> {
         let (mut definitions, mut cursor) = (Vec::new(), 0);
         loop {
-            // Every graph is registered in every partition.
+            // Every graph is registered in each of the scope's partitions.
             let mut scan = redis::cmd("HSCAN");
-            scan.arg((self.stem(0), cursor, "MATCH", "graph:*", "COUNT", 100));
+            scan.arg((
+                self.stem(self.partition_of(0)),
+                cursor,
+                "MATCH",
+                "graph:*",
+                "COUNT",
+                100,
+            ));
             let (next, page): (u64, Vec<(String, String)>) =
                 self.redis().send(Request::read(scan)).await?;
             definitions.extend(

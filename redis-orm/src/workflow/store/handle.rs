@@ -1,25 +1,49 @@
 //! The handle on one scope's runs: its keys, its layout, and the way that its scripts are called.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use redis::{FromRedisValue, ServerError};
 
+use super::keys::Keys;
+use super::upgrade;
+use crate::base::key::unescape_text;
 use crate::conn::{Lifetime, Redis, Request, Script, ScriptCall};
 use crate::workflow::types::RunId;
 use crate::{Db, Error, Result};
 
-const FORMAT: &str = "1";
+pub(super) const FORMAT: &str = "2";
 const DEFAULT_PARTITIONS: u8 = 16;
 
 /// What all handles on one scope share.
 struct Scope {
-    /// The catalogue's key.
-    catalogue: String,
+    keys: Keys,
     /// The stored number of partitions, or 0 until it has been seen. Every script checks the number,
     /// so a stale one does no harm.
     partitions: AtomicU8,
+    /// Unless it is the root, the number that decides which partition has all its runs.
+    home: Option<u64>,
+}
+
+impl Scope {
+    fn of(db: &Db) -> Arc<Self> {
+        db.handle_state::<Store, _>("", || {
+            let keys = Keys::of(db.namespace());
+            Self {
+                home: keys.is_scope().then(|| spread(&keys.path)),
+                keys,
+                partitions: AtomicU8::new(0),
+            }
+        })
+    }
+}
+
+/// The number that decides the partition of a scope's path, a `start_once` key or a limit's key.
+pub(crate) fn spread(text: &str) -> u64 {
+    let [a, b, c, d, ..] = sha1_smol::Sha1::from(text).digest().bytes();
+    u32::from_be_bytes([a, b, c, d]).into()
 }
 
 /// The runs of one scope. Opening one asks nothing of Redis once the scope's layout has been seen.
@@ -37,27 +61,44 @@ struct Parts {
 }
 
 impl Store {
+    /// Opens the scope's runs, and upgrades them first if they are of the earlier format.
     pub(crate) async fn open(db: &Db) -> Result<Self> {
-        let scope = db.handle_state::<Self, _>("", || Scope {
-            catalogue: db.namespace().tagged("w"),
-            partitions: AtomicU8::new(0),
-        });
-        let mut partitions = scope.partitions.load(Ordering::Relaxed);
-        if partitions == 0 {
-            let asked = db.settings().run_partitions;
-            partitions = asked.unwrap_or(DEFAULT_PARTITIONS);
-            if let Some(layout) = read_field(db.redis(), &scope.catalogue, "layout").await? {
-                partitions = agree(&layout, asked)?;
-                scope.partitions.store(partitions, Ordering::Relaxed);
-            }
+        let scope = Scope::of(db);
+        match scope.partitions.load(Ordering::Relaxed) {
+            0 => Box::pin(Self::open_unseen(db, scope)).await,
+            partitions => Ok(Self::new(db, scope, partitions)),
         }
-        Ok(Self(Arc::new(Parts {
+    }
+
+    async fn open_unseen(db: &Db, scope: Arc<Scope>) -> Result<Self> {
+        let asked = db.settings().run_partitions;
+        let root = upgrade::root_layout(db.redis(), &scope.keys).await?;
+        let stored = root
+            .as_deref()
+            .map(|layout| agree(layout, asked))
+            .transpose()?;
+        let store = Self::new(db, scope, stored.or(asked).unwrap_or(DEFAULT_PARTITIONS));
+        let layout = if store.keys().is_scope() {
+            upgrade::scope_layout(&store).await?
+        } else {
+            root
+        };
+        if let Some(layout) = layout {
+            agree(&layout, Some(store.0.partitions))?;
+            store.remember_layout();
+        }
+        Ok(store)
+    }
+
+    fn new(db: &Db, scope: Arc<Scope>, partitions: u8) -> Self {
+        let layout = [FORMAT, "/", itoa::Buffer::new().format(partitions)].concat();
+        Self(Arc::new(Parts {
             db: db.clone(),
             redis: db.redis().clone(),
             scope,
             partitions,
-            layout: format!("{FORMAT}/{partitions}"),
-        })))
+            layout,
+        }))
     }
 
     /// The same store over connections of its own, for another runtime.
@@ -68,32 +109,87 @@ impl Store {
         }))
     }
 
+    /// The store of a scope inside this one that is of this format, by its path from the root.
+    pub(crate) fn nested(&self, path: &str) -> Self {
+        let db = self.nested_db(path);
+        Self(Arc::new(Parts {
+            scope: Scope::of(&db),
+            db,
+            ..Parts::clone(&self.0)
+        }))
+    }
+
+    fn nested_db(&self, path: &str) -> Db {
+        let names = path
+            .get(self.path().len()..)
+            .unwrap_or_default()
+            .split('/')
+            .skip(1);
+        names.fold(self.db().clone(), |db, name| db.scope(unescape_text(name)))
+    }
+
+    /// The scopes inside this one that have workflows, at any depth. It scans the server's keys.
+    pub(crate) async fn nested_scopes(&self) -> Result<Vec<Db>> {
+        let (mut paths, mut scan) = (
+            BTreeSet::new(),
+            self.redis().scan(self.keys().nested_pattern()),
+        );
+        while let Some(keys) = scan.next_page().await? {
+            paths.extend(
+                keys.iter()
+                    .filter_map(|key| self.keys().path_of(key))
+                    .map(str::to_owned),
+            );
+        }
+        Ok(paths.iter().map(|path| self.nested_db(path)).collect())
+    }
+
     pub(crate) fn db(&self) -> &Db {
         &self.0.db
     }
 
+    /// The scope's path from the root, where it is empty.
+    pub(crate) fn path(&self) -> &str {
+        &self.keys().path
+    }
+
+    /// The partitions that hold this scope's runs: all for the root, and one for any other.
     pub(crate) fn partitions(&self) -> RangeInclusive<u8> {
+        self.partition_of(0)..=self.partition_of(u64::from(self.0.partitions) - 1)
+    }
+
+    pub(crate) fn all_partitions(&self) -> RangeInclusive<u8> {
         0..=self.0.partitions - 1
     }
 
-    /// The partition that a number falls in.
+    /// The one of [`partitions`](Self::partitions) that a number falls in.
     pub(crate) fn partition_of(&self, number: u64) -> u8 {
-        (number % u64::from(self.0.partitions)) as u8
+        (self.0.scope.home.unwrap_or(number) % u64::from(self.0.partitions)) as u8
+    }
+
+    pub(crate) fn partition_of_run(&self, id: RunId) -> u8 {
+        self.partition_of(id.partition().into())
     }
 
     pub(super) fn redis(&self) -> &Redis {
         &self.0.redis
     }
 
-    /// The catalogue's key, which also starts the names of the channels.
-    pub(super) fn catalogue(&self) -> &str {
-        &self.0.scope.catalogue
+    pub(super) fn keys(&self) -> &Keys {
+        &self.0.scope.keys
     }
 
-    /// The key of a partition's hash, which also starts its other keys.
-    pub(super) fn stem(&self, partition: u8) -> String {
-        let open_tag = self.catalogue().trim_end_matches('}');
-        [open_tag, ":", itoa::Buffer::new().format(partition), "}"].concat()
+    pub(super) fn layout(&self) -> &str {
+        &self.0.layout
+    }
+
+    pub(super) fn catalogue(&self) -> &str {
+        &self.keys().catalogue
+    }
+
+    /// The key of the scope's hash in a partition, which also starts its other keys there.
+    pub(crate) fn stem(&self, partition: u8) -> String {
+        self.keys().stem(partition)
     }
 
     /// Notes that this store's layout is now the stored one.
@@ -102,18 +198,20 @@ impl Store {
         seen.store(self.0.partitions, Ordering::Relaxed);
     }
 
+    pub(super) fn on_key(&self, script: &'static Script, key: &str) -> ScriptCall<'_> {
+        self.0.redis.script(script, [key]).arg(&self.0.layout)
+    }
+
     pub(super) fn on_catalogue(&self, script: &'static Script) -> ScriptCall<'_> {
-        let call = self.0.redis.script(script, [self.catalogue()]);
-        call.arg(&self.0.layout)
+        self.on_key(script, self.catalogue())
     }
 
     pub(super) fn on_partition(&self, script: &'static Script, partition: u8) -> ScriptCall<'_> {
-        let call = self.0.redis.script(script, [self.stem(partition)]);
-        call.arg(&self.0.layout)
+        self.on_key(script, &self.stem(partition))
     }
 
     pub(super) fn on_run(&self, script: &'static Script, id: RunId) -> ScriptCall<'_> {
-        self.on_partition(script, id.partition())
+        self.on_partition(script, self.partition_of_run(id))
             .arg(id.text(&mut [0; RunId::LEN]))
     }
 
@@ -128,7 +226,7 @@ impl Store {
     }
 
     /// Turns a script's refusal of this store's layout into an error that says what to do.
-    fn explain(&self, error: Error) -> Error {
+    pub(super) fn explain(&self, error: Error) -> Error {
         let Some(layout) = refusal(&error, "LAYOUT") else {
             return error;
         };

@@ -9,6 +9,7 @@ mod constants;
 mod graphs;
 mod handle;
 mod job;
+mod keys;
 mod lane;
 mod link;
 mod monitor;
@@ -16,18 +17,19 @@ mod packed;
 mod plan;
 mod scripts;
 mod task;
+mod upgrade;
 mod verdict;
 
 pub(crate) use channels::Wake;
 pub(crate) use constants::Page;
-pub(crate) use handle::{Store, if_found};
+pub(crate) use handle::{Store, if_found, spread};
 pub(crate) use job::{StoredJob, raw};
-pub(crate) use lane::{LaneKind, LaneName, ListedLane};
+pub(crate) use lane::{LaneKind, LaneName, ListedLane, Position};
 pub(crate) use monitor::RunState;
 pub(crate) use packed::damaged;
 pub(crate) use scripts::{
     Begin, ClaimedTask, Control, Dispatch, Inlined, LaneClaims, ListFilter, Listed, ProgressChange,
-    Start, Started, Sweep, TaskResult,
+    Start, StartOptions, Started, Sweep, TaskResult,
 };
 pub(crate) use task::{HeldTask, TaskReply, lease_name};
 pub(crate) use verdict::Verdict;

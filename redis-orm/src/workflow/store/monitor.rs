@@ -28,7 +28,8 @@ impl Store {
     /// The graph that a run started with.
     pub(crate) async fn definition_of(&self, id: RunId) -> Result<Arc<Definition>> {
         let header = self.snapshot(id, &[]).await?.header;
-        self.definition(id.partition(), &header.fingerprint).await
+        self.definition(self.partition_of_run(id), &header.fingerprint)
+            .await
     }
 
     /// A run's inputs, as a JSON object.
@@ -40,7 +41,9 @@ impl Store {
     pub(crate) async fn summary(&self, id: RunId) -> Result<RunSummary> {
         let mut snapshot = self.snapshot(id, &["l".to_owned()]).await?;
         let (link, header) = (snapshot.fields.pop().flatten(), snapshot.header);
-        let definition = self.definition(id.partition(), &header.fingerprint).await?;
+        let definition = self
+            .definition(self.partition_of_run(id), &header.fingerprint)
+            .await?;
         Ok(summary(id, &definition, &header, &link))
     }
 
@@ -99,11 +102,14 @@ fn run_state(id: RunId, definition: &Definition, snapshot: Snapshot) -> Result<R
 }
 
 fn summary(id: RunId, definition: &Definition, header: &Header, link: &Field) -> RunSummary {
+    let links = link::read_all(link.as_deref().unwrap_or_default());
     RunSummary {
         id,
         workflow: definition.graph.name.clone(),
         status: header.status,
-        link: link.as_deref().and_then(link::read),
+        link: links.first().cloned(),
+        links,
+        priority: header.priority,
         created_at: id.created_at(),
         started_at: header.started_at,
         ended_at: header.ended_at,

@@ -2,6 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::lane::read_priority;
 use crate::base::lua::{Constant, codes};
 use crate::workflow::define::FINGERPRINT_LEN;
 use crate::workflow::types::time::from_millis;
@@ -15,8 +16,6 @@ pub(super) const LAYOUTS: &[Constant] = &[
     Constant::number("HEADER_SIZE", 53),
     Constant::text("RECORD", "<c1I4Bdd"),
     Constant::number("RECORD_SIZE", 22),
-    // A record without its times.
-    Constant::text("RECORD_START", "<c1I4B"),
     // The record of a running task, which ends with its claim's token.
     Constant::text("HELD", "<c1I4Bddc12"),
     Constant::number("HELD_SIZE", 34),
@@ -86,6 +85,7 @@ pub(super) struct Header {
     pub(super) started_at: Option<SystemTime>,
     pub(super) ended_at: Option<SystemTime>,
     pub(super) expires_at: Option<SystemTime>,
+    pub(super) priority: i8,
 }
 
 impl Header {
@@ -101,6 +101,10 @@ impl Header {
             started_at,
             ended_at,
             expires_at: packed.time()?,
+            priority: str::from_utf8(packed.0)
+                .ok()
+                .and_then(read_priority)
+                .ok_or_else(damaged)?,
         })
     }
 }

@@ -28,6 +28,11 @@ pub(crate) struct HeldTask {
 }
 
 impl HeldTask {
+    /// The lane that it was claimed from.
+    pub(crate) fn lane(&self) -> &str {
+        &self.lease[token::LEN..]
+    }
+
     /// Reads a task's name, which is its run's id and its job's position, and for an item a dot and the
     /// item's position.
     pub(crate) fn parse(name: &str, lease: &Arc<str>) -> Option<Self> {
@@ -58,7 +63,7 @@ pub(crate) enum TaskReply<T> {
 
 impl Store {
     pub(super) fn on_task(&self, script: &'static Script, task: &HeldTask) -> ScriptCall<'_> {
-        let call = self.on_partition(script, task.run.partition());
+        let call = self.on_partition(script, self.partition_of_run(task.run));
         call.arg((&*task.name, &task.lease[..token::LEN]))
     }
 

@@ -14,10 +14,14 @@ pub struct WorkflowGraph {
     pub version: u32,
     /// How long a run is kept after it ends.
     pub ttl_ms: Option<u64>,
+    /// How long a failed or stopped run is kept, in place of `ttl_ms`.
+    pub failed_ttl_ms: Option<u64>,
     /// The names of the inputs.
     pub inputs: Vec<String>,
-    /// What its runs are tied to.
+    /// Its first `link`.
     pub link: Option<GraphLink>,
+    /// Its other `link`s.
+    pub more_links: Vec<GraphLink>,
     /// The jobs, in the order that they are written.
     pub jobs: Vec<GraphJob>,
 }

@@ -10,6 +10,8 @@ pub(crate) const FAN_OUT_BYTES: usize = 256 << 20;
 pub(crate) const START_MANY: usize = 100_000;
 /// The bytes of a link's id, a `start_once` key, a step's name or a checkpoint's key.
 pub(crate) const NAME: usize = 1024;
+/// The links of one run.
+pub(crate) const LINKS: usize = 16;
 /// The rows of one page.
 pub(crate) const PAGE: usize = 500;
 /// The bytes of an error's message that are kept.

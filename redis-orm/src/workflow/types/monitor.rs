@@ -22,8 +22,12 @@ pub struct RunSummary {
     pub workflow: String,
     /// Where it stands.
     pub status: RunStatus,
-    /// The entity that it is tied to.
+    /// The first of its `links`.
     pub link: Option<RunLink>,
+    /// The entities that it is tied to.
+    pub links: Vec<RunLink>,
+    /// Its jobs go ahead of those with a lower one.
+    pub priority: i8,
     /// When it was created.
     #[serde(serialize_with = "rfc3339")]
     pub created_at: SystemTime,

@@ -50,6 +50,9 @@ pub struct WorkerInfo {
     pub workflows: Vec<String>,
     /// Its queues, in priority order if it was given one.
     pub queues: Vec<String>,
+    /// Whether it also serves the scopes inside its own.
+    #[serde(default)]
+    pub with_scopes: bool,
     /// Why it leaves the runs of some graphs alone, by the graph's fingerprint.
     pub refusals: BTreeMap<String, String>,
 }

@@ -97,7 +97,7 @@ impl Claim {
         let inputs = match inlined.inputs.take() {
             _ if !needs.inputs => None,
             Some(inputs) => Some(inputs),
-            None => Some(Box::pin(self.worker.store.input(self.task.run)).await?),
+            None => Some(Box::pin(self.origin.store.input(self.task.run)).await?),
         };
         let definition = self.graph.definition.clone();
         let mut values =
@@ -117,7 +117,7 @@ impl Claim {
 
     async fn fetch(&self, position: usize) -> Result<(usize, Outcome)> {
         let job = StoredJob {
-            store: &self.worker.store,
+            store: &self.origin.store,
             run: self.task.run,
             definition: &self.graph.definition,
             position,
@@ -128,7 +128,7 @@ impl Claim {
     async fn store_items(&self, items: &[Vec<u8>]) -> JobResult<Verdict> {
         let mut stored = 0;
         while stored < items.len() {
-            let storing = || self.worker.store.store_items(&self.task, items, stored);
+            let storing = || self.origin.store.store_items(&self.task, items, stored);
             stored = match self.until_answered(storing).await {
                 Err(error) if matches!(error.downcast_ref(), Some(Error::Full { .. })) => {
                     return Ok(put_off(&error));
@@ -143,7 +143,9 @@ impl Claim {
     fn judge(&self, error: &JobError) -> Verdict {
         match (Directive::of(error), library_error(error)) {
             (Some(Directive::Fatal(_)), _) => Verdict::Failed(limits::clipped(describe(error))),
-            (Some(Directive::Later(delay)), _) => Verdict::Later(millis(*delay), String::new()),
+            (Some(Directive::Later(delay)), _) => {
+                Verdict::Later(millis(*delay).max(1), String::new())
+            }
             // To run the job again for free would repeat what these say has been done.
             (_, Some(Error::Unconfirmed { .. } | Error::PartlyStarted { .. })) => {
                 self.failure(describe(error))

@@ -40,7 +40,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// A worker for the runs of this `Db`, and not for those of its scopes.
+    /// A worker for the runs of this `Db`, and for those of its scopes only [`with_scopes`](Self::with_scopes).
     pub fn new(db: &Db) -> Self {
         Self {
             db: db.clone(),
@@ -57,6 +57,13 @@ impl Worker {
             declaration: W::__declaration(),
             build: Box::new(move |job, arguments| state.__build(job, arguments)),
         }));
+        self
+    }
+
+    /// Also serves every scope inside its `Db`, at any depth, new ones included. The scopes take turns,
+    /// and a job's [`db`](crate::JobContext::db) is the scope of its run.
+    pub fn with_scopes(mut self) -> Self {
+        self.settings.with_scopes = true;
         self
     }
 
@@ -164,6 +171,9 @@ impl Worker {
         }
         for definition in definitions {
             store.register(definition).await?;
+        }
+        if self.settings.with_scopes {
+            store.upgrade_nested().await?;
         }
         Ok(store)
     }

@@ -1,24 +1,37 @@
-//! The three calls that a worker makes to a partition.
+//! The calls that a worker makes to a partition.
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::registry::{Registry, ServedGraph};
 use super::settings::Settings;
 use crate::Result;
 use crate::workflow::store::{
-    Dispatch, HeldTask, LaneClaims, ListedLane, Store, Sweep, TaskResult, Verdict,
+    Dispatch, HeldTask, LaneClaims, ListedLane, Position, Store, Sweep, TaskResult, Verdict,
 };
 
 /// The result of an attempt, waiting to be recorded.
 pub(super) struct Report {
     /// The number of the attempt's claim.
     pub(super) claim: u64,
+    /// The id of the partition that it goes to.
+    pub(super) partition: u64,
     pub(super) graph: Arc<ServedGraph>,
     pub(super) result: TaskResult,
 }
 
 impl Report {
+    /// The most jobs that recording it can make ready at once.
+    pub(super) fn releases(&self) -> usize {
+        let definition = &self.graph.definition;
+        match self.result.verdict {
+            Verdict::FannedOut(items) => items,
+            Verdict::Retry(..) | Verdict::Later(..) => 0,
+            _ => definition.next[self.result.task.position].len() + definition.handlers,
+        }
+    }
+
     /// A measure of the work of recording it, in jobs that it may touch, and its size in bytes.
     pub(super) fn size(&self) -> (usize, usize) {
         let definition = &self.graph.definition;
@@ -37,13 +50,16 @@ impl AsRef<TaskResult> for Report {
 }
 
 pub(super) enum Call {
-    /// Records some results, and claims up to `room` tasks from `lanes`, in order.
+    /// Records some results, and claims up to `room` tasks from `lanes`, as far as `horizon`.
     Dispatch {
         token: String,
         reports: Vec<Report>,
-        lanes: Vec<Rc<str>>,
+        lanes: Vec<(u32, Rc<str>)>,
+        horizon: Position,
         room: usize,
     },
+    /// Asks these lanes of scopes whose turn it is.
+    Visit(Vec<Rc<str>>),
     Sweep(Sweep),
     /// Renews the leases of these tasks, and asks which are no longer wanted.
     Renew {
@@ -63,6 +79,10 @@ pub(super) struct Answer {
     /// The numbers of the renewed claims that are no longer wanted.
     pub(super) unwanted: Vec<u64>,
     pub(super) needs_another_sweep: bool,
+    /// If a suspect was claimed, the longest that its last attempt can have lived.
+    pub(super) suspect_lived: Option<Duration>,
+    /// The path and the lanes of each scope whose turn it is.
+    pub(super) scopes: Vec<(String, Vec<ListedLane>)>,
 }
 
 /// What calls in flight share with the coordinator.
@@ -74,19 +94,21 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub(super) async fn make(&self, partition: u8, call: &Call) -> Result<Answer> {
-        let (store, lease) = (&self.store, self.settings.lease);
+    pub(super) async fn make(&self, store: &Store, partition: u8, call: &Call) -> Result<Answer> {
+        let lease = self.settings.lease;
         let mut answer = Answer::default();
         match call {
             Call::Dispatch {
                 token,
                 reports,
                 lanes,
+                horizon,
                 room,
             } => {
                 let dispatch = Dispatch {
                     results: reports,
                     lanes,
+                    horizon: *horizon,
                     room: *room,
                     token,
                     lease,
@@ -94,6 +116,13 @@ impl Caller {
                 };
                 let dispatched = store.dispatch(partition, dispatch).await?;
                 (answer.claims, answer.lanes) = (dispatched.claims, Some(dispatched.lanes));
+                answer.suspect_lived = dispatched.suspect_lived;
+            }
+            Call::Visit(lanes) => {
+                let visited = store
+                    .visit(partition, lanes, self.settings.skip_delays)
+                    .await?;
+                (answer.lanes, answer.scopes) = (Some(visited.lanes), visited.scopes);
             }
             Call::Sweep(sweep) => {
                 let swept = store.sweep(partition, sweep).await?;

@@ -22,17 +22,25 @@ use crate::{Db, Result};
 
 /// What all of a worker's jobs share.
 pub(super) struct WorkerShared {
-    /// Over the connections of the caller's `Db`, and not the coordinator's.
-    pub(super) store: Store,
     /// The caller's runtime, on which jobs run.
     pub(super) runtime: Handle,
     pub(super) coordinator: UnboundedSender<Message>,
     pub(super) lent: LentPlaces,
 }
 
+/// Where a task was claimed.
+#[derive(Clone)]
+pub(super) struct Origin {
+    /// The run's scope, over the connections of the caller's `Db` and not the coordinator's.
+    pub(super) store: Store,
+    /// The id of the coordinator's `Partition`.
+    pub(super) partition: u64,
+}
+
 /// A task that this worker holds.
 pub(super) struct Claim {
     pub(super) worker: Arc<WorkerShared>,
+    pub(super) origin: Origin,
     /// Counts the worker's claims, and names this one in messages to the coordinator.
     pub(super) number: u64,
     pub(super) graph: Arc<ServedGraph>,
@@ -72,6 +80,7 @@ impl Drop for BackgroundWrite {
 impl Claim {
     pub(super) fn new(
         worker: Arc<WorkerShared>,
+        origin: Origin,
         number: u64,
         graph: Arc<ServedGraph>,
         task: HeldTask,
@@ -79,6 +88,7 @@ impl Claim {
     ) -> Self {
         Self {
             worker,
+            origin,
             number,
             graph,
             task,
@@ -131,7 +141,7 @@ impl Claim {
 
     /// Gives the checkpoint, as the change leaves it.
     async fn send_progress(&self, change: ProgressChange<'_>) -> JobResult<Vec<u8>> {
-        self.until_answered(|| self.worker.store.progress(&self.task, change))
+        self.until_answered(|| self.origin.store.progress(&self.task, change))
             .await
     }
 
@@ -156,7 +166,7 @@ impl Host for Claim {
     }
 
     fn db(&self) -> Option<&Db> {
-        Some(self.worker.store.db())
+        Some(self.origin.store.db())
     }
 
     fn cancellation(&self) -> &CancellationToken {

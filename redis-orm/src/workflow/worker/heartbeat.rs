@@ -45,6 +45,7 @@ impl Heartbeat {
                 .map(|workflow| workflow.name().to_owned())
                 .collect(),
             queues: registry.queues(),
+            with_scopes: settings.with_scopes,
             refusals: registry.refusals(),
         };
         let lifetime = settings.heartbeat_interval() * INTERVALS_ALIVE;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tokio::time::Instant;
 
-use crate::workflow::store::LaneKind;
+use crate::workflow::store::{LaneKind, Position};
 
 /// A lane that was seen not to be empty.
 #[derive(Clone)]
@@ -13,8 +13,8 @@ pub(super) struct Lane {
     pub(super) kind: LaneKind,
     /// When its first entry is due.
     pub(super) due: Instant,
-    /// Its queue's priority, lowest first, if this worker serves it.
-    pub(super) rank: Option<usize>,
+    /// Where that entry stands in the order of claims, if this worker serves the lane.
+    pub(super) position: Option<Position>,
     /// A reply listed it with tasks due, so it may hold many. One that was only announced may hold just one.
     pub(super) backlog: bool,
 }
@@ -22,6 +22,6 @@ pub(super) struct Lane {
 impl Lane {
     /// Whether this worker could take tasks from it at `now`.
     pub(super) fn offers(&self, now: Instant) -> bool {
-        self.rank.is_some() && self.kind.holds_tasks() && self.due <= now
+        self.position.is_some() && self.kind.holds_tasks() && self.due <= now
     }
 }

@@ -1,6 +1,7 @@
-//! What a worker knows of one partition, and what it still has to tell it.
+//! What a worker knows of one scope in one partition, and what it still has to tell it.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -14,8 +15,27 @@ use crate::workflow::types::limits;
 /// How long after a call has failed the next is sent.
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
+/// How a worker stands towards a scope.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    /// It is the worker's own.
+    Own,
+    /// It is a nested one that may have one dispatch, in the order of this number.
+    Turn(usize),
+    /// It is a nested one that has had its turn. It is forgotten once the worker has no task of it.
+    Served,
+}
+
 /// At most one call is in flight to a partition at a time.
 pub(super) struct Partition {
+    /// Tells it from the worker's others, and sorts as they do.
+    pub(super) id: u64,
+    pub(super) number: u8,
+    pub(super) standing: Standing,
+    /// How many of its tasks are running and have yet to be reported.
+    pub(super) running: usize,
+    /// Its lanes of scopes are not visited before then.
+    pub(super) visit_at: Instant,
     /// What the last reply listed, and what has been announced since that call was sent.
     pub(super) lanes: Vec<Lane>,
     /// A reply has listed its lanes since the worker started.
@@ -35,12 +55,17 @@ pub(super) struct Partition {
     /// The leases of dispatches whose replies were lost. They may hold tasks that nobody is running.
     abandoned: Vec<String>,
     /// After an outage, other workers get until then to renew their leases.
-    take_over_from: Instant,
+    pub(super) take_over_from: Instant,
 }
 
 impl Partition {
-    pub(super) fn new(now: Instant, take_over_from: Instant) -> Self {
+    pub(super) fn new(id: u64, number: u8, now: Instant, take_over_from: Instant) -> Self {
         Self {
+            id,
+            number,
+            standing: Standing::Own,
+            running: 0,
+            visit_at: now,
             lanes: Vec::new(),
             was_listed: false,
             reports: VecDeque::new(),
@@ -67,7 +92,7 @@ impl Partition {
 
     /// Whether it has a task of the worker's queues, be that queued, delayed or running anywhere.
     pub(super) fn has_work(&self) -> bool {
-        self.lanes.iter().any(|lane| lane.rank.is_some())
+        self.lanes.iter().any(|lane| lane.position.is_some())
     }
 
     /// The lanes that have tasks for this worker at `now`. A partition that is failing has none.
@@ -80,12 +105,52 @@ impl Partition {
 
     /// The times at which it will need a call, some of which may be past.
     pub(super) fn moments(&self) -> impl Iterator<Item = Instant> {
-        let served = self.lanes.iter().filter(|lane| lane.rank.is_some());
-        let upkeep = [self.renew_at, self.sweep_due()];
+        let served = self.lanes.iter().filter(|lane| lane.position.is_some());
+        let upkeep = [self.renew_at, self.sweep_due(), self.visit_at];
+        let scopes = self.lanes.iter().filter_map(|lane| self.visit_due(lane));
         served
             .map(|lane| lane.due)
             .chain(upkeep)
+            .chain(scopes)
             .chain(self.retry_at)
+    }
+
+    /// Whether it is a nested scope's, with which the worker has nothing more to do.
+    pub(super) fn is_done(&self, now: Instant) -> bool {
+        let is_quiet = self.running == 0 && self.calling_since.is_none() && !self.has_unsent_news();
+        self.standing == Standing::Served
+            && is_quiet
+            && (self.retry_at.is_some() || self.sweep_due() > now)
+    }
+
+    /// When a lane of scopes has one that needs this worker.
+    fn visit_due(&self, lane: &Lane) -> Option<Instant> {
+        match lane.kind {
+            _ if self.standing != Standing::Own => None,
+            LaneKind::ScopeTasks => lane.position.map(|_| lane.due),
+            LaneKind::ScopeUpkeep => Some(lane.due.max(self.take_over_from)),
+            _ => None,
+        }
+    }
+
+    /// The lanes of scopes to visit now. Scopes of `waiting_rank` have yet to use their turns, so only
+    /// those of a better one are looked for.
+    pub(super) fn lanes_to_visit(&self, now: Instant, waiting_rank: usize) -> Vec<Rc<str>> {
+        let is_wanted = |lane: &&Lane| {
+            let goes_ahead = lane
+                .position
+                .is_some_and(|position| position.rank() < waiting_rank);
+            self.visit_due(lane).is_some_and(|due| due <= now)
+                && (goes_ahead || lane.kind == LaneKind::ScopeUpkeep)
+        };
+        let lanes = self
+            .lanes
+            .iter()
+            .filter(|_| self.is_free(now) && self.visit_at <= now);
+        lanes
+            .filter(is_wanted)
+            .map(|lane| lane.name.clone())
+            .collect()
     }
 
     /// When it next needs a sweep: in any case at `sweep_at`, and sooner if a lease ends or a run expires.
@@ -124,7 +189,10 @@ impl Partition {
 
     fn add_lane(&mut self, lane: Lane) {
         match self.lanes.iter_mut().find(|known| known.name == lane.name) {
-            Some(known) => known.due = known.due.min(lane.due),
+            Some(known) => {
+                known.due = known.due.min(lane.due);
+                known.position = known.position.min(lane.position).or(lane.position);
+            }
             None => self.lanes.push(lane),
         }
     }
@@ -160,12 +228,12 @@ impl Partition {
                     self.reports.push_front(report);
                 }
                 if !matches!(error, Error::Unavailable { .. } | Error::Evictable { .. }) {
-                    let leases = lanes.iter().map(|lane| lease_name(&token, lane));
+                    let leases = lanes.iter().map(|(_, lane)| lease_name(&token, lane));
                     self.abandoned.extend(leases);
                 }
             }
             Call::Sweep(sweep) => self.abandoned.extend(sweep.abandoned),
-            Call::Renew { .. } => {}
+            Call::Renew { .. } | Call::Visit(_) => {}
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::matching::{MatchedJob, match_jobs};
 use super::settings::Settings;
 use crate::base::key::escape;
 use crate::workflow::define::{Arguments, Declaration, Definition, JobResult, Work};
-use crate::workflow::store::{LaneKind, LaneName, ListedLane, Store};
+use crate::workflow::store::{LaneKind, LaneName, ListedLane, Position, Store};
 
 /// A lane that is due later than this is seen again long before then.
 const LONGEST_WAIT_MS: u64 = u32::MAX as u64;
@@ -47,20 +48,17 @@ pub(super) struct ServedGraph {
 }
 
 impl ServedGraph {
-    /// The names and ranks of the lanes into which its jobs are released.
-    pub(super) fn ready_lanes(&self) -> impl Iterator<Item = (String, usize)> {
+    /// The grades and the names of the lanes into which its jobs are released, in runs of this priority.
+    pub(super) fn ready_lanes(&self, priority: i8) -> impl Iterator<Item = (u32, Rc<str>)> {
         let (kind, fingerprint) = (LaneKind::Ready, &*self.definition.fingerprint);
-        let queues = self.queues.iter();
-        queues.map(move |(queue, &rank)| {
-            (
-                LaneName {
-                    kind,
-                    fingerprint,
-                    queue,
-                }
-                .join(),
-                rank,
-            )
+        self.queues.iter().map(move |(queue, &rank)| {
+            let name = LaneName {
+                kind,
+                fingerprint,
+                queue,
+                priority,
+            };
+            (Position::new(rank, priority, 0).grade, name.join().into())
         })
     }
 }
@@ -127,10 +125,16 @@ impl Registry {
         }
     }
 
+    fn ignores(&self, kind: LaneKind) -> bool {
+        kind.holds_scopes() && !self.settings.with_scopes
+    }
+
     /// Whether the worker has met the graph of this lane.
     pub(super) fn knows(&self, lane: &str) -> bool {
         LaneName::parse(lane).is_none_or(|lane| {
-            lane.kind == LaneKind::Expiry || self.graphs.borrow().contains_key(lane.fingerprint)
+            lane.fingerprint.is_empty()
+                || self.ignores(lane.kind)
+                || self.graphs.borrow().contains_key(lane.fingerprint)
         })
     }
 
@@ -139,7 +143,7 @@ impl Registry {
         for ListedLane { name, .. } in lanes {
             if !self.knows(name)
                 && let Some(lane) = LaneName::parse(name)
-                && let Ok(definition) = store.definition(partition, lane.fingerprint).await
+                && let Ok(definition) = store.definition_of_lane(partition, lane).await
             {
                 self.meet(lane.fingerprint, &definition);
             }
@@ -155,21 +159,36 @@ impl Registry {
         }
     }
 
+    /// What the lanes that a reply listed at `now` mean to this worker.
+    pub(super) fn lanes(&self, listed: &[ListedLane], now: Instant) -> Vec<Lane> {
+        listed
+            .iter()
+            .filter_map(|lane| self.lane(lane, now, lane.wait_ms == 0))
+            .collect()
+    }
+
     /// What a lane that was listed at `now` means to this worker.
     pub(super) fn lane(&self, listed: &ListedLane, now: Instant, backlog: bool) -> Option<Lane> {
-        let LaneName { kind, queue, .. } = LaneName::parse(&listed.name)?;
-        let skipped = self.settings.skip_delays && kind == LaneKind::Delayed;
+        let LaneName {
+            kind,
+            queue,
+            priority,
+            ..
+        } = LaneName::parse(&listed.name).filter(|lane| !self.ignores(lane.kind))?;
+        let skipped =
+            self.settings.skip_delays && matches!(kind, LaneKind::Delayed | LaneKind::ScopeTasks);
         let wait = if skipped {
             0
         } else {
             listed.wait_ms.min(LONGEST_WAIT_MS)
         };
         let served = self.served(&listed.name);
+        let rank = served.and_then(|served| served.queues.get(queue).copied());
         Some(Lane {
             name: listed.name.as_str().into(),
             kind,
             due: now + Duration::from_millis(wait),
-            rank: served.and_then(|served| served.queues.get(queue).copied()),
+            position: rank.map(|rank| Position::new(rank, priority, listed.time)),
             backlog,
         })
     }

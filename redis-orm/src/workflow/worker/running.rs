@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tracing::{Instrument, debug_span};
 
 use super::call::Report;
-use super::claim::{Claim, WorkerShared};
+use super::claim::{Claim, Origin, WorkerShared};
 use super::fan_outs::{FanOuts, SharedValues};
 use super::message::Message;
 use super::registry::ServedGraph;
@@ -42,6 +42,7 @@ impl Task {
         };
         Some(Report {
             claim: self.claim.number,
+            partition: self.claim.origin.partition,
             graph: self.claim.graph.clone(),
             result,
         })
@@ -78,6 +79,8 @@ pub(super) struct Running {
     deadlines: BTreeSet<(Instant, u64)>,
     /// The signalled tasks, by when they are dropped.
     signalled: BTreeSet<(Instant, u64)>,
+    /// The number of the last suspect's claim, and when it has outlived its last attempt.
+    suspect: Option<(u64, Instant)>,
     pub(super) fan_outs: FanOuts,
 }
 
@@ -89,6 +92,7 @@ impl Running {
             launched: 0,
             deadlines: BTreeSet::new(),
             signalled: BTreeSet::new(),
+            suspect: None,
             fan_outs: FanOuts::default(),
         }
     }
@@ -109,7 +113,12 @@ impl Running {
     }
 
     /// Starts the tasks that one lease holds.
-    pub(super) fn launch(&mut self, graph: &Arc<ServedGraph>, tasks: Vec<ClaimedTask>) {
+    pub(super) fn launch(
+        &mut self,
+        origin: &Origin,
+        graph: &Arc<ServedGraph>,
+        tasks: Vec<ClaimedTask>,
+    ) {
         let unreported = Rc::new(tasks.len());
         for ClaimedTask {
             task,
@@ -121,6 +130,7 @@ impl Running {
             let shared = task.item.map(|_| self.fan_outs.values(&task));
             let claim = Claim::new(
                 self.worker.clone(),
+                origin.clone(),
                 self.launched,
                 graph.clone(),
                 task,
@@ -161,6 +171,17 @@ impl Running {
             grace_ends: None,
         };
         self.tasks.insert(task.claim.number, task);
+    }
+
+    /// Notes that the task launched last is a suspect, which makes way for another at `cleared_at`.
+    pub(super) fn suspect_last(&mut self, cleared_at: Instant) {
+        self.suspect = Some((self.launched, cleared_at));
+    }
+
+    /// While a suspect is running, when it makes way for another.
+    pub(super) fn suspect_until(&self) -> Option<Instant> {
+        let (number, cleared_at) = self.suspect?;
+        self.tasks.contains_key(&number).then_some(cleared_at)
     }
 
     /// Starts the time-out of the claim with this number.

@@ -21,6 +21,7 @@ pub(super) struct Settings {
     pub(super) lease: Duration,
     pub(super) grace: Duration,
     pub(super) skip_delays: bool,
+    pub(super) with_scopes: bool,
     /// The worker ends once it has nothing to do.
     pub(super) until_idle: bool,
 }
@@ -33,6 +34,7 @@ impl Default for Settings {
             lease: Duration::from_secs(30),
             grace: Duration::from_secs(25),
             skip_delays: false,
+            with_scopes: false,
             until_idle: false,
         }
     }

@@ -13,7 +13,7 @@ local function cancel_delays()
   local size = run.plan.outline.size
   for number = 0, size - 1 do
     local position = tostring(number)
-    remove_timed(LANE_DELAYED .. run.plan[position].queue, run.id .. position)
+    remove_timed(lane_of(LANE_DELAYED, run.plan[position]), run.id .. position)
   end
   return size
 end
@@ -41,7 +41,7 @@ local function delete_run()
   index_run('ZREM', run.status, link)
   call('UNLINK', run.key)
   if run.watched == 1 then
-    publish('ended', run.id)
+    publish(stem, 'ended', run.id)
   end
   return work, keys
 end
@@ -54,7 +54,7 @@ local function trim(lane, limit)
     if not name or enter(fetch(name)[1]) and run.status == RUN_RUNNING then
       break
     end
-    drop(lane, 1)
+    drop(lane, { name })
     dropped = dropped + 1
   end
   return dropped

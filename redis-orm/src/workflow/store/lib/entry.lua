@@ -3,11 +3,10 @@
 -- include workflow/store/lib/run.lua
 -- include workflow/store/lib/writes.lua
 
--- With `ZADD`, enters the run in the index of a status, and with `ZREM` takes it out.
--- If it has a link, the same goes for that link's index.
+-- With `ZADD`, enters the run in the index with this name, and with `ZREM` takes it out.
 -- A script changes a run's status at most once, so the order of the batches does not matter.
-local function index_run(command, status, link)
-  local outline, name = run.plan.outline, link and status .. ':' .. link or status
+local function change_index(command, name)
+  local outline = run.plan.outline
   local arguments = outline[command][name]
   if not arguments then
     arguments = batch(command, stem .. ':runs:' .. outline.workflow .. ':' .. name)
@@ -18,16 +17,28 @@ local function index_run(command, status, link)
     arguments[n], n = '0', n + 1
   end
   arguments[n], arguments.n = run.id, n
-  if link then
-    index_run(command, status)
+end
+
+-- Does that for the index of a status, and for that of each of the run's links, which slashes part.
+local function index_run(command, status, links)
+  change_index(command, status)
+  if links then
+    for link in string.gmatch(links, '[^/]+') do
+      change_index(command, status .. ':' .. link)
+    end
   end
+end
+
+-- The lane of this kind for a job of the current run.
+local function lane_of(kind, job)
+  return kind .. job.queue .. run.priority
 end
 
 local function enqueue(job, name, due)
   if due then
-    add_timed(LANE_DELAYED .. job.queue, due, name)
+    add_timed(lane_of(LANE_DELAYED, job), due, name)
   else
-    push(job.ready, name)
+    push(lane_of(LANE_READY, job), name)
   end
 end
 

@@ -2,7 +2,8 @@
 
 -- include workflow/store/lib/entry.lua
 
--- A job whose worker has died this often runs alone, so that the next death is known to be its doing.
+-- A job whose worker has died this often is a suspect. A worker runs one at a time, so that the next death
+-- can be put down to it.
 local SUSPECT = 2
 local FAILURE_PHASE = 2
 
@@ -35,29 +36,21 @@ end
 local function schedule(job, name, attempts, deaths, started, due)
   if deaths >= SUSPECT then
     due = nil
-    push(LANE_ALONE .. job.queue, name)
+    push(lane_of(LANE_SUSPECTS, job), name, run.started)
   else
     enqueue(job, name, due)
   end
   return pack_bytes(RECORD, due and TASK_DELAYED or TASK_QUEUED, attempts, deaths, started, due or now)
 end
 
--- A dispatch may claim a job as it is released, which saves queueing it. It sets `lane` and `record`.
--- The next job that would go into that lane gets that record instead, and is left in `job`.
-local handover = { lane = false, record = false, job = false }
-
 -- Forgets the writes to the current run that have not been saved.
 local function discard()
-  written, handover.job = 0, false
+  written = 0
 end
 
 -- Queues a job that has nothing left to wait for.
 local function release(job)
   run.open = run.open + 1
-  if job.ready == handover.lane and job.delay == 0 and run.status == RUN_RUNNING then
-    handover.lane, handover.job = false, job
-    return put(job.position, handover.record)
-  end
   local record, due = ready_record(job)
   put(job.position, record)
   enqueue(job, run.id .. job.position, due)
@@ -65,11 +58,12 @@ end
 
 local function end_run(status)
   run.status, run.ended = status, now
-  if run.ttl >= 0 then
-    run.expires = now + run.ttl
+  local ttl = status ~= RUN_FINISHED and tonumber(call('HGET', run.key, 't')) or run.ttl
+  if ttl >= 0 then
+    run.expires = now + ttl
   end
   if run.watched == 1 then
-    publish('ended', run.id)
+    publish(stem, 'ended', run.id)
   end
 end
 

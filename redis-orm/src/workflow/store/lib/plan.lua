@@ -12,7 +12,7 @@ local function read_part(plan, name)
   elseif part then
     local queue, reads, children, parents, delay, is_handler, allow_failure, fans_out = cmsgpack.unpack(part)
     part = {
-      position = name, queue = queue, ready = LANE_READY .. queue, reads = reads, children = children,
+      position = name, queue = queue, reads = reads, children = children,
       parents = parents, delay = delay, is_handler = is_handler, allow_failure = allow_failure, fans_out = fans_out,
     }
   end

@@ -4,7 +4,8 @@
 -- include workflow/store/lib/task.lua
 -- include workflow/store/lib/flow.lua
 
--- Any worker may take the task at once, and no attempt is spent.
+-- Any worker may take the task at once, and no attempt is spent. Like one that is taken over, it goes
+-- ahead of the runs that were started after its own.
 local HAND_BACK = VERDICT_LATER .. '0'
 
 -- The errors in a field, with one more. The last five are kept.
@@ -86,7 +87,7 @@ local function apply_other_verdict(verdict, detail, token, attempts, deaths, sta
       return finish(TASK_SUCCEEDED, attempts, started)
     end
     put(task.field, pack_bytes(RECORD, TASK_FANNED_OUT, attempts, 0, started, now))
-    push(task.job.ready, task.name)
+    enqueue(task.job, task.name)
   end
 
   if verdict == VERDICT_SKIPPED then
@@ -94,11 +95,13 @@ local function apply_other_verdict(verdict, detail, token, attempts, deaths, sta
   elseif verdict == VERDICT_FANNED_OUT then
     fan_out(tonumber(detail))
   elseif verdict == VERDICT_TAKEN_OVER and deaths + 1 >= SUSPECT + 2 then
-    note_error('its worker died ' .. deaths + 1 .. ' times while running it, twice with no other job')
+    note_error('its worker died ' .. deaths + 1 .. ' times while running it, twice with no other suspect')
     finish(TASK_FAILED, attempts, started)
   elseif verdict == VERDICT_TAKEN_OVER then
     note_error("its worker's lease ended, and it was taken over")
-    requeue(attempts - 1, deaths + 1, now)
+    requeue(attempts - 1, deaths + 1, run.started)
+  elseif verdict == HAND_BACK then
+    requeue(attempts - 1, 0, run.started)
   elseif verdict == VERDICT_FAILED then
     note_error(detail)
     finish(TASK_FAILED, attempts, started)

@@ -7,17 +7,18 @@ local STATUSES = { RUN_PREPARED, RUN_RUNNING, RUN_FINISHED, RUN_FAILED, RUN_STOP
 local run_prefix = stem .. ':run:'
 
 -- Every field is set here, so that Lua never has to grow the table. `open` counts the jobs that have been
--- released and have not ended. The `stored_` fields are as they were read, for `save` to see what changed.
+-- released and have not ended. `priority` is as it ends the names of lanes. The `stored_` fields are as they
+-- were read, for `save` to see what changed.
 local run = {
   id = false, key = false, plan = false, status = false, graph = false, open = 0, failed = 0, phase = 1,
   watched = 0, linked = 0, has_job_keys = 0, started = 0, ended = 0, ttl = -1, expires = 0,
-  stored_status = false, stored_expires = 0,
+  priority = '', stored_status = false, stored_expires = 0,
 }
 
 -- Reads the current run's header. Gives whether the run exists and has not expired.
 local function decode(stored)
   local this = run
-  if not stored or #stored ~= HEADER_SIZE then
+  if not stored or #stored < HEADER_SIZE then
     this.status = false
     return false
   end
@@ -25,6 +26,7 @@ local function decode(stored)
   status, this.graph, this.open, this.failed, this.phase, this.watched, this.linked, this.has_job_keys,
     this.started, this.ended, this.ttl, expires = unpack_bytes(HEADER, stored)
   this.status, this.stored_status, this.expires, this.stored_expires = status, status, expires, expires
+  this.priority = #stored > HEADER_SIZE and sub(stored, HEADER_SIZE + 1) or ''
   return expires == 0 or expires > now
 end
 
@@ -32,7 +34,7 @@ end
 local function header()
   local this = run
   return pack_bytes(HEADER, this.status, this.graph, this.open, this.failed, this.phase, this.watched,
-    this.linked, this.has_job_keys, this.started, this.ended, this.ttl, this.expires)
+    this.linked, this.has_job_keys, this.started, this.ended, this.ttl, this.expires) .. this.priority
 end
 
 -- Makes the run with this id the current one. Gives whether it exists and has not expired.
@@ -58,6 +60,6 @@ end
 local function snapshot(id, ...)
   local values = call('HMGET', run_prefix .. id, 'h', ...)
   local stored = table.remove(values, 1)
-  -- A header of the wrong size is given all the same, for the caller to report.
-  return stored and (decode(stored) or #stored ~= HEADER_SIZE) and { now, stored, values }
+  -- A header that is too short is given all the same, for the caller to report.
+  return stored and (decode(stored) or #stored < HEADER_SIZE) and { now, stored, values }
 end

@@ -3,22 +3,30 @@
 -- include workflow/store/lib/tolerant.lua
 -- include workflow/store/lib/lanes.lua
 
--- The lanes whose entries in the directory `commit` must bring up to date. A lane's value is `DUE_NOW`
--- if it is known to have tasks that are due, and `true` if it has to be looked at.
-local touched, batches, DUE_NOW = {}, {}, '0'
+-- The lanes whose entries in the directory `commit` must bring up to date.
+local touched, batches = {}, {}
 
--- An ACL may forbid publishing. Listeners also poll, so that only slows them.
-local function publish(channel, message)
-  redis.pcall('PUBLISH', string.match(stem, '^(.*):') .. '}:' .. channel, message)
+-- Publishes on a channel of the scope with the stem `to`. An ACL may forbid that. Listeners also poll,
+-- so it only slows them.
+local function publish(to, channel, message)
+  redis.pcall('PUBLISH', string.match(tag, '^(.*):') .. '}' .. sub(to, #tag + 1) .. ':' .. channel, message)
 end
 
-local function tell_workers(message)
-  publish('wake', string.match(stem, '(%d+)}$') .. ' ' .. message)
+local function tell_workers(to, message)
+  publish(to, 'wake', string.match(tag, '(%d+)}$') .. ' ' .. message)
 end
 
--- A new batch: the arguments of one command, which callers add to and `flush` sends. `n` counts them.
+-- Tells every worker that may be running a job of this scope to check that its jobs are still wanted.
+local function signal_workers()
+  tell_workers(stem, WAKE_CHECK)
+  for _, outer in ipairs(outer_stems) do
+    tell_workers(outer, WAKE_CHECK)
+  end
+end
+
+-- A new batch: the arguments of one command, which callers add to. `flush` sends those from `first` to `n`.
 local function batch(command, key)
-  local arguments = { n = 0, command = command, key = key }
+  local arguments = { first = 1, n = 0, command = command, key = key }
   batches[#batches + 1] = arguments
   return arguments
 end
@@ -26,24 +34,27 @@ end
 -- The batch that appends to each list.
 local pushes = {}
 
-local function push(lane, name)
-  local names = pushes[lane]
-  if not names then
-    names = batch('RPUSH', lane_key(lane))
-    pushes[lane] = names
+local stamp_of_now = stamp(now)
+
+-- Appends a task to a list. It counts as ready since the time `since`, or else since now.
+local function push(lane, name, since)
+  local entries = pushes[lane]
+  if not entries then
+    entries = batch('RPUSH', lane_key(lane))
+    pushes[lane] = entries
   end
-  local n = names.n + 1
-  names[n], names.n, touched[lane] = name, n, DUE_NOW
+  local n = entries.n + 1
+  entries[n], entries.n, touched[lane] = name .. (since and stamp(since) or stamp_of_now), n, true
 end
 
 local function flush()
   for i = 1, #batches do
     local arguments = batches[i]
     -- `unpack` fails at 8,000 values.
-    for from = 1, arguments.n, 2000 do
+    for from = arguments.first, arguments.n, 2000 do
       call(arguments.command, arguments.key, unpack(arguments, from, math.min(from + 1999, arguments.n)))
     end
-    arguments.n = 0
+    arguments.first, arguments.n = 1, 0
   end
 end
 
@@ -57,36 +68,71 @@ local function remove_timed(lane, name)
   call('ZREM', lane_key(lane), name)
 end
 
--- Removes the first `count` entries of a lane.
-local function drop(lane, count)
-  if count > 0 then
+-- Removes the entries of these tasks, which were read from the head of a lane. A sorted lane may have got
+-- earlier ones since.
+local function drop(lane, names)
+  if names[1] then
     touched[lane] = true
     if is_list(lane) then
-      call('LTRIM', lane_key(lane), count, '-1')
+      call('LTRIM', lane_key(lane), #names, '-1')
     else
-      call('ZREMRANGEBYRANK', lane_key(lane), 0, count - 1)
+      call('ZREM', lane_key(lane), unpack(names))
     end
   end
 end
 
--- Sends the batches, brings the directory up to date, and wakes workers for lanes that are due sooner than they were.
+-- Brings a lane's entry in the directory of the stem `owner` up to date, and wakes that scope's workers if
+-- the lane is due sooner than it was. Gives the time of its first entry, if it has one.
+local function relist(owner, lane)
+  local key, listing, due = owner .. ':lane:' .. lane, owner .. ':lanes'
+  if is_list(lane) then
+    local entry = call('LINDEX', key, '0')
+    due = entry and select(2, read_entry(entry)) / 1000
+  else
+    due = tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2])
+  end
+  if not due then
+    call('ZREM', listing, lane)
+    return false
+  end
+  local kind = sub(lane, 1, 1)
+  local is_awaited = kind ~= LANE_LEASES and (kind ~= LANE_SCOPE_UPKEEP or #lane == 1)
+  local before = is_awaited and tonumber(call('ZSCORE', listing, lane))
+  if before ~= due then
+    call('ZADD', listing, due, lane)
+    if is_awaited and (not before or due < before and #lane > 1) then
+      tell_workers(owner, string.format('%.0f %.0f %s', wait_for(lane, due), micros(due), lane))
+    end
+  end
+  return due
+end
+
+-- Enters a lane of this scope in the lanes of scopes of those around it, or takes it out. One that is due
+-- joins at the back, and keeps its place there until a worker gives it a turn.
+local function relist_outside(lane, due)
+  local kind = sub(lane, 1, 1)
+  local outer_kind = (kind == LANE_LEASES or kind == LANE_EXPIRY) and LANE_SCOPE_UPKEEP or LANE_SCOPE_TASKS
+  local outer_lane, member = outer_kind .. string.match(lane, '^[^:]*', 2), sub(stem, #tag + 1) .. ':' .. lane
+  for _, outer in ipairs(outer_stems) do
+    local key = outer .. ':lane:' .. outer_lane
+    if not due then
+      call('ZREM', key, member)
+    elseif wait_for(lane, due) > 0 then
+      call('ZADD', key, due, member)
+    else
+      call('ZADD', key, 'LT', now, member)
+    end
+    relist(outer, outer_lane)
+  end
+end
+
+-- Sends the batches, and brings the directories up to date.
 local function commit()
   flush()
-  for lane, due in pairs(touched) do
-    local kind = sub(lane, 1, 1)
-    if due ~= DUE_NOW and is_list(lane) then
-      due = call('LLEN', lane_key(lane)) > 0 and DUE_NOW
-    elseif due ~= DUE_NOW then
-      due = call('ZRANGE', lane_key(lane), '0', '0', 'WITHSCORES')[2]
-    end
-    if due then
-      local before = kind == LANE_DELAYED and call('ZSCORE', directory, lane)
-      local added = call('ZADD', directory, due, lane) == 1
-      if added and kind ~= LANE_LEASES or before and tonumber(due) < tonumber(before) then
-        tell_workers(string.format('%d %s', math.max(0, math.ceil(due - now)), lane))
-      end
-    else
-      call('ZREM', directory, lane)
+  for lane in pairs(touched) do
+    local due = relist(stem, lane)
+    if outer_stems[1] and not is_of_scopes(lane) then
+      relist_outside(lane, due)
     end
   end
 end

@@ -34,7 +34,7 @@ impl Store {
         self.run::<()>(self.on_catalogue(&CLEAR_MARK).arg((&mark, 0)))
             .await?;
         let clearing = self
-            .partitions()
+            .all_partitions()
             .map(|partition| self.clear_partition(partition, &mark));
         let cleared = try_join_all(clearing).await?;
         let mut removed = cleared.iter().map(|partition| partition.keys).sum();

@@ -33,9 +33,11 @@ end
 
 local function remove_lanes()
   for _, lane in ipairs(call('ZRANGE', directory, '0', effort - 1)) do
-    effort, removed = effort - 1, removed + call('UNLINK', lane_key(lane))
-    call('ZREM', directory, lane)
+    if not is_of_scopes(lane) then
+      effort, removed, touched[lane] = effort - 1, removed + call('UNLINK', lane_key(lane)), true
+    end
   end
+  commit()
 end
 
 local has_runs = false
@@ -46,7 +48,7 @@ for i = 4, #ARGV do
 end
 commit()
 if removed > 0 then
-  tell_workers(WAKE_CHECK)
+  signal_workers()
 end
 
 local gone = not layout

@@ -9,13 +9,14 @@ run.plan = find(ARGV[2]) and plan_of(run.graph)
 if not (run.plan and run.plan.outline) then
   return false
 end
-local before, action, plan = run.status, ARGV[3], run.plan
+local before, action, plan, priority = run.status, ARGV[3], run.plan, run.priority
 local ended = before ~= RUN_PREPARED and before ~= RUN_RUNNING
 
 if action == CONTROL_DELETE then
   delete_run()
 elseif action == CONTROL_EXPIRE then
   run.ttl = tonumber(ARGV[4])
+  call('HDEL', run.key, 't')
   run.expires = ended and now + run.ttl or 0
   save()
 elseif action == CONTROL_STOP and not ended then
@@ -25,13 +26,13 @@ elseif action == CONTROL_STOP and not ended then
 end
 
 if before == RUN_RUNNING and (action == CONTROL_STOP or action == CONTROL_DELETE) then
-  tell_workers(WAKE_CHECK)
+  signal_workers()
   local effort, seen = 200, {}
   for position = 0, plan.outline.size - 1 do
     local job = plan[tostring(position)]
     if not seen[job.queue] then
       seen[job.queue] = true
-      effort = effort - trim(job.ready, effort)
+      effort = effort - trim(LANE_READY .. job.queue .. priority, effort)
     end
   end
 end

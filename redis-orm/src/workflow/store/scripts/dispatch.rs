@@ -1,5 +1,6 @@
 //! Recording a worker's results and claiming new tasks for it, in one call.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use crate::conn::parse;
 use crate::conn::{Script, script};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
-use crate::workflow::store::lane::ListedLane;
+use crate::workflow::store::lane::{ListedLane, Position};
 use crate::workflow::store::packed::{Field, damaged};
 use crate::workflow::store::plan::{inlined_outputs, inlines_inputs};
 use crate::workflow::store::task::HeldTask;
@@ -33,10 +34,12 @@ pub(crate) struct TaskResult {
 }
 
 /// What to record in one partition, and what to claim from it.
-pub(crate) struct Dispatch<'a, R, L> {
+pub(crate) struct Dispatch<'a, R> {
     pub(crate) results: &'a [R],
-    /// The names of the lanes to claim from, in order.
-    pub(crate) lanes: &'a [L],
+    /// The grades and the names of the lanes to claim from, sorted.
+    pub(crate) lanes: &'a [(u32, Rc<str>)],
+    /// Nothing that stands after this is claimed.
+    pub(crate) horizon: Position,
     /// The most tasks to claim.
     pub(crate) room: usize,
     /// A random token, which marks the claims as this call's.
@@ -51,6 +54,8 @@ pub(crate) struct Dispatched {
     pub(crate) claims: Vec<LaneClaims>,
     /// The lanes of the partition that are not empty now.
     pub(crate) lanes: Vec<ListedLane>,
+    /// If a suspect was claimed, the longest that its last attempt can have lived.
+    pub(crate) suspect_lived: Option<Duration>,
 }
 
 /// The tasks that were claimed from one lane, under one lease. It takes their graph to read them.
@@ -116,20 +121,22 @@ impl Store {
     pub(crate) async fn dispatch(
         &self,
         partition: u8,
-        dispatch: Dispatch<'_, impl AsRef<TaskResult>, impl AsRef<str>>,
+        dispatch: Dispatch<'_, impl AsRef<TaskResult>>,
     ) -> Result<Dispatched> {
         let Dispatch {
             results,
             lanes,
+            horizon,
             room,
             token,
             lease,
             skip_delays,
         } = dispatch;
         let mut call = self.on_partition(&DISPATCH, partition);
-        call.push((token, millis(lease), room, skip_delays, lanes.len()));
-        for lane in lanes {
-            call.push(lane.as_ref());
+        call.push((token, millis(lease), room, skip_delays));
+        call.push((horizon.grade, horizon.time, lanes.len()));
+        for (grade, lane) in lanes {
+            call.push((&**lane, grade));
         }
         for group in results.chunk_by(|a, b| a.as_ref().task.lease == b.as_ref().task.lease) {
             let first = group[0].as_ref();
@@ -145,10 +152,12 @@ impl Store {
                 verdict.push_to(&mut call);
             }
         }
-        let (claims, lanes): (Vec<Vec<Value>>, _) = self.run_durably(call).await?;
+        let (claims, lanes, lived): (Vec<Vec<Value>>, _, Option<u64>) =
+            self.run_durably(call).await?;
         Ok(Dispatched {
             claims: claims.into_iter().map(LaneClaims).collect(),
             lanes: ListedLane::all(lanes),
+            suspect_lived: lived.map(Duration::from_millis),
         })
     }
 }

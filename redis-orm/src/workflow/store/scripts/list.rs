@@ -50,7 +50,7 @@ impl Store {
         let link = filter
             .link
             .as_ref()
-            .map(|link| format!(":{}", link::write(&link.label, &link.id)));
+            .map(|link| format!(":{}", link::write(link)));
         let (workflow, link) = (escape(workflow), link.unwrap_or_default());
         let mut call = self.on_partition(&LIST, partition);
         call.push(filter.from.map_or("-".to_owned(), |id| format!("[{id}")));

@@ -14,7 +14,16 @@ script! {
 }
 
 impl Store {
-    /// Stores a graph in the catalogue and in every partition.
+    /// Stores the number of partitions in the root's catalogue, which decides it for every scope.
+    pub(in crate::workflow::store) async fn fix_layout(&self) -> Result<()> {
+        if !self.keys().is_scope() {
+            return Ok(());
+        }
+        self.run_durably(self.on_key(&REGISTER, &self.keys().root_catalogue()))
+            .await
+    }
+
+    /// Stores a graph in the catalogue and in each of the scope's partitions.
     ///
     /// The catalogue comes first, since it decides the number of partitions. It is written again at
     /// the end, in case a `clear` removed it in between.
@@ -24,6 +33,7 @@ impl Store {
             &definition.json,
         );
         let catalogue = || self.run_durably::<()>(self.on_catalogue(&REGISTER).arg(&entry));
+        self.fix_layout().await?;
         catalogue().await?;
         self.remember_layout();
         let graph = (

@@ -38,7 +38,7 @@ local function rewind(job, counts, attempts, started)
   put('f' .. job.position, pack_bytes(FAN_OUT, total, 0, successes, 0))
   put(job.position, pack_bytes(RECORD, TASK_FANNED_OUT, attempts, 0, started, now))
   call('UNLINK', job_key('failed', job.position))
-  push(job.ready, run.id .. job.position)
+  enqueue(job, run.id .. job.position)
 end
 
 -- Workers drop the queue entries of a stopped run, so every open job is queued again.

@@ -1,12 +1,14 @@
 -- Creates runs of one graph.
--- ARGV: layout, graph, status (prepared or running), ttl or -1, start time or '', `start_once` key or '',
---   then for each run its id, its input, and its link, or '' if the graph has none.
+-- ARGV: layout, graph, the packed options, then for each run its id, its input, and its links or ''.
+--   The options are the status (prepared or running), the priority as it ends the names of lanes, and, each false
+--   if there is none: the ttl, the ttl after a failure, a start time, a wait, and a `start_once` key.
 -- Gives the id and graph of the run that already has the key, or nil.
 
 -- include workflow/store/lib/plan.lua
 -- include workflow/store/lib/entry.lua
 
-local graph, status, ttl, at, once = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6]
+local graph, status, priority, ttl, failed_ttl, at, wait, once = ARGV[2], cmsgpack.unpack(ARGV[3])
+at = wait and now + wait or at or nil
 
 local plan = plan_of(graph)
 if not plan.outline then
@@ -16,40 +18,48 @@ end
 -- The fields and values that every run of the call has. The header is filled in below.
 local common = { 'h', false }
 
-if once ~= '' then
+if once then
   local holder = call('HGET', stem .. ':once', once)
   if holder and find(holder) then
     return { holder, run.graph }
   end
-  call('HSET', stem .. ':once', once, ARGV[7])
+  call('HSET', stem .. ':once', once, ARGV[4])
   common[3], common[4] = 'k', once
 end
 
-local roots, dues, linked = {}, {}, ARGV[9] ~= ''
+if failed_ttl then
+  common[#common + 1], common[#common + 2] = 't', failed_ttl
+end
+
+local roots, dues = {}, {}
 for i, position in ipairs(status == RUN_RUNNING and plan.outline.phases[1] or {}) do
   roots[i] = plan[position]
   common[#common + 1] = position
   common[#common + 1], dues[i] = ready_record(roots[i], at)
 end
 
-run.plan, run.graph, run.status, run.ttl, run.started = plan, graph, status, ttl, status == RUN_RUNNING and now or 0
+run.plan, run.graph, run.status, run.started = plan, graph, status, status == RUN_RUNNING and now or 0
 run.open, run.failed, run.phase, run.ended, run.expires = #roots, 0, 1, 0, 0
-run.watched, run.linked, run.has_job_keys = 0, linked and 1 or 0, 0
-common[2] = header()
+run.watched, run.has_job_keys, run.priority, run.ttl, run.linked = 0, 0, priority, ttl or -1, 1
+local linked_header = header()
+run.linked = 0
+local plain_header = header()
 
 local arguments = ARGV
-for i = 7, #arguments, 3 do
-  local id, link = arguments[i], linked and arguments[i + 2]
-  if link then
-    call('HSET', run_prefix .. id, 'i', arguments[i + 1], 'l', link, unpack(common))
+for i = 4, #arguments, 3 do
+  local id, links = arguments[i], arguments[i + 2] ~= '' and arguments[i + 2]
+  if links then
+    common[2] = linked_header
+    call('HSET', run_prefix .. id, 'i', arguments[i + 1], 'l', links, unpack(common))
   else
+    common[2] = plain_header
     call('HSET', run_prefix .. id, 'i', arguments[i + 1], unpack(common))
   end
   for root = 1, #roots do
     enqueue(roots[root], id .. roots[root].position, dues[root])
   end
   run.id = id
-  index_run('ZADD', status, link)
+  index_run('ZADD', status, links)
 end
 commit()
 return false

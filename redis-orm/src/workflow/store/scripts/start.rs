@@ -3,44 +3,100 @@
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::base::key::escape;
+use crate::base::pack::Pack;
 use crate::conn::{Script, script};
 use crate::workflow::define::{Definition, NewRun};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
 use crate::workflow::store::handle::refusal;
+use crate::workflow::store::lane::priority_suffix;
 use crate::workflow::store::link;
 use crate::workflow::store::packed::status_code;
 use crate::workflow::types::time::{LATEST, millis};
-use crate::workflow::types::{RunId, RunStatus};
-use crate::{Error, Result};
+use crate::workflow::types::{RunId, RunStatus, WorkflowGraph};
+use crate::{Db, Error, Result};
 
 script! {
     static START = linked(Script::writes("workflow/store/scripts/start.lua"));
 }
 
-/// How new runs begin.
+/// When the first jobs of new runs are due.
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) enum Begin {
+    #[default]
     Now,
-    /// They wait to be started.
-    Prepared,
     At(SystemTime),
-    /// The one run starts now, unless the workflow has a run with this key.
-    Once(String),
+    After(Duration),
+}
+
+/// How new runs are stored.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct StartOptions {
+    pub(crate) begin: Begin,
+    /// They wait to be started.
+    pub(crate) prepared: bool,
+    /// The one run is created only if the workflow has no run with this key.
+    pub(crate) once: Option<String>,
+    pub(crate) priority: i8,
+    /// It replaces the graph's `ttl` and `failed_ttl`.
+    pub(crate) ttl: Option<Duration>,
+}
+
+impl StartOptions {
+    /// The options as the script takes them, for runs of this graph.
+    pub(crate) fn pack(&self, db: &Db, graph: &WorkflowGraph) -> Result<Vec<u8>> {
+        let (at, wait) = match self.begin {
+            Begin::Now => (None, None),
+            _ if self.prepared => {
+                let reason = "a prepared run begins when it is started; leave out `at` and `after`, or use `start`";
+                return Err(Error::Refused {
+                    reason: reason.to_owned(),
+                });
+            }
+            Begin::At(time) => (Some(start_time(time)?), None),
+            Begin::After(wait) => (None, Some(millis(wait))),
+        };
+        let default_ttl = graph.ttl_ms.or(db.settings().run_ttl.map(millis));
+        let ttl = self.ttl.map(millis).or(default_ttl);
+        let failed_ttl = graph.failed_ttl_ms.filter(|_| self.ttl.is_none());
+        let status = if self.prepared {
+            RunStatus::Prepared
+        } else {
+            RunStatus::Running
+        };
+        let mut pack = Pack::with_capacity(24);
+        pack.text(status_code(status))
+            .text(priority_suffix(self.priority));
+        for time in [ttl, failed_ttl, at, wait] {
+            match time {
+                Some(time) => pack.number(time),
+                None => pack.flag(false),
+            };
+        }
+        match &self.once {
+            Some(key) => pack.text(format!("{}:{}", escape(&graph.name), escape(key))),
+            None => pack.flag(false),
+        };
+        Ok(pack.0)
+    }
 }
 
 /// Runs of one graph, to create in one partition.
+#[derive(Clone, Copy)]
 pub(crate) struct Start<'a> {
     pub(crate) definition: &'a Definition,
-    pub(crate) begin: &'a Begin,
+    /// What [`StartOptions::pack`] gave.
+    pub(crate) options: &'a [u8],
     pub(crate) partition: u8,
     /// One for each of `runs`, each in `partition`.
     pub(crate) ids: &'a [RunId],
     pub(crate) runs: &'a [NewRun],
 }
 
+#[derive(Clone)]
 pub(crate) enum Started {
     Created,
-    /// This run has the key of [`Begin::Once`] already, so nothing was created.
+    /// This run has the `start_once` key already, so nothing was created.
     Found {
         id: RunId,
         fingerprint: String,
@@ -64,31 +120,13 @@ impl Store {
     }
 
     async fn try_start(&self, start: &Start<'_>) -> Result<Started> {
-        let graph = &start.definition.graph;
-        let (mut status, mut at, mut once) = (RunStatus::Running, String::new(), String::new());
-        match start.begin {
-            Begin::Now => {}
-            Begin::Prepared => status = RunStatus::Prepared,
-            Begin::At(time) => at = start_time(*time)?.to_string(),
-            Begin::Once(key) => once = format!("{}:{}", escape(&graph.name), escape(key)),
-        }
-        let ttl = graph.ttl_ms.or(self.db().settings().run_ttl.map(millis));
-        let ttl = ttl.map_or(-1, |ttl| ttl as i64);
         let mut call = self.on_partition(&START, start.partition);
-        call.push((
-            &start.definition.fingerprint,
-            status_code(status),
-            ttl,
-            at,
-            once,
-        ));
+        call.push((&start.definition.fingerprint, start.options));
         for (id, run) in start.ids.iter().zip(start.runs) {
-            let link = graph.link.as_ref().zip(run.link.as_ref());
-            let link = link.map(|(link, id)| link::write(&link.label, id));
             call.push((
                 id.text(&mut [0; RunId::LEN]),
                 &run.input,
-                link.unwrap_or_default(),
+                link::write_all(&run.links),
             ));
         }
         Ok(

@@ -23,7 +23,7 @@ local function reclaim(id)
 end
 
 local function each_due(lane, action)
-  for _, name in ipairs(peek(lane, effort, now)) do
+  for _, name in ipairs((peek(lane, effort, now))) do
     if effort > 0 then
       action(name, VERDICT_TAKEN_OVER)
     end
@@ -42,12 +42,12 @@ for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
     break
   elseif kind == LANE_EXPIRY then
     each_due(lane, reclaim)
-  elseif kind ~= LANE_LEASES then
+  elseif is_list(lane) or kind == LANE_DELAYED then
     effort = effort - trim(lane, effort)
-  elseif ARGV[2] == '1' then
+  elseif kind == LANE_LEASES and ARGV[2] == '1' then
     each_due(lane, free)
   end
 end
 
 commit()
-return { effort <= 0 and 1 or 0, list_lanes() }
+return { effort <= 0 and 1 or 0, list_lanes(directory, paused) }

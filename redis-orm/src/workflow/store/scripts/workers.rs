@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::conn::{Script, script};
 use crate::workflow::store::constants::linked;
-use crate::workflow::store::handle::Store;
+use crate::workflow::store::handle::{Store, refusal};
 use crate::workflow::types::{WorkerInfo, limits};
 use crate::{Error, Result};
 
@@ -13,18 +13,33 @@ script! {
 }
 
 impl Store {
-    /// The workers that are alive, by id.
+    /// The live workers that serve this scope, by id.
     pub(crate) async fn workers(&self) -> Result<Vec<WorkerInfo>> {
         let mut workers = BTreeMap::new();
-        for offset in (0..).step_by(limits::PAGE) {
-            let call = self.on_catalogue(&WORKERS).arg((offset, limits::PAGE));
-            let page: Vec<Option<String>> = self.run(call).await?;
-            for json in page.iter().flatten() {
-                let worker: WorkerInfo = serde_json::from_str(json).map_err(Error::server)?;
-                workers.insert(worker.id.clone(), worker);
-            }
-            if page.len() < limits::PAGE {
-                break;
+        for catalogue in self.keys().catalogues() {
+            let serves = |worker: &WorkerInfo| worker.with_scopes || catalogue == self.catalogue();
+            for offset in (0..).step_by(limits::PAGE) {
+                let call = self
+                    .on_key(&WORKERS, &catalogue)
+                    .arg((offset, limits::PAGE));
+                let page: Vec<Option<String>> = match call.run().await {
+                    // A scope that has yet to be upgraded has no worker for those inside it.
+                    Err(error)
+                        if catalogue != self.catalogue() && refusal(&error, "LAYOUT").is_some() =>
+                    {
+                        break;
+                    }
+                    page => page.map_err(|error| self.explain(error))?,
+                };
+                for json in page.iter().flatten() {
+                    let worker: WorkerInfo = serde_json::from_str(json).map_err(Error::server)?;
+                    if serves(&worker) {
+                        workers.insert(worker.id.clone(), worker);
+                    }
+                }
+                if page.len() < limits::PAGE {
+                    break;
+                }
             }
         }
         Ok(workers.into_values().collect())

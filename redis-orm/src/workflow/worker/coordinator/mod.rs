@@ -1,7 +1,10 @@
 //! The worker's event loop.
 
 mod ending;
+mod replies;
+mod scopes;
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,32 +18,53 @@ use tokio::time::Instant;
 use tracing::{Instrument, debug_span};
 
 use super::call::{Answer, Call, Caller, Report};
-use super::claim::WorkerShared;
+use super::claim::{Origin, WorkerShared};
 use super::heartbeat::Heartbeat;
 use super::message::Message;
-use super::partition::Partition;
+use super::partition::{Partition, Standing};
 use super::places::LentPlaces;
 use super::planner::{Capacity, Planner};
 use super::registry::{Registered, Registry};
 use super::running::Running;
 use super::settings::Settings;
 use crate::conn::Event;
-use crate::workflow::store::{LaneKind, ListedLane, Store, Wake, lease_name};
+use crate::workflow::store::{LaneKind, Store, Wake};
 use crate::{Error, Result};
 
-/// The number of a partition, a call to it, and what came of the call.
-type Reply = (usize, Call, Result<Answer>);
+/// The id of a partition, a call to it, and what came of the call.
+type Reply = (u64, Call, Result<Answer>);
+
+/// One scope, for the coordinator's calls and for its jobs'.
+struct Stores {
+    calls: Store,
+    origin: Origin,
+}
+
+fn has_suspects(lanes: &[(u32, Rc<str>)]) -> bool {
+    lanes
+        .iter()
+        .any(|(_, lane)| lane.starts_with(LaneKind::Suspects.code()))
+}
 
 pub(super) struct Coordinator {
     caller: Rc<Caller>,
+    /// The worker's scope, over the connections of the caller's `Db`.
+    jobs_store: Store,
+    /// Those of the worker's own scope, and then those of the nested scopes that it is serving. They are sorted by id.
     partitions: Vec<Partition>,
+    /// The scope of each partition, by the partition's id.
+    stores: HashMap<u64, Stores>,
+    /// The id of the partition of each nested scope that is being served, by the scope's path.
+    nested: HashMap<String, u64>,
+    /// The id that the next nested scope's partition gets.
+    next_id: u64,
     planner: Planner,
     running: Running,
     calls: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
     /// The places that dispatches in flight may fill.
     reserved: usize,
-    /// A task that must run alone is being claimed or run.
-    alone: bool,
+    /// A dispatch in flight may claim a suspect.
+    claiming_suspect: bool,
     /// Once the worker is shutting down, when its grace period ends.
     closing: Option<Instant>,
     /// Every partition has been swept, or is due to be, since the worker last had anything to do.
@@ -56,10 +80,12 @@ impl Coordinator {
         jobs: Handle,
         outbox: UnboundedSender<Message>,
     ) -> Self {
-        let (now, planner) = (
-            Instant::now(),
-            Planner::new(settings.lease, store.partitions().len()),
-        );
+        let now = Instant::now();
+        let numbers = if settings.with_scopes {
+            store.all_partitions()
+        } else {
+            store.partitions()
+        };
         // It may be starting as an outage ends, while other workers' renewals still wait to time out.
         let take_over_from = now + settings.lease.min(store.db().settings().timeout);
         let lent = LentPlaces::new(settings.concurrency);
@@ -68,22 +94,37 @@ impl Coordinator {
             registry: Registry::new(workflows, settings.clone()),
             settings,
         };
+        let stores = numbers.clone().map(|number| {
+            let origin = Origin {
+                store: store.clone(),
+                partition: number.into(),
+            };
+            (
+                origin.partition,
+                Stores {
+                    calls: caller.store.clone(),
+                    origin,
+                },
+            )
+        });
         Self {
+            stores: stores.collect(),
             caller: Rc::new(caller),
-            partitions: store
-                .partitions()
-                .map(|_| Partition::new(now, take_over_from))
+            jobs_store: store,
+            partitions: numbers
+                .map(|number| Partition::new(number.into(), number, now, take_over_from))
                 .collect(),
-            planner,
+            nested: HashMap::new(),
+            next_id: u64::from(u8::MAX) + 1,
+            planner: Planner::default(),
             running: Running::new(WorkerShared {
-                store,
                 runtime: jobs,
                 coordinator: outbox,
                 lent,
             }),
             calls: FuturesUnordered::new(),
             reserved: 0,
-            alone: false,
+            claiming_suspect: false,
             closing: None,
             idle_checked: true,
             last_error: None,
@@ -158,9 +199,18 @@ impl Coordinator {
     /// Gives each report to its partition, to be sent with the next dispatch.
     fn queue(&mut self, reports: impl IntoIterator<Item = Report>) {
         for report in reports {
-            let partition = usize::from(report.result.task.run.partition());
-            self.partitions[partition].reports.push_back(report);
+            let partition = self.partition(report.partition);
+            partition.running -= 1;
+            partition.reports.push_back(report);
         }
+    }
+
+    /// A partition that has a task or a call under way, and so has not been forgotten.
+    fn partition(&mut self, id: u64) -> &mut Partition {
+        let index = self
+            .partitions
+            .binary_search_by_key(&id, |partition| partition.id);
+        &mut self.partitions[index.expect("a partition in use is kept")]
     }
 
     fn hear(&mut self, event: Event) {
@@ -173,18 +223,24 @@ impl Coordinator {
             return;
         };
         let registry = &self.caller.registry;
-        if let Some((number, wake)) = Wake::read(&message)
-            && let Some(partition) = self.partitions.get_mut(number)
+        let Some((number, wake)) = Wake::read(&message) else {
+            return;
+        };
+        for partition in self
+            .partitions
+            .iter_mut()
+            .filter(|partition| partition.number == number)
         {
-            match wake {
+            match &wake {
                 Wake::Check => partition.renew_at = now,
-                // A sweep lists the lane, and its graph is read then.
-                Wake::Lane(lane) if !registry.knows(&lane.name) => partition.sweep_at = now,
-                Wake::Lane(lane) => {
-                    if let Some(lane) = registry.lane(&lane, now, false) {
+                _ if partition.standing != Standing::Own => {}
+                Wake::Lane(lane) if registry.knows(&lane.name) => {
+                    if let Some(lane) = registry.lane(lane, now, false) {
                         partition.announce(lane);
                     }
                 }
+                // A sweep lists the lanes, and a graph that is new to the worker is read then.
+                Wake::Lane(_) | Wake::Look => partition.sweep_at = now,
             }
         }
     }
@@ -208,7 +264,8 @@ impl Coordinator {
             .chain(closing)
             .chain([beat_at])
             .chain(self.running.next_deadline())
-            .chain(self.planner.linger_until);
+            .chain(self.running.suspect_until())
+            .chain(self.planner.held_until);
         let next = moments.filter(|&moment| moment > now).min();
         next.unwrap_or(now + self.caller.settings.sweep_interval())
     }
@@ -223,29 +280,37 @@ impl Coordinator {
         }
         let concurrency = self.caller.settings.concurrency;
         let taken = self.running.places_taken() + self.reserved;
-        self.alone &= taken > 0;
         // The first claim waits until every partition has answered, so that it keeps to the queues' order.
         let has_answered =
             |partition: &Partition| partition.was_listed || partition.retry_at.is_some();
-        let may_claim =
-            self.closing.is_none() && !self.alone && self.partitions.iter().all(has_answered);
+        let may_claim = self.closing.is_none() && self.partitions.iter().all(has_answered);
         let free = if may_claim {
             concurrency.saturating_sub(taken)
         } else {
             0
         };
-        let capacity = Capacity { concurrency, free };
+        let takes_suspect = !self.claiming_suspect
+            && self
+                .running
+                .suspect_until()
+                .is_none_or(|until| until <= now);
+        let capacity = Capacity {
+            concurrency,
+            free,
+            takes_suspect,
+        };
         for (number, dispatch) in self.planner.plan(&mut self.partitions, capacity, now) {
             if let Call::Dispatch { room, lanes, .. } = &dispatch {
                 self.reserved += room;
-                self.alone |= lanes
-                    .iter()
-                    .any(|lane| lane.starts_with(LaneKind::Alone.code()));
+                self.claiming_suspect |= has_suspects(lanes);
             }
             self.send(number, dispatch, now);
         }
         for number in 0..self.partitions.len() {
             self.sweep(number, now);
+        }
+        if self.caller.settings.with_scopes {
+            self.visit_scopes(takes_suspect, now);
         }
     }
 
@@ -259,13 +324,13 @@ impl Coordinator {
         let running = self
             .running
             .claims()
+            .filter(|claim| claim.origin.partition == partition.id)
             .map(|claim| (claim.number, &claim.task));
         let unrecorded = partition
             .reports
             .iter()
             .map(|report| (report.claim, &report.result.task));
         let (claims, tasks): (Vec<_>, _) = running
-            .filter(|(_, task)| usize::from(task.run.partition()) == number)
             .chain(unrecorded)
             .map(|(claim, task)| (claim, task.clone()))
             .unzip();
@@ -286,59 +351,12 @@ impl Coordinator {
         let (partition, caller) = (&mut self.partitions[number], self.caller.clone());
         partition.calling_since = Some(now);
         partition.swept_last = matches!(call, Call::Sweep(_));
+        let (id, number) = (partition.id, partition.number);
+        let store = self.stores[&id].calls.clone();
         self.calls.push(Box::pin(async move {
             let span = debug_span!("worker.call", partition = number);
-            let answer = caller.make(number as u8, &call).instrument(span).await;
-            (number, call, answer)
+            let answer = caller.make(&store, number, &call).instrument(span).await;
+            (id, call, answer)
         }));
-    }
-
-    /// Takes in a reply. It gives an error only if the worker cannot go on.
-    fn apply(&mut self, (number, call, answer): Reply) -> Result<()> {
-        let (now, partition) = (Instant::now(), &mut self.partitions[number]);
-        let Caller {
-            registry, settings, ..
-        } = &*self.caller;
-        if let Call::Dispatch { room, .. } = &call {
-            self.reserved -= room;
-            self.idle_checked = false;
-        }
-        let answer = match answer {
-            Ok(answer) => answer,
-            Err(error @ (Error::Format { .. } | Error::Mismatch { .. })) => return Err(error),
-            Err(error) => {
-                if partition.retry_at.is_none() {
-                    tracing::warn!(%error, partition = number, "worker's call failed; retrying");
-                }
-                partition.failed(call, &error, now, settings.lease);
-                self.last_error = Some(error);
-                return Ok(());
-            }
-        };
-        let lane = |listed: &ListedLane| registry.lane(listed, now, listed.wait_ms == 0);
-        let lanes = answer
-            .lanes
-            .map(|lanes| lanes.iter().filter_map(lane).collect());
-        partition.answered(lanes, now, settings.lease);
-        if answer.needs_another_sweep {
-            partition.sweep_at = now;
-        }
-        for claim in answer.unwanted {
-            self.running.signal(claim, now + settings.grace);
-        }
-        if let Call::Dispatch { token, lanes, .. } = call {
-            for (lane, claims) in lanes.iter().zip(answer.claims) {
-                if let Some(graph) = registry.served(lane) {
-                    let lease = lease_name(&token, lane).into();
-                    self.running
-                        .launch(&graph, claims.read(&graph.definition.graph, &lease)?);
-                }
-            }
-            // The shutdown may have begun while the dispatch was in flight.
-            if self.closing.is_some() {
-                self.running.signal_all();
-            }
-        }
-        Ok(())
     }
 }

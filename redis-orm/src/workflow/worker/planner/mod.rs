@@ -1,4 +1,7 @@
 //! Deciding which partitions to send dispatches to, and how many of the worker's free places each may fill.
+//!
+//! Scopes take turns. Within the worker's own scope, whose runs may be in many partitions, the partition with
+//! the first entry goes first, and is read only as far as the first entry of any other. That is its horizon.
 
 #[cfg(test)]
 mod tests;
@@ -11,9 +14,9 @@ use tokio::time::Instant;
 
 use super::call::{Call, Report};
 use super::lane::Lane;
-use super::partition::Partition;
+use super::partition::{Partition, Standing};
 use crate::base::token;
-use crate::workflow::store::LaneKind;
+use crate::workflow::store::{LaneKind, LaneName, Position};
 
 /// The most tasks that one dispatch claims.
 const LARGEST_CLAIM: usize = 128;
@@ -21,9 +24,16 @@ const LARGEST_CLAIM: usize = 128;
 /// Under a backlog, how long after one call a small dispatch is held back, so as to go out larger.
 const LINGER: Duration = Duration::from_millis(2);
 
-/// One call can both record a partition's results and claim from it. So a partition with results goes
-/// ahead of the others, up to this many times in a row.
-const LONGEST_STREAK: usize = 8;
+/// A partition whose call has taken this long no longer holds the others back.
+const STALL: Duration = Duration::from_millis(250);
+
+/// For each place but the first, a worker may read this many microseconds past a horizon. It is about what
+/// starting a run takes, so runs are displaced by about as many as the worker holds.
+const SLACK_PER_PLACE: u64 = 40;
+
+/// After this many dispatches in a row that claimed nothing, the next has no horizon in time. Other workers
+/// may be moving every partition on faster than this one learns of it.
+const MOST_MISSES: usize = 32;
 
 /// What the worker can take on.
 #[derive(Clone, Copy)]
@@ -31,223 +41,232 @@ pub(super) struct Capacity {
     pub(super) concurrency: usize,
     /// The places that neither a task nor a dispatch in flight has.
     pub(super) free: usize,
+    /// No suspect is running or being claimed.
+    pub(super) takes_suspect: bool,
 }
 
-/// How a partition has been served, which keeps any from being passed over for long.
-#[derive(Clone, Copy, Default)]
-struct History {
-    /// The number of the last dispatch that claimed from it.
-    last_claim: usize,
-    /// How many times in a row it has gone ahead because it had results.
-    streak: usize,
-}
-
-impl History {
-    fn goes_ahead(self, partition: &Partition) -> bool {
-        !partition.reports.is_empty() && self.streak < LONGEST_STREAK
-    }
-}
-
+#[derive(Default)]
 pub(super) struct Planner {
-    lease: Duration,
-    /// How many dispatches it has planned.
-    dispatches: usize,
-    /// One for each partition.
-    histories: Vec<History>,
-    /// Since when a task has waited to run alone.
-    suspect_since: Option<Instant>,
-    /// When a dispatch that is being held back must go.
-    pub(super) linger_until: Option<Instant>,
+    /// How many turns it has given out.
+    turns: usize,
+    /// The turn of the worker's own scope.
+    own_turn: usize,
+    misses: usize,
+    /// When a dispatch that is being held back may go.
+    pub(super) held_until: Option<Instant>,
 }
 
 impl Planner {
-    pub(super) fn new(lease: Duration, partitions: usize) -> Self {
-        Self {
-            lease,
-            dispatches: 0,
-            histories: vec![History::default(); partitions],
-            suspect_since: None,
-            linger_until: None,
-        }
+    /// A turn that comes after all that have been given.
+    pub(super) fn next_turn(&mut self) -> usize {
+        self.turns += 1;
+        self.turns
     }
 
-    /// The dispatches to send now, each with the number of its partition. They take their reports with them.
+    /// Notes how many tasks a dispatch with room has claimed.
+    pub(super) fn claimed(&mut self, tasks: usize) {
+        self.misses = if tasks == 0 { self.misses + 1 } else { 0 };
+    }
+
+    /// The dispatches to send now, each with the index of its partition. They take their reports with them.
     pub(super) fn plan(
         &mut self,
         partitions: &mut [Partition],
         capacity: Capacity,
         now: Instant,
     ) -> Vec<(usize, Call)> {
-        let has_suspect = partitions
-            .iter()
-            .any(|partition| suspect_lane(partition, now).is_some());
-        if has_suspect && let Some(dispatch) = claim_suspect(partitions, capacity, now) {
-            self.suspect_since = None;
-            return vec![dispatch];
-        }
-        self.suspect_since = has_suspect.then(|| self.suspect_since.unwrap_or(now));
-        let mut free = if self.is_draining(now) {
-            0
+        let Capacity {
+            concurrency,
+            mut free,
+            mut takes_suspect,
+        } = capacity;
+        let first = |partition| first_entry(partition, takes_suspect, now);
+        let firsts: Vec<_> = partitions.iter().map(first).collect();
+        let best_rank = firsts.iter().flatten().map(|first| first.rank()).min();
+        // With half the places each, two dispatches can be in flight, so the server and the worker overlap.
+        let largest = concurrency.div_ceil(2).min(LARGEST_CLAIM);
+        let smallest = if self.lingers(partitions, now) {
+            largest - largest / 10
         } else {
-            capacity.free
+            1
         };
 
-        // No lane is claimed from while one of a better rank has a backlog in any partition.
-        let lanes = partitions
-            .iter()
-            .flat_map(|partition| ordinary_lanes(partition, now));
-        let backlog_rank = lanes
-            .filter(|lane| lane.backlog)
-            .filter_map(|lane| lane.rank)
-            .min();
-        let worst_rank = backlog_rank.unwrap_or(usize::MAX);
-
-        // With half the places each, two dispatches can be in flight, so the server and the worker overlap.
-        let largest = capacity.concurrency.div_ceil(2).min(LARGEST_CLAIM);
-        let newest_call = partitions
-            .iter()
-            .filter_map(|partition| partition.calling_since)
-            .max();
-        let linger = newest_call.map(|sent| sent + LINGER);
-        self.linger_until = linger.filter(|&until| until > now && backlog_rank.is_some());
-        let smallest = self.linger_until.map_or(1, |_| largest - largest / 10);
-
-        let (order, mut dispatches) = (self.order(partitions, now), Vec::new());
-        for (served, &(best_rank, number)) in order.iter().enumerate() {
-            let partition = &mut partitions[number];
-            let room = if backlog_rank.is_some() && (best_rank > worst_rank || free < smallest) {
-                0
-            } else if ordinary_lanes(partition, now).any(|lane| lane.backlog) {
-                free.min(largest)
+        let mut dispatches = Vec::new();
+        for index in self.order(partitions, &firsts, now) {
+            let mut horizon = self.horizon(partitions, &firsts, index, concurrency);
+            if let Some(rank) = best_rank {
+                horizon = horizon.min(Position::new(rank, i8::MIN, u64::MAX));
+            }
+            let partition = &mut partitions[index];
+            let is_next = firsts[index].is_some_and(|first| first <= horizon);
+            let wanted = if is_next {
+                largest
             } else {
-                free.div_ceil(order.len() - served).min(LARGEST_CLAIM)
+                releases(partition).min(largest)
             };
+            let room = if free < smallest { 0 } else { wanted.min(free) };
             if room == 0 && partition.reports.len() < smallest {
                 continue;
             }
-            self.dispatches += 1;
-            let history = &mut self.histories[number];
-            let streak = if history.goes_ahead(partition) {
-                history.streak + 1
-            } else {
-                0
-            };
             let (reports, mut lanes) = (partition.take_reports(), Vec::new());
             if room > 0 {
-                lanes = lanes_to_claim_from(partition, &reports, worst_rank, now, self.dispatches);
-                (history.last_claim, history.streak) = (self.dispatches, streak);
+                lanes = lanes_to_claim_from(partition, &reports, &mut takes_suspect, now);
+                match partition.standing {
+                    Standing::Own if is_next => self.own_turn = self.next_turn(),
+                    Standing::Turn(_) if is_next => partition.standing = Standing::Served,
+                    // Out of its turn, a scope may only go on with the runs that it reports on.
+                    Standing::Served => {
+                        let grade = lanes.first().map_or(0, |(grade, _)| *grade);
+                        horizon = horizon.min(Position { grade, time: 0 });
+                    }
+                    _ => {}
+                }
             }
             let room = if lanes.is_empty() { 0 } else { room };
-            free -= room;
-            dispatches.push((number, dispatch(reports, lanes, room)));
+            if room > 0 || !reports.is_empty() {
+                free -= room;
+                dispatches.push((
+                    index,
+                    Call::Dispatch {
+                        token: token::random(),
+                        reports,
+                        lanes,
+                        horizon,
+                        room,
+                    },
+                ));
+            }
         }
         dispatches
     }
 
-    /// The free partitions that have tasks or results, each as the best rank of its lanes and its number.
-    /// The best rank comes first, then those with results, then those that have waited longest.
-    fn order(&self, partitions: &[Partition], now: Instant) -> Vec<(usize, usize)> {
-        let free = partitions
+    /// Whether small dispatches should wait behind a call in flight. It notes when to plan again.
+    fn lingers(&mut self, partitions: &[Partition], now: Instant) -> bool {
+        let calls = || {
+            partitions
+                .iter()
+                .filter_map(|partition| partition.calling_since)
+        };
+        let own = partitions
             .iter()
-            .enumerate()
-            .filter(|(_, partition)| partition.is_free(now));
-        let mut order: Vec<_> = free
-            .filter_map(|(number, partition)| {
-                let best_rank = ordinary_lanes(partition, now)
-                    .filter_map(|lane| lane.rank)
-                    .min();
-                let wants_a_call = best_rank.is_some() || !partition.reports.is_empty();
-                wants_a_call.then_some((best_rank.unwrap_or(usize::MAX), number))
-            })
-            .collect();
-        order.sort_unstable_by_key(|&(best_rank, number)| {
-            let history = self.histories[number];
-            (
-                best_rank,
-                !history.goes_ahead(&partitions[number]),
-                history.last_claim,
-                number,
-            )
+            .filter(|partition| partition.standing == Standing::Own);
+        let has_backlog = own
+            .flat_map(|partition| partition.due_lanes(now))
+            .any(|lane| lane.backlog);
+        let linger = calls()
+            .max()
+            .map(|sent| sent + LINGER)
+            .filter(|&until| has_backlog && until > now);
+        self.held_until = linger.or(calls()
+            .map(|sent| sent + STALL)
+            .filter(|&stall| stall > now)
+            .min());
+        linger.is_some()
+    }
+
+    /// The free partitions that have tasks or results. Those whose results may release jobs come first, so
+    /// that runs under way end sooner. The others go by queue, by turn, and by their first entries.
+    fn order(
+        &self,
+        partitions: &[Partition],
+        firsts: &[Option<Position>],
+        now: Instant,
+    ) -> Vec<usize> {
+        let wants_a_call = |&index: &usize| {
+            partitions[index].is_free(now)
+                && (firsts[index].is_some() || !partitions[index].reports.is_empty())
+        };
+        let mut order: Vec<_> = (0..partitions.len()).filter(wants_a_call).collect();
+        order.sort_by_cached_key(|&index| {
+            let (partition, first) = (&partitions[index], firsts[index].unwrap_or(Position::LAST));
+            let turn = match partition.standing {
+                Standing::Turn(turn) => turn,
+                Standing::Own | Standing::Served => self.own_turn,
+            };
+            (releases(partition) == 0, first.rank(), turn, first)
         });
         order
     }
 
-    /// Whether to take nothing new, so that the worker empties for a task that must run alone.
-    ///
-    /// A running job may be long, or may wait for one that is queued. So the worker drains for one
-    /// lease, works for two, drains for four, and so on.
-    fn is_draining(&self, now: Instant) -> bool {
-        self.suspect_since.is_some_and(|since| {
-            let leases = (now - since).as_millis() / self.lease.as_millis();
-            (leases + 1).ilog2().is_multiple_of(2)
+    /// How far a partition may be read before another of its scope has an earlier entry.
+    fn horizon(
+        &self,
+        partitions: &[Partition],
+        firsts: &[Option<Position>],
+        index: usize,
+        concurrency: usize,
+    ) -> Position {
+        let is_own = |index: usize| partitions[index].standing == Standing::Own;
+        let others = (0..partitions.len()).take_while(|&other| is_own(index) && is_own(other));
+        let first = others
+            .filter(|&other| other != index)
+            .filter_map(|other| firsts[other])
+            .min();
+        let slack = if self.misses < MOST_MISSES {
+            SLACK_PER_PLACE.saturating_mul(concurrency as u64 - 1)
+        } else {
+            u64::MAX
+        };
+        first.map_or(Position::LAST, |first| Position {
+            time: first.time.saturating_add(slack),
+            ..first
         })
     }
 }
 
-/// The lanes that have tasks which can run beside others.
-fn ordinary_lanes(partition: &Partition, now: Instant) -> impl Iterator<Item = &Lane> {
+/// The lanes that the worker may claim from now.
+fn open_lanes(
+    partition: &Partition,
+    takes_suspect: bool,
+    now: Instant,
+) -> impl Iterator<Item = &Lane> {
+    let has_turn = partition.standing != Standing::Served;
     partition
         .due_lanes(now)
-        .filter(|lane| lane.kind != LaneKind::Alone)
+        .filter(move |lane| has_turn && (takes_suspect || lane.kind != LaneKind::Suspects))
 }
 
-/// A lane whose tasks are suspected of killing their workers, and so must run alone.
-fn suspect_lane(partition: &Partition, now: Instant) -> Option<&Lane> {
-    partition
-        .due_lanes(now)
-        .find(|lane| lane.kind == LaneKind::Alone)
+/// The first entry that the worker may claim from a partition, unless that has stopped answering.
+pub(super) fn first_entry(
+    partition: &Partition,
+    takes_suspect: bool,
+    now: Instant,
+) -> Option<Position> {
+    let is_stalled = partition
+        .calling_since
+        .is_some_and(|sent| sent + STALL <= now);
+    let positions = open_lanes(partition, takes_suspect, now).filter_map(|lane| lane.position);
+    positions.min().filter(|_| !is_stalled)
 }
 
-/// The lanes that are known to have tasks, and those into which `reports` may release some, best first.
+fn releases(partition: &Partition) -> usize {
+    partition.reports.iter().map(Report::releases).sum()
+}
+
+/// The lanes that are known to have tasks, and those into which `reports` may release some, sorted by grade.
+/// At most one is of suspects.
 fn lanes_to_claim_from(
     partition: &Partition,
     reports: &[Report],
-    worst_rank: usize,
+    takes_suspect: &mut bool,
     now: Instant,
-    seed: usize,
-) -> Vec<Rc<str>> {
-    let mut lanes: Vec<_> = ordinary_lanes(partition, now)
-        .filter_map(|lane| Some((lane.rank?, lane.name.clone())))
-        .collect();
-    let mut graphs: Vec<_> = reports.iter().map(|report| &report.graph).collect();
-    graphs.dedup_by(|a, b| Arc::ptr_eq(a, b));
-    for (name, rank) in graphs.into_iter().flat_map(|graph| graph.ready_lanes()) {
-        if !lanes.iter().any(|(_, known)| **known == *name) {
-            lanes.push((rank, name.into()));
-        }
+) -> Vec<(u32, Rc<str>)> {
+    let mut open: Vec<_> = open_lanes(partition, *takes_suspect, now).collect();
+    open.sort_by_key(|lane| lane.position);
+    open.retain(|lane| lane.kind != LaneKind::Suspects || std::mem::take(takes_suspect));
+    let named = |lane: &Lane| Some((lane.position?.grade, lane.name.clone()));
+    let mut lanes: Vec<_> = open.into_iter().filter_map(named).collect();
+    let same_lanes = |a: &Report, b: &Report| {
+        Arc::ptr_eq(&a.graph, &b.graph) && a.result.task.lane() == b.result.task.lane()
+    };
+    for alike in reports
+        .chunk_by(same_lanes)
+        .filter(|alike| alike.iter().any(|report| report.releases() > 0))
+    {
+        let priority = LaneName::parse(alike[0].result.task.lane()).map_or(0, |lane| lane.priority);
+        lanes.extend(alike[0].graph.ready_lanes(priority));
     }
-    lanes.retain(|(rank, _)| *rank <= worst_rank);
-    // Lanes of one rank take the lead by chance, so that none starves.
-    fastrand::Rng::with_seed(seed as u64).shuffle(&mut lanes);
-    lanes.sort_by_key(|(rank, _)| *rank);
-    lanes.into_iter().map(|(_, name)| name).collect()
-}
-
-fn dispatch(reports: Vec<Report>, lanes: Vec<Rc<str>>, room: usize) -> Call {
-    Call::Dispatch {
-        token: token::random(),
-        reports,
-        lanes,
-        room,
-    }
-}
-
-/// A dispatch that claims one task to run alone, once every other task is finished and recorded.
-fn claim_suspect(
-    partitions: &[Partition],
-    capacity: Capacity,
-    now: Instant,
-) -> Option<(usize, Call)> {
-    let quiet =
-        |partition: &Partition| partition.reports.is_empty() && partition.calling_since.is_none();
-    if capacity.free < capacity.concurrency || !partitions.iter().all(quiet) {
-        return None;
-    }
-    partitions
-        .iter()
-        .enumerate()
-        .find_map(|(number, partition)| {
-            let lane = suspect_lane(partition, now)?;
-            Some((number, dispatch(Vec::new(), vec![lane.name.clone()], 1)))
-        })
+    lanes.sort();
+    lanes.dedup();
+    lanes
 }

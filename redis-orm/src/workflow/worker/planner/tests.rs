@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::*;
@@ -17,6 +16,7 @@ static DECLARATION: LazyLock<Declaration> = LazyLock::new(|| {
     graph.jobs = ["high", "low", "unserved"]
         .map(|queue| blank_job(queue, queue))
         .into();
+    graph.jobs[1].after = vec![0];
     Declaration::new(graph, Vec::new(), false)
 });
 
@@ -27,6 +27,9 @@ struct Bench {
     partitions: Vec<Partition>,
     concurrency: usize,
     now: Instant,
+    /// The time of the first entries of the lanes that are added next.
+    time: u64,
+    takes_suspect: bool,
 }
 
 /// A dispatch, with each lane as its letter and its queue.
@@ -54,6 +57,7 @@ fn lane_name(kind: LaneKind, queue: &str) -> String {
         kind,
         fingerprint,
         queue,
+        priority: 0,
     }
     .join()
 }
@@ -70,19 +74,29 @@ impl Bench {
         };
         let now = Instant::now();
         Self {
-            planner: Planner::new(LEASE, partitions),
+            planner: Planner::default(),
             registry: Registry::new(vec![Arc::new(workflow)], settings),
-            partitions: (0..partitions).map(|_| Partition::new(now, now)).collect(),
+            partitions: (0..partitions)
+                .map(|number| Partition::new(number as u64, number as u8, now, now))
+                .collect(),
             concurrency,
             now,
+            time: 1,
+            takes_suspect: true,
         }
     }
 
     fn add(&mut self, partition: usize, kind: LaneKind, queue: &str, wait_ms: u64, backlog: bool) {
         let name = lane_name(kind, queue);
-        let lane = self
-            .registry
-            .lane(&ListedLane { name, wait_ms }, self.now, backlog);
+        let lane = self.registry.lane(
+            &ListedLane {
+                name,
+                wait_ms,
+                time: self.time,
+            },
+            self.now,
+            backlog,
+        );
         self.partitions[partition].announce(lane.unwrap());
     }
 
@@ -95,7 +109,7 @@ impl Bench {
         let task = format!("{}0", RunId::generate(partition as u8));
         for _ in 0..count {
             let result = TaskResult {
-                task: HeldTask::parse(&task, &lane.as_str().into()).unwrap(),
+                task: HeldTask::parse(&task, &format!("{}{lane}", token::random()).into()).unwrap(),
                 verdict: Verdict::Succeeded(Vec::new()),
                 lease_size: count,
                 ends_lease: false,
@@ -103,6 +117,7 @@ impl Bench {
             let graph = self.registry.served(&lane).unwrap();
             let report = Report {
                 claim: 0,
+                partition: partition as u64,
                 graph,
                 result,
             };
@@ -114,6 +129,7 @@ impl Bench {
         let capacity = Capacity {
             concurrency: self.concurrency,
             free,
+            takes_suspect: self.takes_suspect,
         };
         self.planner.plan(&mut self.partitions, capacity, self.now)
     }
@@ -130,7 +146,7 @@ impl Bench {
                 panic!("the planner plans only dispatches");
             };
             let fingerprint = &DECLARATION.definition.fingerprint;
-            let lanes = lanes.iter().map(|lane| lane.replace(fingerprint, " "));
+            let lanes = lanes.iter().map(|(_, lane)| lane.replace(fingerprint, " "));
             Planned {
                 partition,
                 room,
@@ -150,7 +166,7 @@ fn only_a_lane_that_is_served_and_due_is_claimed_from() {
     bench.add(0, LaneKind::Delayed, "high", 100, false);
     assert_eq!(bench.plan(10), []);
     bench.now += Duration::from_millis(100);
-    assert_eq!(bench.plan(10), [planned(0, 10, 0, &["d high"])]);
+    assert_eq!(bench.plan(10), [planned(0, 5, 0, &["d high"])]);
 }
 
 #[test]
@@ -163,52 +179,44 @@ fn a_backlog_is_claimed_in_halves_and_never_past_the_free_places() {
 }
 
 #[test]
-fn lanes_that_were_only_announced_share_the_free_places() {
-    let mut bench = Bench::new(3, 10);
-    (0..3).for_each(|partition| bench.add(partition, LaneKind::Ready, "low", 0, false));
-    let rooms: Vec<_> = bench.plan(10).iter().map(|planned| planned.room).collect();
-    assert_eq!(rooms, [4, 3, 3]);
-}
-
-#[test]
-fn a_backlog_holds_back_lower_queues_in_every_partition_but_not_their_results() {
+fn a_backlog_holds_back_lower_queues_in_every_partition() {
     let mut bench = Bench::new(2, 10);
     bench.backlog(0, "low");
     bench.backlog(1, "low");
     bench.backlog(1, "high");
-    bench.report(0, 2);
-    let expected = [planned(1, 5, 0, &["r high"]), planned(0, 0, 2, &[])];
-    assert_eq!(bench.plan(10), expected);
+    assert_eq!(bench.plan(10), [planned(1, 5, 0, &["r high", "r low"])]);
 }
 
 #[test]
 fn a_dispatch_with_results_asks_for_the_jobs_that_they_may_release() {
     let mut bench = Bench::new(1, 10);
     bench.report(0, 3);
-    assert_eq!(bench.plan(4), [planned(0, 4, 3, &["r high", "r low"])]);
+    assert_eq!(bench.plan(4), [planned(0, 3, 3, &["r high", "r low"])]);
 }
 
 #[test]
-fn a_partition_with_results_goes_ahead_but_does_not_starve_the_others() {
+fn the_partition_with_the_first_entry_is_read_as_far_as_the_next_ones() {
     let mut bench = Bench::new(3, 1);
-    (0..3).for_each(|partition| bench.backlog(partition, "high"));
-    let mut served = vec![0];
-    for _ in 0..3 * (LONGEST_STREAK + 1) {
-        bench.report(served[served.len() - 1], 1);
-        let claiming = bench.plan(1).into_iter().find(|planned| planned.room > 0);
-        served.push(claiming.unwrap().partition);
+    for (partition, time) in [(0, 30), (1, 10), (2, 20)] {
+        bench.time = time;
+        bench.backlog(partition, "high");
     }
-    assert_eq!(served[..=LONGEST_STREAK], [0; LONGEST_STREAK + 1]);
-    assert_eq!(BTreeSet::from_iter(served).len(), 3);
+    let [(1, Call::Dispatch { horizon, .. })] = bench.calls(1)[..] else {
+        panic!("it is not one dispatch to the second partition");
+    };
+    assert_eq!(horizon, Position::new(0, 0, 20));
 }
 
 #[test]
-fn lanes_of_one_rank_each_take_the_lead_at_times() {
-    let mut bench = Bench::new(1, 1);
+fn a_partition_that_does_not_answer_holds_the_others_back_only_briefly() {
+    let mut bench = Bench::new(2, 1);
     bench.backlog(0, "high");
-    bench.add(0, LaneKind::Delayed, "high", 0, true);
-    let leaders = (0..50).map(|_| bench.plan(1).remove(0).lanes.remove(0));
-    assert_eq!(BTreeSet::from_iter(leaders).len(), 2);
+    bench.time = 2;
+    bench.backlog(1, "high");
+    bench.partitions[0].calling_since = Some(bench.now);
+    assert_eq!(bench.plan(1), []);
+    bench.now += STALL;
+    assert_eq!(bench.plan(1), [planned(1, 1, 0, &["r high"])]);
 }
 
 #[test]
@@ -217,7 +225,7 @@ fn under_a_backlog_a_small_dispatch_waits_briefly_behind_a_call_in_flight() {
     bench.backlog(1, "high");
     bench.partitions[0].calling_since = Some(bench.now);
     assert_eq!(bench.plan(3), []);
-    assert_eq!(bench.planner.linger_until, Some(bench.now + LINGER));
+    assert_eq!(bench.planner.held_until, Some(bench.now + LINGER));
     assert_eq!(bench.plan(45), [planned(1, 45, 0, &["r high"])]);
     bench.now += LINGER;
     assert_eq!(bench.plan(3), [planned(1, 3, 0, &["r high"])]);
@@ -226,8 +234,8 @@ fn under_a_backlog_a_small_dispatch_waits_briefly_behind_a_call_in_flight() {
 #[test]
 fn more_results_than_one_call_can_record_are_left_for_the_next() {
     let mut bench = Bench::new(1, 300);
-    bench.report(0, 200);
-    assert_eq!(bench.plan(0), [planned(0, 0, 128, &[])]);
+    bench.report(0, 157);
+    assert_eq!(bench.plan(0), [planned(0, 0, 85, &[])]);
     assert_eq!(bench.plan(0), [planned(0, 0, 72, &[])]);
 }
 
@@ -245,28 +253,17 @@ fn a_failing_partition_keeps_its_results_and_holds_back_no_other() {
 }
 
 #[test]
-fn a_suspect_is_claimed_alone_once_the_worker_is_empty_and_has_recorded_everything() {
+fn one_suspect_at_a_time_is_claimed_beside_other_tasks() {
     let mut bench = Bench::new(2, 10);
-    bench.backlog(0, "high");
-    bench.add(1, LaneKind::Alone, "low", 0, true);
-    assert_eq!(bench.plan(9), []);
-    bench.report(0, 1);
-    assert_eq!(bench.plan(10), [planned(0, 0, 1, &[])]);
-    assert_eq!(bench.plan(10), [planned(1, 1, 0, &["a low"])]);
-}
-
-#[test]
-fn a_worker_that_cannot_empty_drains_for_one_lease_works_for_two_and_drains_for_four() {
-    let mut bench = Bench::new(1, 10);
-    bench.backlog(0, "high");
-    bench.add(0, LaneKind::Alone, "high", 0, true);
-    let claims = [(); 8].map(|()| {
-        let claims = !bench.plan(9).is_empty();
-        bench.now += LEASE;
-        claims
-    });
+    for partition in 0..2 {
+        bench.backlog(partition, "high");
+        bench.add(partition, LaneKind::Suspects, "high", 0, true);
+    }
+    let second = planned(1, 5, 0, &["r high"]);
     assert_eq!(
-        claims,
-        [false, true, true, false, false, false, false, true]
+        bench.plan(10),
+        [planned(0, 5, 0, &["a high", "r high"]), second]
     );
+    bench.takes_suspect = false;
+    assert_eq!(bench.plan(5), [planned(0, 5, 0, &["r high"])]);
 }

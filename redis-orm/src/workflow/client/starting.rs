@@ -1,0 +1,117 @@
+//! A start that has yet to be made, and its options.
+
+use std::fmt::{self, Display};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::BoxFuture;
+use tracing::Instrument;
+
+use super::create;
+use super::run::Run;
+use super::start::span;
+use crate::workflow::define::{Declaration, NewRun, Workflow};
+use crate::workflow::store::{Begin, StartOptions, Store};
+use crate::workflow::types::RunLink;
+use crate::{Db, Result};
+
+/// A future that creates a run, and takes options before it is first polled.
+///
+/// ```no_run
+/// # use redis_orm::prelude::*;
+/// # use std::time::Duration;
+/// # struct Nudge;
+/// # impl Job for Nudge { type Output = (); async fn perform(self, _: &JobContext) -> JobResult { Ok(()) } }
+/// workflow! { Remind(user: u64); run Nudge; }
+///
+/// # async fn example(db: Db) -> redis_orm::Result<()> {
+/// let later = Duration::from_secs(600);
+/// let run = db.start(Remind { user: 7 }).after(later).priority(3).link("Org", "acme").await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "nothing is started until this is awaited"]
+pub struct Start<W> {
+    /// It is taken at the first poll, as are the options.
+    run: Option<(Db, Result<NewRun>)>,
+    options: StartOptions,
+    creating: Option<BoxFuture<'static, Result<Run<W>>>>,
+}
+
+impl<W: Workflow> Start<W> {
+    pub(super) fn new(db: &Db, inputs: &W, options: StartOptions) -> Self {
+        Self {
+            run: Some((db.clone(), NewRun::of(inputs))),
+            options,
+            creating: None,
+        }
+    }
+
+    /// The first jobs wait until `time`, by the server's clock. A time after the year 9999 is refused.
+    pub fn at(mut self, time: impl Into<SystemTime>) -> Self {
+        self.options.begin = Begin::At(time.into());
+        self
+    }
+
+    /// The first jobs wait for this long after the run is stored.
+    pub fn after(mut self, wait: Duration) -> Self {
+        self.options.begin = Begin::After(wait);
+        self
+    }
+
+    /// Within their queues, the run's jobs go ahead of those with a lower priority. The default is 0.
+    pub fn priority(mut self, priority: i8) -> Self {
+        self.options.priority = priority;
+        self
+    }
+
+    /// Keeps the run for this long after it ends, in place of its workflow's `ttl` and `failed_ttl`.
+    pub fn ttl(mut self, ttl: Duration) -> Self {
+        self.options.ttl = Some(ttl);
+        self
+    }
+
+    /// Ties the run to one more entity, by which [`Runs::link`](crate::Runs::link) finds it. A run has up to 16.
+    pub fn link(mut self, label: &str, id: impl Display) -> Self {
+        let link = RunLink {
+            label: label.to_owned(),
+            id: id.to_string(),
+        };
+        if let Some((_, result)) = &mut self.run
+            && let Ok(run) = result
+            && let Err(error) = run.add_link(link)
+        {
+            *result = Err(error);
+        }
+        self
+    }
+}
+
+impl<W: Workflow> Future for Start<W> {
+    type Output = Result<Run<W>>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some((db, run)) = self.run.take() {
+            let options = std::mem::take(&mut self.options);
+            let creating = async move {
+                let definition = &Declaration::of::<W>(&db)?.definition;
+                let (run, store) = (run?, Store::open(&db).await?);
+                create::one(store, definition, run, &options).await
+            };
+            self.creating = Some(Box::pin(creating.instrument(span::<W>("start"))));
+        }
+        let creating = self
+            .creating
+            .as_mut()
+            .expect("it was set at the first poll");
+        creating.as_mut().poll(cx)
+    }
+}
+
+impl<W> fmt::Debug for Start<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Start")
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
+}

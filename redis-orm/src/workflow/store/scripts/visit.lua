@@ -1,0 +1,37 @@
+-- Gives a turn to the nested scopes that are first in some lanes of scopes, and moves them to the back.
+-- ARGV: layout, how many entries to take from each lane, the lanes, 1 to ignore delays.
+-- Gives this scope's directory, and for each of those scopes its path and its directory.
+
+-- include workflow/store/lib/writes.lua
+
+-- How long a lane is passed over when a scope inside this one has paused its queue.
+local PAUSED_FOR = 1000
+
+local due_by, visited, seen = table.remove(ARGV) == '1' and '+inf' or now, {}, {}
+
+local function visit(lane, member)
+  local path, inner_lane = string.match(member, '^([^:]*):(.*)$')
+  local inner = path and tag .. path
+  local due = inner and tonumber(call('ZSCORE', inner .. ':lanes', inner_lane))
+  if not due then
+    return remove_timed(lane, member)
+  end
+  local queues = paused_queues(inner)
+  if is_paused(inner_lane, queues) then
+    return add_timed(lane, now + PAUSED_FOR, member)
+  end
+  add_timed(lane, wait_for(inner_lane, due) > 0 and due or now, member)
+  if not seen[path] then
+    seen[path], visited[#visited + 1] = true, { path, list_lanes(inner .. ':lanes', queues) }
+  end
+end
+
+for i = 3, #ARGV do
+  local lane = ARGV[i]
+  touched[lane] = true
+  for _, member in ipairs((peek(lane, tonumber(ARGV[2]), sub(lane, 1, 1) == LANE_SCOPE_TASKS and due_by or now))) do
+    visit(lane, member)
+  end
+end
+commit()
+return { list_lanes(directory, paused), visited }

@@ -1,0 +1,96 @@
+//! Upgrading the runs of format 1.
+
+use std::pin::pin;
+
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
+use redis_orm::{Db, Error};
+use testkit::{Proxy, Server};
+
+use crate::{dump, runs};
+
+/// A server with the runs of format 1, under the tag that starts with `tag`. No key or value of them
+/// names its own scope, so this is just what that release stored in one.
+fn server_with(tag: &str) -> Server {
+    let lines = include_str!("format-1.txt")
+        .lines()
+        .filter(|line| line.contains(" orm:{w"));
+    let lines: Vec<_> = lines
+        .map(|line| line.replacen(" orm:{w", &format!(" orm:{{{tag}"), 1))
+        .collect();
+    let server = Server::start();
+    dump::load(&server, &lines.join("\n"));
+    server
+}
+
+async fn open(db: &Db) -> redis_orm::Result<usize> {
+    Ok(db.workflows().list().await?.len())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_scopes_runs_are_moved_once_by_programs_that_race_and_finish() {
+    let server = server_with("/acme/eu:w");
+    let scope = async || server.connect().await.scope("acme").scope("eu");
+    // The root has fewer partitions than the scope had.
+    let root = server.builder().run_partitions(3).connect().await.unwrap();
+    root.workflows().pause("unused").await.unwrap();
+    let scopes = [scope().await, scope().await, scope().await];
+    assert_eq!(try_join_all(scopes.iter().map(open)).await.unwrap(), [1; 3]);
+    assert_eq!(server.keys("orm:{/acme/eu:w:*"), [""; 0]);
+    runs::verify(&scopes[0]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_upgrade_that_is_cut_off_is_finished_by_the_next_program() {
+    for calls in [1, 10, 18, 30, 60, 75] {
+        let server = server_with("/acme:w");
+        let proxy = Proxy::to(&server);
+        let db = proxy.connect().await.scope("acme");
+        let (before, mut opening) = (server.sent("evalsha"), pin!(open(&db)));
+        while server.sent("evalsha") < before + calls && opening.as_mut().now_or_never().is_none() {
+            tokio::task::yield_now().await;
+        }
+        proxy.refuse();
+        runs::verify(&server.connect().await.scope("acme")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_worker_for_all_scopes_upgrades_those_that_no_one_has_opened() {
+    let server = server_with("/acme:w");
+    let db = server.connect().await;
+    runs::finish_in_scopes(&db).await;
+    let counts = db.scope("acme").workflows().get("saga").await.unwrap().runs;
+    assert_eq!((counts.running, counts.finished), (0, 4));
+}
+
+#[tokio::test]
+async fn nothing_is_upgraded_while_a_worker_of_format_one_is_alive() {
+    for (tag, scope) in [("w", None), ("/acme:w", Some("acme"))] {
+        let server = server_with(tag);
+        let db = server.connect().await;
+        let db = scope.map_or(db.clone(), |scope| db.scope(scope));
+        let (catalogue, workers) = (
+            format!("orm:{{{tag}}}"),
+            format!("orm:{{{tag}}}:workers:until"),
+        );
+        server.run::<()>(&["ZADD", &workers, "1e15", "old"]);
+        let before = dump::save(&server).len();
+        let error = open(&db).await.unwrap_err();
+        assert!(
+            matches!(error, Error::Refused { .. }) && error.to_string().contains("0.1"),
+            "{error}"
+        );
+        assert_eq!(dump::save(&server).len(), before);
+        assert_eq!(
+            server.run::<String>(&["HGET", &catalogue, "layout"]),
+            "1/16"
+        );
+
+        server.run::<()>(&["ZREM", &workers, "old"]);
+        open(&db).await.unwrap();
+        for key in server.keys("*}") {
+            assert_eq!(server.run::<String>(&["HGET", &key, "layout"]), "2/16");
+        }
+    }
+}
