@@ -15,8 +15,8 @@ const WIDTH: f64 = 172.0;
 const HEIGHT: f64 = 56.0;
 const MARGIN: f64 = 20.0;
 
-/// The characters of a job's name that fit its box.
-const NAME: usize = 19;
+/// The letters of a job's name that its box shows. A name that is nearly so long is fitted to the box.
+const NAME: usize = 23;
 
 /// How many layouts are kept.
 const KEPT: usize = 64;
@@ -149,12 +149,7 @@ impl Layout {
 }
 
 fn job_box(job: &JobMonitor, declared: &GraphJob) -> Markup {
-    let name: String = job
-        .name
-        .chars()
-        .take(NAME)
-        .chain(job.name.chars().nth(NAME).map(|_| '…'))
-        .collect();
+    let name = shortened(&job.name);
     let detail = match (declared.phase, job.total) {
         (_, Some(total)) if job.state == JobState::Running => format!(
             " · {}%",
@@ -170,12 +165,31 @@ fn job_box(job: &JobMonitor, declared: &GraphJob) -> Markup {
     html! {
         @if declared.kind == JobKind::FanOut { rect.box x="4" y="4" width=(WIDTH) height=(HEIGHT) rx="8" {} }
         rect.box.front width=(WIDTH) height=(HEIGHT) rx="8" {}
-        text.name x="12" y="22" { (name) }
+        text.name x="12" y="22" textLength=[(width(&name) > NAME * 3 / 4).then_some(WIDTH - 24.0)] lengthAdjust="spacingAndGlyphs" { (name) }
         text.state x="12" y="40" { (job.state) (detail) }
         @if let Some(total) = job.total.filter(|_| job.state == JobState::Running) {
             rect.bar x="12" y="46" height="3" rx="1.5" width=((WIDTH - 24.0) * (job.processed as f64 / total.max(1) as f64).min(1.0)) {}
         }
     }
+}
+
+/// About how many narrow letters' room `text` takes.
+fn width(text: &str) -> usize {
+    text.chars().map(|c| if c.is_ascii() { 1 } else { 2 }).sum()
+}
+
+/// A name that fits its box. Names that begin alike differ at their ends, so it is the middle that goes.
+fn shortened(name: &str) -> String {
+    let chars = Vec::from_iter(name.chars());
+    let keep = NAME * chars.len() / width(name).max(1) / 2;
+    if width(name) <= NAME {
+        return name.to_owned();
+    }
+    chars[..keep]
+        .iter()
+        .chain(&['…'])
+        .chain(&chars[chars.len() - keep..])
+        .collect()
 }
 
 /// A smooth path that is level at each of its stops.

@@ -17,6 +17,9 @@ mod access;
 mod chrome;
 mod graph;
 mod pages;
+mod paging;
+mod place;
+mod problem;
 #[doc(hidden)]
 pub mod typed;
 mod widgets;

@@ -2,8 +2,12 @@
 //!
 //! The library takes only the form that its listings show, in which some characters are percent-encoded.
 
+use std::time::Instant;
+
 use percent_encoding::percent_decode_str;
-use redis_orm::{EntryInfo, Error, KeyPart, RecordInfo, Result, StoredCache, StoredTable};
+use redis_orm::{EntryInfo, Error, KeyPart, Page, RecordInfo, Result, StoredCache, StoredTable};
+
+const FULL_PAGE: usize = 50;
 
 /// The record that `id` most likely names.
 pub async fn record(table: &StoredTable, id: &str) -> Result<Option<RecordInfo>> {
@@ -25,13 +29,15 @@ pub async fn entry(cache: &StoredCache, key: &str) -> Result<Option<EntryInfo>> 
     Ok(None)
 }
 
-/// Drops every entry that `key` may name, and says whether there was one.
-pub async fn invalidate(cache: &StoredCache, key: &str) -> Result<bool> {
-    let mut dropped = false;
-    for (rank, key) in key_readings(key).iter().enumerate() {
-        dropped |= unless_too_long(rank, cache.invalidate(key).await)?;
+/// A page of entries. Among many other keys it looks further, for about a second, so that few pages are empty.
+pub async fn entries(cache: &StoredCache, after: Option<&str>) -> Result<Page<EntryInfo>> {
+    let (started, mut page) = (Instant::now(), cache.page(after).await?);
+    while page.next.is_some() && page.rows.len() < FULL_PAGE && started.elapsed().as_secs() == 0 {
+        let more = cache.page(page.next).await?;
+        page.rows.extend(more.rows);
+        page.next = more.next;
     }
-    Ok(dropped)
+    Ok(page)
 }
 
 /// Encoding may lengthen a later reading past the limit on keys, and then it names nothing.
@@ -43,7 +49,8 @@ fn unless_too_long<T: Default>(rank: usize, found: Result<T>) -> Result<T> {
 }
 
 /// The listed forms that `typed` may stand for, the likeliest first: parts that are joined with `:`
-/// and encoded where they need to be, then parts as they are, then one part as it is.
+/// and encoded where they need to be, then parts as they are, then one part as it is; and then
+/// the same without the spaces that come with pasting.
 fn readings(typed: &str) -> Vec<String> {
     let parts = |read: fn(&str) -> String| Vec::from_iter(typed.split(':').map(read)).join(":");
     let mut readings = vec![
@@ -51,6 +58,9 @@ fn readings(typed: &str) -> Vec<String> {
         parts(|part| encoded(part)),
         encoded(typed),
     ];
+    if typed.trim() != typed {
+        readings.extend(self::readings(typed.trim()));
+    }
     readings.dedup();
     readings
 }

@@ -10,6 +10,8 @@ use redis_orm::JobMonitor;
 pub(crate) const CELL: usize = 160;
 pub(crate) const BLOCK: usize = 20_000;
 
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
 /// A link to another page of the dashboard.
 pub(crate) fn url(page: &str, query: &[(&str, &str)]) -> String {
     let query = form_urlencoded::Serializer::new(String::new())
@@ -44,6 +46,10 @@ pub(crate) fn span(duration: Duration) -> String {
     if rounded.is_zero() {
         return "0ms".to_owned();
     }
+    // `humantime` would speak of months, which have no one length.
+    if let days @ 1.. = rounded.as_secs() / DAY.as_secs() {
+        return format!("{}d {}h", number(days), rounded.as_secs() / 3600 % 24);
+    }
     humantime::format_duration(rounded)
         .to_string()
         .split(' ')
@@ -52,14 +58,21 @@ pub(crate) fn span(duration: Duration) -> String {
         .join(" ")
 }
 
-pub(crate) fn lifetime(millis: Option<u64>) -> String {
-    millis.map_or("never".to_owned(), |millis| {
-        format!("in {}", span(Duration::from_millis(millis)))
-    })
+/// When something expires, with the date if that is more than a day away.
+pub(crate) fn lifetime(millis: Option<u64>) -> Markup {
+    html! {
+        @match millis.map(Duration::from_millis) {
+            None => "never",
+            Some(left) if left < DAY => { "in " (span(left)) },
+            Some(left) => { "in " (span(left)) ", " (time(SystemTime::now() + left)) },
+        }
+    }
 }
 
 pub(crate) fn time(at: SystemTime) -> Markup {
-    let stamp = humantime::format_rfc3339_seconds(at).to_string();
+    // The last second that RFC 3339 can write.
+    let latest = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    let stamp = humantime::format_rfc3339_seconds(at.min(latest)).to_string();
     html! { time datetime=(stamp) { (stamp.replace('T', " ").replace('Z', " UTC")) } }
 }
 
@@ -77,6 +90,16 @@ pub(crate) fn took(started: Option<SystemTime>, ended: Option<SystemTime>) -> St
 pub(crate) fn clipped(text: &str, limit: usize) -> Markup {
     let (shown, rest) = text.split_at(text.floor_char_boundary(limit));
     html! { (shown) @if !rest.is_empty() { span.muted { "… and " (number(rest.len() as u64)) " more bytes" } } }
+}
+
+/// [`clipped`] text, with a link to the `whole` if it is cut.
+pub(crate) fn excerpt(text: &str, limit: usize, whole: &str) -> Markup {
+    html! { (clipped(text, limit)) @if text.len() > limit { " " a.whole href=(whole) { "Show all" } } }
+}
+
+/// A name, an id or a key, which shows even if it is empty.
+pub(crate) fn name(text: &str, limit: usize) -> Markup {
+    html! { @if text.is_empty() { em { "empty" } } @else { (clipped(text, limit)) } }
 }
 
 pub(crate) fn progress(job: &JobMonitor) -> Markup {
@@ -115,12 +138,12 @@ pub(crate) fn table(
 }
 
 /// Links to the pages on either side.
-pub(crate) fn pager(back: Option<(&str, String)>, next: Option<String>) -> Markup {
+pub(crate) fn pager(back: Option<String>, next: Option<String>) -> Markup {
     html! {
         @if back.is_some() || next.is_some() {
             nav.pager aria-label="Pages" {
-                @if let Some((label, href)) = back { a.button href=(href) { "← " (label) } }
-                @if let Some(href) = next { a.button href=(href) { "Next →" } }
+                @if let Some(href) = back { a.button href=(href) rel="prev" { "← Previous" } }
+                @if let Some(href) = next { a.button href=(href) rel="next" { "Next →" } }
             }
         }
     }
@@ -129,7 +152,7 @@ pub(crate) fn pager(back: Option<(&str, String)>, next: Option<String>) -> Marku
 /// A form that opens one thing by its key.
 pub(crate) fn lookup(page: &str, name: &str, field: &str, label: &str) -> Markup {
     html! {
-        form.filters action=(page) {
+        form.filters action=(page) autocomplete="off" {
             input type="hidden" name="name" value=(name);
             label { (label) input name=(field) required; }
             button { "Open" }

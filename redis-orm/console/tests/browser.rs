@@ -8,7 +8,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use fantoccini::actions::{InputSource, KeyAction, KeyActions};
+use fantoccini::actions::{
+    InputSource, KeyAction, KeyActions, MOUSE_BUTTON_LEFT, MouseActions, PointerAction,
+};
 use fantoccini::key::Key;
 use fantoccini::{Client, ClientBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -89,9 +91,47 @@ impl Browser {
             .await;
     }
 
-    /// Waits for a page to show `selector`, and saves its picture.
+    /// Clicks with the mouse at the middle of an element, and again at that spot when the next page has come.
+    async fn double_click(&self, selector: &str) {
+        let spot = format!(
+            "window.isOld = true; const box = document.querySelector({selector:?}).getBoundingClientRect(); \
+             return [box.x + box.width / 2, box.y + box.height / 2]"
+        );
+        let (x, y): (f64, f64) = serde_json::from_value(self.eval(&spot).await).unwrap();
+        let click = || {
+            MouseActions::new("mouse".to_owned())
+                .then(PointerAction::MoveTo {
+                    duration: None,
+                    x,
+                    y,
+                })
+                .then(PointerAction::Down {
+                    button: MOUSE_BUTTON_LEFT,
+                })
+                .then(PointerAction::Up {
+                    button: MOUSE_BUTTON_LEFT,
+                })
+        };
+        self.client.perform_actions(click()).await.unwrap();
+        self.waits_for("!window.isOld && document.readyState == 'complete'")
+            .await;
+        // However slow the machine is, the second click comes soon after the first.
+        self.eval("if (sessionStorage.lastAction) sessionStorage.lastAction = Date.now() + 1500")
+            .await;
+        self.client.perform_actions(click()).await.unwrap();
+        self.eval("sessionStorage.clear()").await;
+    }
+
+    /// Waits for a page to show `selector`, and saves its picture, wide and as on a phone.
     async fn shoot(&self, name: &str, selector: &str) {
         self.sees(selector).await;
+        for (width, suffix) in [(390, "-narrow"), (1280, "")] {
+            self.client.set_window_size(width, 1000).await.unwrap();
+            self.save(&format!("{name}{suffix}")).await;
+        }
+    }
+
+    async fn save(&self, name: &str) {
         let foreign = self.eval("return performance.getEntriesByType('resource').filter(it => !it.name.startsWith(location.origin)).length").await;
         let too_wide = self
             .eval("return document.documentElement.scrollWidth > innerWidth")
@@ -156,8 +196,18 @@ async fn tour(browser: Browser, bed: &Bed, url: &str) {
         .goto(&format!("{url}/run?id={}", run.id()))
         .await
         .unwrap();
-    browser.choose("#stop").await;
+    browser.double_click("#stop").await;
     browser.sees("#status .stopped").await;
+    assert_eq!(run.status().await.unwrap(), redis_orm::RunStatus::Stopped);
+    browser
+        .eval("getSelection().selectAllChildren(document.querySelector('#summary dd'))")
+        .await;
+    run.resume().await.unwrap();
+    browser
+        .waits_for("!stale.hidden && stale.textContent.includes('selected')")
+        .await;
+    browser.eval("getSelection().removeAllRanges()").await;
+    browser.sees("#stale[hidden]").await;
     run.delete().await.unwrap();
     browser.shoot("stale", "#stale:not([hidden])").await;
 
@@ -174,6 +224,57 @@ async fn tour(browser: Browser, bed: &Bed, url: &str) {
         browser.choose(link).await;
         browser.shoot(name, landmark).await;
     }
+    browser.client.refresh().await.unwrap();
+    browser
+        .waits_for("!document.querySelector('.notice.succeeded')")
+        .await;
+    let prices = bed.db.stored_cache("Price");
+    let values = async || {
+        let entries = redis_orm_console::typed::entries(&prices, None)
+            .await
+            .unwrap()
+            .rows;
+        entries
+            .iter()
+            .filter(|entry| entry.state == redis_orm::EntryState::Value)
+            .count()
+    };
+    // With a notice on both pages, the second click lands on the next row's button.
+    browser.choose("button[name=key]").await;
+    let before = values().await;
+    browser.double_click("button[name=key]").await;
+    assert_eq!(values().await, before - 1);
+
+    browser.choose("nav a[href=runs]").await;
+    browser
+        .eval("document.querySelector('[name=link]').value = 'User'")
+        .await;
+    browser.choose("[name=link]").await;
+    browser
+        .shoot("mistyped", "form.filters ~ form.filters")
+        .await;
+    browser.client.back().await.unwrap();
+    browser
+        .waits_for(
+            "document.querySelector('#runs') && !document.querySelector('[name=link]').value",
+        )
+        .await;
+
+    shop::stock(&bed.db.scope("acme").scope("eu"))
+        .await
+        .unwrap();
+    browser.choose("nav a[href=scopes]").await;
+    browser.shoot("scopes", "td a").await;
+    browser.choose("td a").await;
+    browser.shoot("empty", "#empty").await;
+    browser
+        .client
+        .goto(&format!("{url}/in/@acme@eu/no/such"))
+        .await
+        .unwrap();
+    browser.shoot("unknown", "#problem").await;
+    browser.choose("#back").await;
+    browser.sees("#empty").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -80,6 +80,15 @@ impl Namespace {
         }
     }
 
+    pub(crate) fn prefix(&self) -> &str {
+        self.head.split(":{").next().unwrap_or_default()
+    }
+
+    pub(crate) fn scopes(&self) -> Vec<String> {
+        let path = &self.head[self.prefix().len()..];
+        path.split('/').skip(1).map(unescape_text).collect()
+    }
+
     pub(crate) fn is_scope(&self) -> bool {
         !self.head.ends_with('{')
     }

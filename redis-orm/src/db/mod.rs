@@ -101,6 +101,16 @@ impl Db {
         }
     }
 
+    /// What every key starts with, before its colon.
+    pub fn prefix(&self) -> &str {
+        self.namespace.prefix()
+    }
+
+    /// The names of the scopes that this is in, the outermost first. It is empty for the `Db` that connected.
+    pub fn scope_path(&self) -> Vec<String> {
+        self.namespace.scopes()
+    }
+
     /// A connection for commands of your own. It is not the one that the library uses, so a
     /// blocking command stalls nothing else. The prefix and the scope do not apply to it.
     pub fn connection(&self) -> Connection {

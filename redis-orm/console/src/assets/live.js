@@ -2,6 +2,7 @@
 "use strict";
 
 const PAUSE_MS = 1000;
+const PATIENCE_MS = 5000;
 const stale = document.getElementById("stale");
 
 // Replacing an element between the press and the release would lose the click.
@@ -9,10 +10,11 @@ let pressed = false;
 addEventListener("pointerdown", () => (pressed = true));
 for (const end of ["pointerup", "pointercancel", "contextmenu", "blur"]) addEventListener(end, () => (pressed = false));
 
+// Gives false if the region is out of date, and is left so because the reader has selected text in it.
 function replace(region, fresh) {
+  if (!fresh || pressed || fresh.innerHTML === region.innerHTML) return true;
   const selection = getSelection();
-  const selecting = !selection.isCollapsed && selection.containsNode(region, true);
-  if (!fresh || pressed || selecting || fresh.innerHTML === region.innerHTML) return;
+  if (!selection.isCollapsed && selection.containsNode(region, true)) return false;
 
   const identity = (control) => control.id || control.getAttribute("href");
   const focused = region.contains(document.activeElement) && identity(document.activeElement);
@@ -22,15 +24,25 @@ function replace(region, fresh) {
   if (focused) {
     [...region.querySelectorAll("a, button")].find((control) => identity(control) === focused)?.focus({ preventScroll: true });
   }
+  return true;
+}
+
+async function fetchPage() {
+  try {
+    const response = await fetch(location.origin + location.pathname + location.search, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    return [response, new DOMParser().parseFromString(await response.text(), "text/html")];
+  } catch {
+    throw new Error("the dashboard does not answer");
+  }
 }
 
 async function refresh() {
-  const response = await fetch(location.origin + location.pathname + location.search);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const [response, page] = await fetchPage();
   if (!response.ok || response.redirected) {
     throw new Error(page.getElementById("problem")?.textContent ?? "reload it to log in again");
   }
-  for (const region of document.querySelectorAll("[data-live]")) replace(region, page.getElementById(region.id));
+  const current = [...document.querySelectorAll("[data-live]")].map((region) => replace(region, page.getElementById(region.id)));
+  if (current.includes(false)) throw new Error("some of its text is selected");
 }
 
 async function keepCurrent() {
@@ -44,4 +56,11 @@ async function keepCurrent() {
   setTimeout(keepCurrent, PAUSE_MS);
 }
 
+async function awaitRedis() {
+  const [response] = await fetchPage().catch(() => []);
+  if (response && response.status !== 503) location.reload();
+  else setTimeout(awaitRedis, PAUSE_MS);
+}
+
 if (document.querySelector("[data-live]")) setTimeout(keepCurrent, PAUSE_MS);
+if (document.querySelector("[data-retry]")) setTimeout(awaitRedis, PAUSE_MS);

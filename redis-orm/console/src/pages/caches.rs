@@ -8,15 +8,18 @@ use redis_orm::{EntryInfo, Error};
 use serde::Deserialize;
 
 use super::State;
-use crate::chrome::{Page, Problem, Section};
+use crate::chrome::{Page, Section};
+use crate::paging::Paging;
+use crate::problem::Problem;
 use crate::typed;
-use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
+use crate::widgets::{self, CELL, clipped, lifetime, lookup, number, table, url};
 
 #[derive(Deserialize)]
 pub(super) struct Listing {
     name: String,
-    after: Option<String>,
+    /// The key that an action has just dropped, or found to be gone.
     dropped: Option<String>,
+    gone: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -38,17 +41,18 @@ pub(super) async fn entries(
     state: State,
     Query(Listing {
         name,
-        after,
         dropped,
+        gone,
     }): Query<Listing>,
+    Query(paging): Query<Paging>,
 ) -> Page {
-    let page = state.db.stored_cache(&name).page(after.as_deref()).await?;
+    let page = typed::entries(&state.db.stored_cache(&name), paging.after()).await?;
     let row = |entry: &EntryInfo| {
         html! {
-            td { a.code href=(url("entry", &[("name", &name), ("key", &entry.key)])) { (clipped(&entry.key, CELL)) } }
+            td { a.code href=(url("entry", &[("name", &name), ("key", &entry.key)])) { (widgets::name(&entry.key, CELL)) } }
             td { (entry.state) }
             td { (lifetime(entry.ttl_ms)) }
-            td.number { (drop_button(&name, &entry.key)) }
+            td.number { (drop_button(&name, entry, &paging)) }
         }
     };
     let empty = if page.next.is_some() {
@@ -58,9 +62,10 @@ pub(super) async fn entries(
     };
     let body = html! {
         div.toolbar { h1 { a href="caches" { "Caches" } " / " (name) } (lookup("entry", &name, "key", "Key")) }
-        @if let Some(key) = dropped { p.notice.succeeded role="status" { "Dropped " span.code { (clipped(&key, CELL)) } "." } }
+        @if let Some(key) = dropped { p.notice.succeeded role="status" data-once="dropped" { "Dropped " span.code { (clipped(&key, CELL)) } "." } }
+        @if let Some(key) = gone { p.notice role="status" data-once="gone" { span.code { (clipped(&key, CELL)) } " was gone already." } }
         (table(&["Key", "Holds", "Expires", ">Action"], page.rows.iter().map(row), empty))
-        (pager(after.map(|_| ("First", url("cache", &[("name", &name)]))), page.next.as_ref().map(|next| url("cache", &[("name", &name), ("after", next)]))))
+        (paging.links("cache", &[("name", &name)], page.next.as_deref()))
     };
     state.page(Section::Caches, &name, body)
 }
@@ -71,7 +76,7 @@ pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) ->
     let body = html! {
         div.toolbar {
             h1 { a href="caches" { "Caches" } " / " a href=(url("cache", &[("name", &name)])) { (name) } " / " (entry.key) }
-            (drop_button(&name, &entry.key))
+            (drop_button(&name, &entry, &Paging::default()))
         }
         dl.facts {
             div { dt { "Holds" } dd { (entry.state) } }
@@ -80,29 +85,39 @@ pub(super) async fn entry(state: State, Query(One { name, key }): Query<One>) ->
                 div { dt { "Elements shown" } dd { (number(shown as u64)) " of " (number(all as u64)) } }
             }
         }
-        @if let Some(value) = &entry.value { pre.card { (clipped(&format!("{value:#}"), BLOCK)) } }
+        @if let Some(value) = &entry.value { pre.card { (format!("{value:#}")) } }
     };
     state.page(Section::Caches, &format!("{name} {}", entry.key), body)
 }
 
-fn drop_button(name: &str, key: &str) -> Markup {
+/// An element cannot be dropped by itself, so its button names its list.
+fn drop_button(name: &str, entry: &EntryInfo, paging: &Paging) -> Markup {
+    let key = entry.element_of.as_ref().unwrap_or(&entry.key);
     html! {
-        form method="post" action="drop" {
+        form method="post" action=(url("drop", &paging.parameters())) {
             input type="hidden" name="name" value=(name);
-            button name="key" value=(key) aria-label={ "Drop " (key) } { "Drop" }
+            @if entry.element_of.is_some() {
+                button name="key" value=(key) { "Drop the whole list of " (clipped(key, CELL)) }
+            } @else {
+                button name="key" value=(key) aria-label={ "Drop " (key) } { "Drop" }
+            }
         }
     }
 }
 
+/// Drops exactly the key that a page showed, and leads back to that page of the listing.
 pub(super) async fn drop_entry(
     state: State,
+    Query(paging): Query<Paging>,
     Form(One { name, key }): Form<One>,
 ) -> Result<Redirect, Problem> {
-    if !typed::invalidate(&state.db.stored_cache(&name), &key).await? {
-        return Err(Error::not_found(name, key).into());
-    }
+    let dropped = state.db.stored_cache(&name).invalidate(&key).await?;
+    let notice = [
+        ("name", &*name),
+        (if dropped { "dropped" } else { "gone" }, &key),
+    ];
     Ok(Redirect::to(&url(
         "cache",
-        &[("name", &name), ("dropped", &key)],
+        &[notice, paging.parameters()].concat(),
     )))
 }

@@ -7,7 +7,7 @@ use redis_orm::{AttemptError, GraphJob, ItemMonitor, JobKind, JobMonitor, Occurr
 use serde::Deserialize;
 
 use crate::chrome::Page;
-use crate::widgets::{BLOCK, CELL, badge, clipped, pager, table, time, url};
+use crate::widgets::{BLOCK, CELL, badge, clipped, excerpt, pager, table, time, url};
 
 const ROWS: usize = 20;
 
@@ -49,7 +49,7 @@ pub(super) async fn details(
             ) + "#"
                 + parameter
         };
-        let back = (from > 0).then(|| ("Previous", at(from.saturating_sub(ROWS as u32))));
+        let back = (from > 0).then(|| at(from.saturating_sub(ROWS as u32)));
         let next = (rows.len() > ROWS).then(|| at(from.saturating_add(ROWS as u32)));
         html! {
             @if !rows.is_empty() || from > 0 {
@@ -59,6 +59,8 @@ pub(super) async fn details(
             }
         }
     };
+    let whole = url("value", &[("id", &run.id().to_string()), ("job", name)]);
+    let item = |item| item_row(item, &whole);
     let item_headings = [">Position", "Item", "State", ">Attempts", "Output or error"];
     Ok(html! {
         h2 { "Job " span.code { (name) } " " (badge(job.state)) }
@@ -78,7 +80,7 @@ pub(super) async fn details(
         (listing("Items", "items", from.items, &item_headings, items.iter().map(item).collect()))
         @if let Some(output) = output {
             h3 { "Output" }
-            pre.card { (clipped(output.get(), BLOCK)) }
+            pre.card { (excerpt(output.get(), BLOCK, &whole)) }
         }
     })
 }
@@ -96,14 +98,16 @@ fn error(error: &AttemptError) -> Markup {
     }
 }
 
-fn item(item: &ItemMonitor) -> Markup {
+/// `values` is the address of the job's whole values.
+fn item_row(item: &ItemMonitor, values: &str) -> Markup {
+    let whole = format!("{values}&item={}", item.position);
     html! {
         td.number { (item.position) }
-        td.code { (clipped(item.item.get(), CELL)) }
+        td.code { (excerpt(item.item.get(), CELL, &whole)) }
         td { (badge(item.job.state)) }
         td.number { (item.job.attempts) }
         @match (&item.output, item.job.errors.last()) {
-            (Some(output), _) => td.code { (clipped(output.get(), CELL)) },
+            (Some(output), _) => td.code { (excerpt(output.get(), CELL, &whole)) },
             (None, error) => td.text { @if let Some(error) = error { (error.message) } },
         }
     }

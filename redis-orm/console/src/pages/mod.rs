@@ -5,70 +5,56 @@ mod job;
 mod overview;
 mod run;
 mod runs;
+mod scopes;
 mod tables;
+mod value;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::rejection::RawPathParamsRejection;
-use axum::extract::{FromRequestParts, OriginalUri, Query, RawPathParams};
+use axum::extract::rejection::ExtensionRejection;
+use axum::extract::{FromRequestParts, OriginalUri};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::Redirect;
 use axum::routing::{get, post};
+use axum::{Extension, Router, middleware};
 use maud::Markup;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use redis_orm::Db;
-use serde::Deserialize;
 
 use crate::chrome::{self, Page, Section};
 use crate::graph::Layouts;
+use crate::place::Place;
+use crate::problem;
 
 /// The rows of one page of a listing.
 const ROWS: usize = 50;
 
-#[derive(Clone)]
-struct Shared {
-    db: Db,
-    layouts: Arc<Layouts>,
-}
-
 /// What a page is about: the dashboard's `Db`, or the scope in it that the path names.
 struct State {
     db: Db,
-    scope: Option<String>,
+    place: Place,
     layouts: Arc<Layouts>,
 }
 
-impl FromRequestParts<Shared> for State {
-    type Rejection = RawPathParamsRejection;
+impl FromRequestParts<Arc<Layouts>> for State {
+    type Rejection = ExtensionRejection;
 
     async fn from_request_parts(
         parts: &mut Parts,
-        shared: &Shared,
+        layouts: &Arc<Layouts>,
     ) -> Result<Self, Self::Rejection> {
-        let parameters = RawPathParams::from_request_parts(parts, shared).await?;
-        let scope = parameters
-            .iter()
-            .find(|(name, _)| *name == "dashboard_scope");
-        let scope = scope.map(|(_, name)| name.strip_prefix('@').unwrap_or(name).to_owned());
+        let Extension(place) = Extension::<Place>::from_request_parts(parts, layouts).await?;
         Ok(Self {
-            db: scope
-                .as_ref()
-                .map_or(shared.db.clone(), |name| shared.db.scope(name)),
-            scope,
-            layouts: shared.layouts.clone(),
+            db: place.db(),
+            place,
+            layouts: layouts.clone(),
         })
     }
 }
 
 impl State {
     fn page(&self, section: Section, title: &str, body: Markup) -> Page {
-        Ok(chrome::page(
-            Some((section, self.scope.as_deref())),
-            title,
-            body,
-        ))
+        Ok(chrome::page(&self.place, Some(section), title, body))
     }
 }
 
@@ -77,10 +63,12 @@ pub(crate) fn routes(db: Db) -> Router {
         get(move || async move { ([(CONTENT_TYPE, kind)], text) })
     };
     let pages = Router::new()
-        .route("/scope", get(change_scope))
+        .route("/scopes", get(scopes::page))
+        .route("/scope", get(scopes::open))
         .route("/overview", get(overview::page))
         .route("/runs", get(runs::page))
         .route("/run", get(run::page))
+        .route("/value", get(value::page))
         .route("/stop", post(run::stop))
         .route("/resume", post(run::resume))
         .route("/tables", get(tables::all))
@@ -99,18 +87,19 @@ pub(crate) fn routes(db: Db) -> Router {
             asset("text/javascript", include_str!("../assets/live.js")),
         )
         .route(
+            "/forms.js",
+            asset("text/javascript", include_str!("../assets/forms.js")),
+        )
+        .route(
             "/icon.svg",
             asset("image/svg+xml", include_str!("../assets/icon.svg")),
         );
-    let shared = Shared {
-        db,
-        layouts: Arc::default(),
-    };
     pages
         .clone()
         .route("/", get(enter))
         .nest("/in/{dashboard_scope}", pages)
-        .with_state(shared)
+        .with_state(Arc::default())
+        .layer(middleware::from_fn_with_state(db, problem::in_place))
 }
 
 /// Leads from the path that the dashboard is mounted at, with or without a last slash, to its first page.
@@ -119,21 +108,4 @@ async fn enter(OriginalUri(whole): OriginalUri) -> Redirect {
         Some("") | None => Redirect::to("overview"),
         Some(mount) => Redirect::to(&format!("./{mount}/overview")),
     }
-}
-
-#[derive(Deserialize)]
-struct Change {
-    name: String,
-    section: Section,
-}
-
-/// The `@` keeps a scope that is named `..` from being a step up.
-async fn change_scope(state: State, Query(Change { name, section }): Query<Change>) -> Redirect {
-    let top = if state.scope.is_some() { "../../" } else { "" };
-    Redirect::to(
-        &match utf8_percent_encode(&name, NON_ALPHANUMERIC).to_string() {
-            name if name.is_empty() => format!("{top}{}", section.path()),
-            name => format!("{top}in/@{name}/{}", section.path()),
-        },
-    )
 }

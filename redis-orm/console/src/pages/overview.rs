@@ -21,9 +21,18 @@ pub(super) async fn page(state: State) -> Page {
     let all = state.db.workflows();
     let (workflows, queues, workers) =
         (all.list().await?, all.queues().await?, all.workers().await?);
+    let is_empty = workflows.is_empty()
+        && state.db.cache_names().await?.is_empty()
+        && state.db.tables().await?.is_empty();
     let body = html! {
         h1 { "Overview" }
         div #overview data-live {
+            @if is_empty {
+                p #empty .notice.pending {
+                    "There is no run, table or cache here. Check the prefix and the scope at the top, or "
+                    a href="scopes" { "look in a scope" } "."
+                }
+            }
             div.tiles {
                 @for (status, count) in STATUSES {
                     a class={ "card tile " (status) } href=(url("runs", &[("status", &status.to_string())])) {

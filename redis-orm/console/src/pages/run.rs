@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::job::{self, Offsets};
 use super::{State, runs};
-use crate::chrome::{Page, Problem, Section};
-use crate::widgets::{BLOCK, CELL, badge, clipped, progress, table, time, took, url};
+use crate::chrome::{Page, Section};
+use crate::problem::Problem;
+use crate::widgets::{BLOCK, CELL, badge, clipped, excerpt, progress, table, time, took, url};
 
 #[derive(Deserialize)]
 pub(super) struct Which {
@@ -45,7 +46,7 @@ pub(super) async fn page(
             section #job data-live { (job::details(&run, job, declared, offsets).await?) }
         }
         h2 { "Inputs" }
-        pre.card { (clipped(inputs.get(), BLOCK)) }
+        pre.card { (excerpt(inputs.get(), BLOCK, &url("value", &[("id", &id)]))) }
     };
     state.page(Section::Runs, &format!("{} {id}", monitor.workflow), body)
 }
@@ -59,18 +60,14 @@ fn most_telling(jobs: &[JobMonitor]) -> usize {
 }
 
 fn summary(run: &Monitor) -> Markup {
-    let action = match run.status {
-        RunStatus::Running => Some(("stop", "Stop")),
-        RunStatus::Failed | RunStatus::Stopped => Some(("resume", "Resume")),
-        _ => None,
-    };
     html! {
         div.toolbar {
             h1 { (run.workflow) " " span #status { (badge(run.status)) } }
-            @if let Some((path, label)) = action {
-                form method="post" action=(path) {
-                    button id=(path) .primary[path == "resume"] name="id" value=(run.id) { (label) }
-                }
+            // Each button keeps its place, so a second click cannot undo the first.
+            form.filters method="post" action="stop" {
+                button #stop name="id" value=(run.id) disabled[run.status != RunStatus::Running] { "Stop" }
+                button #resume .primary formaction="resume" name="id" value=(run.id)
+                    disabled[!matches!(run.status, RunStatus::Failed | RunStatus::Stopped)] { "Resume" }
             }
         }
         dl.facts {
@@ -93,7 +90,7 @@ fn row(job: &JobMonitor, href: String) -> Markup {
         td.whole { (progress(job)) }
         td.number { @if job.attempts > 0 { (job.attempts) } }
         td.number { @if job.state == JobState::Running || job.ended_at.is_some() { (took(job.started_at, job.ended_at)) } }
-        td.alarm[job.state == JobState::Failed].muted[job.state != JobState::Failed] {
+        td.text.alarm[job.state == JobState::Failed].muted[job.state != JobState::Failed] {
             @if let Some(error) = job.errors.last() { (clipped(&error.message, CELL)) }
         }
     }

@@ -9,16 +9,13 @@ use serde::Deserialize;
 
 use super::{ROWS, State};
 use crate::chrome::{Page, Section};
+use crate::paging::Paging;
 use crate::typed;
-use crate::widgets::{BLOCK, CELL, clipped, lifetime, lookup, number, pager, table, url};
-
-/// The most fields that a listing shows.
-const COLUMNS: usize = 8;
+use crate::widgets::{self, CELL, clipped, lifetime, lookup, number, table, url};
 
 #[derive(Deserialize)]
 pub(super) struct Listing {
     name: String,
-    after: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,21 +52,20 @@ fn indexes(indexes: &[IndexInfo]) -> Markup {
     }
 }
 
-pub(super) async fn records(state: State, Query(Listing { name, after }): Query<Listing>) -> Page {
+pub(super) async fn records(
+    state: State,
+    Query(Listing { name }): Query<Listing>,
+    Query(paging): Query<Paging>,
+) -> Page {
     let stored = state.db.stored_table(&name).await?;
     let (info, page) = (
         stored.info().await?,
-        stored.page(after.as_deref(), ROWS).await?,
+        stored.page(paging.after(), ROWS).await?,
     );
-    let fields: BTreeSet<_> = page
-        .rows
-        .iter()
-        .flat_map(|record| record.fields.keys().map(String::as_str))
-        .collect();
-    let fields: Vec<_> = fields.into_iter().take(COLUMNS).collect();
+    let fields = Vec::from_iter(field_names(&page.rows));
     let row = |record: &RecordInfo| {
         html! {
-            td { a.code href=(url("record", &[("name", &name), ("id", &record.id)])) { (clipped(&record.id, CELL)) } }
+            td { a.code href=(url("record", &[("name", &name), ("id", &record.id)])) { (widgets::name(&record.id, CELL)) } }
             @for field in &fields { td { @if let Some(text) = record.fields.get(*field) { (clipped(text, CELL)) } } }
             td.whole.muted { (lifetime(record.ttl_ms)) }
         }
@@ -81,19 +77,33 @@ pub(super) async fn records(state: State, Query(Listing { name, after }): Query<
             @if !info.indexes.is_empty() { div { dt { "Indexes" } dd { (indexes(&info.indexes)) } } }
         }
         (table(&[&["Record"], &fields[..], &["Expires"]].concat(), page.rows.iter().map(row), "There are no more records."))
-        (pager(after.map(|_| ("First", url("table", &[("name", &name)]))), page.next.as_ref().map(|next| url("table", &[("name", &name), ("after", next)]))))
+        (paging.links("table", &[("name", &name)], page.next.as_deref()))
     };
     state.page(Section::Tables, &name, body)
 }
 
 pub(super) async fn record(state: State, Query(One { name, id }): Query<One>) -> Page {
-    let record = typed::record(&state.db.stored_table(&name).await?, &id).await?;
-    let record = record.ok_or_else(|| Error::not_found(&name, id))?;
-    let row = |(field, text): (&String, &String)| html! { th scope="row" { (field) } td.text { (clipped(text, BLOCK)) } };
+    let stored = state.db.stored_table(&name).await?;
+    let record = typed::record(&stored, &id)
+        .await?
+        .ok_or_else(|| Error::not_found(&name, id))?;
+    // A `None` is not stored, so its field is known only from other records.
+    let others = stored.page(None::<&str>, ROWS).await?.rows;
+    let row = |field: &str| {
+        html! {
+            th scope="row" { (field) }
+            td { @if let Some(text) = record.fields.get(field) { div.text.long { (text) } } @else { em.muted { "none" } } }
+        }
+    };
     let body = html! {
         h1 { a href="tables" { "Tables" } " / " a href=(url("table", &[("name", &name)])) { (name) } " / " (record.id) }
         dl.facts { div { dt { "Expires" } dd { (lifetime(record.ttl_ms)) } } }
-        (table(&["Field", "Value"], record.fields.iter().map(row), "It has no fields."))
+        (table(&["Field", "Value"], field_names(others.iter().chain([&record])).into_iter().map(row), "It has no fields."))
     };
     state.page(Section::Tables, &format!("{name} {}", record.id), body)
+}
+
+fn field_names<'a>(records: impl IntoIterator<Item = &'a RecordInfo>) -> BTreeSet<&'a str> {
+    let names = records.into_iter().flat_map(|record| record.fields.keys());
+    names.map(String::as_str).collect()
 }

@@ -110,7 +110,7 @@ async fn a_key_that_drops_nothing_is_not_found() {
     shop::stock(&bed.db).await.unwrap();
     let cli = Cli::on(&bed);
     for (key, code) in [("99", 3), ("2:7", 3), ("2", 0), ("2", 3)] {
-        let ended = cli.run(&["caches", "clear", "Price", key, "--yes"]).await;
+        let ended = cli.run(&["--yes", "caches", "clear", "Price", key]).await;
         assert_eq!(ended.code, code, "{key}: {ended:?}");
     }
 }

@@ -117,18 +117,177 @@ async fn a_scope_is_entered_and_left_by_its_name() {
     let db = Bed::new().await.db;
     crate::shop::stock(&db.scope("../a b")).await.unwrap();
     let app = Router::new().nest_service("/{tenant}", Dashboard::new(db).router());
-    let inside = get(&app, "/x/scope?section=tables&name=..%2Fa+b").await.1;
-    assert_eq!(inside, "in/@%2E%2E%2Fa%20b/tables");
+    let inside = get(&app, "/x/scope?name=..%2Fa+b+").await.1;
+    assert_eq!(inside, "in/@~2E~2E~2Fa~20b/overview");
+    assert!(get(&app, "/x/scopes").await.1.contains(&inside));
+    let tables = get(&app, "/x/in/@~2E~2E~2Fa~20b/tables").await.1;
+    assert!(tables.contains("Customer") && tables.contains(r#"href="../../tables""#));
     assert!(
-        get(&app, &format!("/x/{inside}"))
+        get(&app, "/x/overview")
             .await
             .1
-            .contains("Customer")
+            .contains("no run, table or cache")
     );
-    assert!(get(&app, "/x/tables").await.1.contains("No table"));
     assert_eq!(
-        get(&app, "/x/in/@a/scope?section=runs&name=").await.1,
-        "../../runs"
+        get(&app, "/x/in/@a/scope?name=%40").await.1,
+        "../../in/@a@~40/overview"
+    );
+}
+
+#[tokio::test]
+async fn every_page_names_its_prefix_and_all_its_scopes_even_when_it_fails() {
+    let bed = Bed::new().await;
+    let app = Dashboard::new(bed.db.scope("acme")).router();
+    for (page, status) in [
+        ("tables", 200),
+        ("table?name=X", 404),
+        ("table", 400),
+        ("no/such", 404),
+        ("drop", 405),
+    ] {
+        let (given, html) = get(&app, &format!("/in/@eu@~40/{page}")).await;
+        let place = html
+            .split_once(r#"id="place""#)
+            .unwrap()
+            .1
+            .split_once("</nav>")
+            .unwrap()
+            .0;
+        let text = place
+            .split('<')
+            .filter_map(|tag| Some(tag.split_once('>')?.1));
+        assert_eq!(
+            (given.as_u16(), String::from_iter(text)),
+            (status, format!("{} / acme / eu / @", bed.prefix))
+        );
+    }
+    assert!(
+        get(&app, "/no/such")
+            .await
+            .1
+            .contains(r#"href="../style.css""#)
+    );
+}
+
+#[tokio::test]
+async fn drop_removes_exactly_what_it_names_and_stays_on_its_page() {
+    let bed = Bed::new().await;
+    let cache = bed
+        .db
+        .value_cache::<String, f32>("Any", std::time::Duration::from_secs(600));
+    for key in ["a/b", "a%2Fb"] {
+        cache
+            .get_with(key, async { anyhow::Ok(19.99) })
+            .await
+            .unwrap();
+    }
+    let app = Dashboard::new(bed.db.clone()).router();
+    let drop = async || {
+        let (form, own) = (
+            Some("name=Any&key=%22a%252Fb%22"),
+            [("sec-fetch-site", "same-origin")],
+        );
+        send(&app, "/drop?after=1-7&trail=", form, &own).await.1
+    };
+    assert_eq!(
+        drop().await,
+        "cache?name=Any&dropped=%22a%252Fb%22&after=1-7&trail="
+    );
+    assert!(drop().await.contains("&gone="));
+    assert!(
+        get(&app, "/entry?name=Any&key=%22a%25252Fb%22")
+            .await
+            .1
+            .contains(">19.99<")
+    );
+
+    bed.db.cache::<Sheep>(Herds).list(5).await.unwrap();
+    let element = get(&app, "/entry?name=Sheep&key=+5:3+").await.1;
+    assert!(
+        element.contains(r#"value="5">Drop the whole list of 5<"#),
+        "{element}"
+    );
+}
+
+#[tokio::test]
+async fn a_record_shows_every_field_whole_and_listings_go_both_ways() {
+    #[model(index = [])]
+    struct Wide {
+        id: String,
+        text: Option<String>,
+    }
+    let bed = Bed::new().await;
+    let wide = |n: usize| Wide {
+        id: "x".repeat(n),
+        text: (n == 1).then(|| "y".repeat(30_000)),
+    };
+    bed.db
+        .table()
+        .create_many((0..160).map(wide))
+        .await
+        .unwrap();
+    let app = Dashboard::new(bed.db.clone()).router();
+    assert!(
+        get(&app, "/record?name=Wide&id=+x+")
+            .await
+            .1
+            .contains(&"y".repeat(30_000))
+    );
+    assert!(
+        get(&app, "/record?name=Wide&id=")
+            .await
+            .1
+            .contains(">none<")
+    );
+
+    let link = |page: &str, rel: &str| {
+        let before = page.split_once(&format!(r#"" rel="{rel}""#))?.0;
+        Some(format!(
+            "/{}",
+            before.rsplit_once('"')?.1.replace("&amp;", "&")
+        ))
+    };
+    let mut pages = vec![get(&app, "/table?name=Wide").await.1];
+    assert!(pages[0].contains("<em>empty</em></a>"));
+    while let Some(next) = link(&pages[pages.len() - 1], "next") {
+        pages.push(get(&app, &next).await.1);
+    }
+    assert_eq!((pages.len(), link(&pages[0], "prev")), (4, None));
+    for [earlier, later] in pages.array_windows() {
+        assert_eq!(get(&app, &link(later, "prev").unwrap()).await.1, *earlier);
+    }
+}
+
+#[tokio::test]
+async fn a_long_input_has_a_way_to_the_rest_and_a_mistyped_filter_keeps_its_form() {
+    workflow! { Long(text: String); run Nothing; }
+    struct Nothing;
+    impl Job for Nothing {
+        type Output = ();
+
+        async fn perform(self, _: &JobContext) -> JobResult {
+            Ok(())
+        }
+    }
+    let (bed, text) = (Bed::new().await, "r".repeat(30_000));
+    let id = bed
+        .db
+        .start(Long { text: text.clone() })
+        .await
+        .unwrap()
+        .id();
+    let (app, whole) = (
+        Dashboard::new(bed.db.clone()).router(),
+        format!("value?id={id}"),
+    );
+    let page = get(&app, &format!("/run?id={id}")).await.1;
+    assert!(page.contains(&whole) && !page.contains(&text));
+    assert!(get(&app, &format!("/{whole}")).await.1.contains(&text));
+
+    let (status, page) = get(&app, "/runs?link=User").await;
+    assert!(
+        status == 400 && page.contains(r#"name="link" value="User""#),
+        "{page}"
     );
 }
 

@@ -26,6 +26,10 @@ pub struct Cli {
     #[arg(long, global = true)]
     pub json: bool,
 
+    /// Do not ask before removing anything
+    #[arg(long, short, global = true)]
+    yes: bool,
+
     #[command(subcommand)]
     pub command: Command,
 }
@@ -97,9 +101,11 @@ pub struct Server {
     /// The PEM private key of that certificate
     #[arg(long = "key", global = true, value_name = "FILE")]
     pub private_key: Option<PathBuf>,
+
     /// The name on the servers' certificates, if it is not the URL's host
     #[arg(long, global = true, value_name = "NAME")]
     pub tls_name: Option<String>,
+
     /// The `maxmemory-policy` of a server that does not report its own
     #[arg(long, global = true, value_name = "POLICY")]
     pub eviction_policy: Option<String>,
@@ -118,7 +124,7 @@ pub enum Command {
     Caches(Caches),
     /// List the live workers, and the depth of each queue
     Workers,
-    /// Check each server's version, eviction policy and persistence
+    /// Check each server's version, eviction policy and persistence, and the commands that the library needs
     Doctor,
     /// Serve the dashboard
     Dashboard(Dashboard),
@@ -246,8 +252,7 @@ pub enum Caches {
 
 #[derive(Args)]
 pub struct Consent {
-    /// Do not ask first
-    #[arg(long, short)]
+    #[arg(from_global)]
     pub yes: bool,
 }
 

@@ -40,7 +40,7 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
             key: None,
             after,
         } => {
-            let page = known(db, &name).await?.page(after.as_deref()).await?;
+            let page = typed::entries(&known(db, &name).await?, after.as_deref()).await?;
             terminal.show(&page, |text| {
                 text.headings(&["KEY", "HOLDS", "EXPIRES IN"]);
                 page.rows
@@ -52,17 +52,22 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
         Caches::Clear { name, key, consent } => {
             let cache = db.stored_cache(&name);
             let dropped = if let Some(key) = &key {
-                consent.ask(format!("Drop {key:?} from the cache {name} ({place})?"))?;
-                usize::from(typed::invalidate(&cache, key).await?)
+                let entry = typed::entry(&cache, key).await?;
+                let entry = entry.ok_or_else(|| Failure::not_found(&name, key))?;
+                let (what, key) = match &entry.element_of {
+                    Some(owner) => ("the whole list of ", owner),
+                    None => ("", &entry.key),
+                };
+                consent.ask(format!(
+                    "Drop {what}{key:?} from the cache {name} ({place})?"
+                ))?;
+                usize::from(cache.invalidate(key).await?)
             } else {
                 consent.ask(format!("Drop every entry of the cache {name} ({place})?"))?;
                 cache.clear().await?
             };
             if dropped == 0 {
                 known(db, &name).await?;
-                if let Some(key) = key {
-                    return Err(Failure::not_found(&name, &key));
-                }
             }
             terminal.show(&json!({ "dropped": dropped }), |text| {
                 text.line(format!("Entries dropped: {dropped}"))

@@ -12,6 +12,8 @@ use crate::cache::store::format::Kind;
 pub struct EntryInfo {
     /// Its key, or a list's owner.
     pub key: String,
+    /// The owner of the list, if it is one of a list's elements.
+    pub element_of: Option<String>,
     /// What it holds.
     pub state: EntryState,
     /// The milliseconds until it expires.
@@ -100,7 +102,8 @@ fn to_json(value: rmpv::Value) -> serde_json::Value {
         Packed::Nil => Json::Null,
         Packed::Boolean(truth) => truth.into(),
         Packed::Integer(number) => number.as_u64().map_or(number.as_i64().into(), Json::from),
-        Packed::F32(number) => float(number.into()),
+        // By way of its text, or 19.99 would be 19.989999771118164.
+        Packed::F32(number) => float(number.to_string().parse().unwrap_or(number.into())),
         Packed::F64(number) => float(number),
         Packed::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
         Packed::Binary(bytes) | Packed::Ext(_, bytes) => bytes.into(),

@@ -149,6 +149,7 @@ impl StoredCache {
         };
         let read = match (field, entry.state) {
             (Some(field), _) => {
+                entry.element_of = Some(entry.key.clone());
                 entry.key = format!("{}:{field}", entry.key);
                 Cmd::hget(key, field)
             }
@@ -224,6 +225,7 @@ impl StoredCache {
             };
             entries.push(EntryInfo {
                 key: self.keys.part(key).to_owned(),
+                element_of: None,
                 state,
                 ttl_ms: ttl.try_into().ok(),
                 value: None,
