@@ -59,7 +59,7 @@ impl Place {
         html! {
             nav #place aria-label="Prefix and scopes" {
                 @for (at, step) in steps {
-                    @if at > 0 { span.muted { " / " } }
+                    span.muted { @match at { 0 => "prefix ", 1 => ", scope ", _ => " / " } }
                     @match (at + 1).checked_sub(fixed.len()).filter(|depth| *depth < self.scopes.len()) {
                         Some(depth) => a.code href=(self.link(&self.scopes[..depth], page)) { (name(step, CELL)) },
                         None => strong.code { (name(step, CELL)) },

@@ -123,7 +123,7 @@ async fn stored(bed: &Bed) -> Value {
 async fn every_kind_of_change_keeps_an_unknown_json_member() {
     let (bed, old) = profiles(json!({"theme": "", "font": "serif"})).await;
     let expect = async |theme: &str| {
-        let expected = json!({"theme": theme, "pages": {}, "widgets": [], "font": "serif"});
+        let expected = json!({"theme": theme, "font": "serif"});
         assert_eq!(stored(&bed).await, expected);
     };
     let prefs = |theme: &str| Prefs {

@@ -131,3 +131,51 @@ async fn a_sharded_table_that_is_written_during_clear_stays_listed() {
     }
     assert!(survivors > 0);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_transaction_that_races_with_clear_is_whole_or_gone() {
+    #[model]
+    struct Debit {
+        id: u32,
+    }
+    #[model]
+    struct Credit {
+        id: u32,
+    }
+    let bed = Bed::new().await;
+    let bank = bed.db.scope("bank");
+    let (debits, credits) = (bank.table::<Debit>(), bank.table::<Credit>());
+    for round in 0..5 {
+        let mut ids = round * 100_000..(round + 1) * 100_000;
+        let mut book = async || {
+            let (id, mut transaction) = (ids.next().unwrap(), bank.transaction());
+            transaction.create(&debits, Debit { id });
+            transaction.create(&credits, Credit { id });
+            transaction.commit().await.unwrap();
+        };
+        book().await;
+        let scope = bank.clone();
+        let clearing = tokio::spawn(async move { scope.clear().await });
+        while !clearing.is_finished() {
+            book().await;
+        }
+        clearing.await.unwrap().unwrap();
+        assert_eq!(
+            debits.all().ids().await.unwrap(),
+            credits.all().ids().await.unwrap()
+        );
+    }
+}
+
+#[tokio::test]
+async fn clear_removes_a_table_whose_own_keys_were_overwritten() {
+    let bed = Bed::new().await;
+    let scope = bed.db.scope("a");
+    for name in ["schema", "memos", "index", "deadlines"] {
+        let users = scope.table::<User>();
+        fill(&users, (0..3).map(user)).await;
+        by_hand::<()>(&bed.db, &["SET", &users.key(0).replace("r:0", name), "x"]).await;
+        scope.clear().await.unwrap();
+        nothing_is_left(&bed).await;
+    }
+}

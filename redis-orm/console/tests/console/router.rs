@@ -158,7 +158,10 @@ async fn every_page_names_its_prefix_and_all_its_scopes_even_when_it_fails() {
             .filter_map(|tag| Some(tag.split_once('>')?.1));
         assert_eq!(
             (given.as_u16(), String::from_iter(text)),
-            (status, format!("{} / acme / eu / @", bed.prefix))
+            (
+                status,
+                format!("prefix {}, scope acme / eu / @", bed.prefix)
+            )
         );
     }
     assert!(

@@ -24,11 +24,6 @@ pub(crate) fn lost_to_null(value: &impl Serialize) -> Option<String> {
     witness(value, Nulls::default())?.loss
 }
 
-/// Whether the value is or holds a struct, which may have fields that serde skips.
-pub(super) fn has_struct(value: &impl Serialize) -> bool {
-    witness(value, Structs(false)).is_some_and(|structs| structs.0)
-}
-
 fn witness<W: Witness>(value: &impl Serialize, witness: W) -> Option<W> {
     let mut calls = Calls(witness);
     value.serialize(&mut calls).ok().map(|()| calls.0)
@@ -58,20 +53,6 @@ impl Witness for Outline {
             "serialize_str" => self.0.see(call, ()),
             _ => self.0.see(call, detail),
         }
-    }
-}
-
-struct Structs(bool);
-
-impl Witness for Structs {
-    fn see(&mut self, call: &str, _: impl Hash) {
-        self.0 |= matches!(
-            call,
-            "serialize_struct"
-                | "serialize_struct_variant"
-                | "serialize_tuple_struct"
-                | "serialize_tuple_variant"
-        );
     }
 }
 

@@ -15,7 +15,6 @@
 //! Where the type is a generic parameter, use [`Equality::UNKNOWN`].
 
 mod calls;
-mod guessing;
 #[cfg(test)]
 mod tests;
 
@@ -26,8 +25,7 @@ use serde::de::DeserializeOwned;
 use serde::{Serialize, ser};
 
 pub(crate) use self::calls::lost_to_null;
-use self::calls::{digest, has_struct, outline};
-use self::guessing::guesses;
+use self::calls::{digest, outline};
 
 /// The [`Equality`] of a concrete type, as a constant expression.
 #[doc(hidden)]
@@ -98,19 +96,14 @@ impl<T: Serialize + DeserializeOwned> Equality<T> {
     }
 
     /// Appends `value` as JSON, and gives an error unless that reads back the same.
-    ///
-    /// A struct may ask serde to skip or round a field that its `==` still sees. Such a value is
-    /// accepted, unless its type also guesses from the data what to read, as an untagged enum does:
-    /// a difference could then be a wrong guess.
     pub(crate) fn write_json(self, out: &mut Vec<u8>, value: &T) -> serde_json::Result<()> {
         let start = out.len();
         serde_json::to_writer(&mut *out, value)?;
         let json = &out[start..];
-        let loses_by_choice = || has_struct(value) && !guesses::<T>(json);
         let fault = match serde_json::from_slice::<T>(json) {
             Err(error) => format!("its JSON would not read back: {error}"),
             Ok(copy) if outline(&copy) != outline(value) => CHANGED.to_owned(),
-            Ok(copy) if self.equal(value, &copy) == Some(false) && !loses_by_choice() => format!(
+            Ok(copy) if self.equal(value, &copy) == Some(false) => format!(
                 "{CHANGED}, by its own `PartialEq`; tag an enum whose variants look alike, \
                  or leave the fields that serde skips out of `PartialEq`"
             ),

@@ -60,7 +60,7 @@ fn an_equality_that_sees_little_excuses_nothing() {
 }
 
 #[test]
-fn a_field_that_serde_skips_may_differ() {
+fn a_field_that_serde_skips_is_lost_only_if_equality_sees_a_difference() {
     #[derive(PartialEq, Serialize, Deserialize)]
     struct Page {
         text: String,
@@ -68,14 +68,14 @@ fn a_field_that_serde_skips_may_differ() {
         #[serde(skip)]
         words: usize,
     }
-    let page = || Page {
+    let page = |words| Page {
         text: "a\nb".to_owned(),
         sizes: (0.1, i128::MIN, 'é'),
-        words: 2,
+        words,
     };
-    assert!(accepts(equality!(Page), page()));
-    let nested = Wrapper::Map([(1, page())].into());
-    assert!(accepts(equality!(Wrapper<Page>), nested));
+    assert!(accepts(equality!(Page), page(0)));
+    assert!(!accepts(equality!(Page), page(2)));
+    assert!(accepts(Equality::UNKNOWN, page(2)));
 }
 
 #[test]

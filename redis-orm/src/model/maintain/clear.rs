@@ -1,13 +1,15 @@
 //! Removing a scope's tables while writers go on.
 //!
 //! Each record goes in one step with its index entries, and a shard's own keys go only when it is empty.
-//! So a write that races with this is either whole or gone.
+//! So a write that races with this is either whole or gone. Transactions wait while the tables are emptied
+//! for the last time, since one could otherwise lose its records in some tables and keep those in others.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures_util::future::try_join_all;
 
 use super::erase::Erase;
+use super::hold::holding_transactions;
 use crate::base::key::Namespace;
 use crate::model::schema::limits;
 use crate::model::schema::member::{PRIMARY, ids_of, whole};
@@ -31,7 +33,10 @@ pub(crate) struct Clearing {
 impl Clearing {
     /// Whether a key belongs to the tables of exactly this scope.
     pub(crate) fn owns(scope: &Db, key: &str) -> bool {
-        Location::of(scope.namespace(), key).is_some() || key == keys::directory(scope.namespace())
+        let namespace = scope.namespace();
+        Location::of(namespace, key).is_some()
+            || key == keys::directory(namespace)
+            || key == keys::clearing(namespace)
     }
 
     /// Deletes the records among these keys, which the scope's tables own, and remembers their shards.
@@ -63,13 +68,8 @@ impl Clearing {
 
     /// Removes what is left of the tables, and gives the number of all the keys removed.
     pub(crate) async fn finish(mut self) -> Result<usize> {
-        for (scope, mut found) in self.scopes.into_values() {
-            for name in directory::names(&scope).await? {
-                found.entry(name).or_default();
-            }
-            for (name, shards) in found {
-                self.removed += drop_table(&scope, &name, shards).await?;
-            }
+        for (scope, found) in self.scopes.into_values() {
+            self.removed += holding_transactions(&scope, drop_tables(&scope, found)).await?;
         }
         Ok(self.removed)
     }
@@ -85,10 +85,25 @@ async fn erase(scope: &Db, table: &str, shard: usize, ids: &[&str]) -> Result<us
     .await
 }
 
+async fn drop_tables(scope: &Db, mut found: Found) -> Result<usize> {
+    for name in directory::names(scope).await? {
+        found.entry(name).or_default();
+    }
+    let mut removed = 0;
+    for (name, shards) in found {
+        removed += drop_table(scope, &name, shards).await?;
+    }
+    Ok(removed)
+}
+
 /// The first shard goes last, since its registry holds the layout and the table's name for all.
 async fn drop_table(scope: &Db, name: &str, found: BTreeSet<usize>) -> Result<usize> {
-    let stored = Shards::find(scope, name).await?;
     let shards = Shards::new(scope, name, "", found.last().map_or(1, |last| last + 1));
+    // With no ids it removes only keys of the wrong type, which would fail the reads below.
+    for &shard in &found {
+        erase(scope, name, shard, &[]).await?;
+    }
+    let stored = Shards::find(scope, name).await?;
     let others = found.iter().filter(|&&shard| shard > 0);
     let others = try_join_all(Vec::from_iter(
         others.map(|&shard| drop_shard(&shards, shard)),

@@ -13,6 +13,12 @@ end
 
 local drops_registry, first_id = ARGV[2] == '1', 3
 
+-- One of the shard's own keys that was overwritten with another type would fail every call.
+local stem = sub(KEYS[1], 1, -#SCHEMA_KEY - 1)
+for name, kind in pairs({ [SCHEMA_KEY] = 'hash', [MEMOS_KEY] = 'hash', [INDEX_KEY] = 'zset', [DEADLINES_KEY] = 'zset' }) do
+  if call('TYPE', stem .. name).ok ~= kind then call('UNLINK', stem .. name) end
+end
+
 local shard = open_shard(KEYS[1], nil, NOW)
 if shard.layout and not find(shard.layout, '^' .. FORMAT .. ' ') then return shard.layout end
 

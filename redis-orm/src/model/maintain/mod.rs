@@ -6,6 +6,7 @@ pub(crate) mod check;
 pub(crate) mod clear;
 mod duplicates;
 mod erase;
+mod hold;
 mod inspect;
 pub(crate) mod migrate;
 mod strays;

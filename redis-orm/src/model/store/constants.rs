@@ -14,6 +14,7 @@ pub(crate) const FORMAT_CONSTANTS: &[Constant] = &[
     Constant::text("MEMOS_KEY", keys::MEMOS),
     Constant::text("DEADLINES_KEY", keys::DEADLINES),
     Constant::text("RECORD_KEY", keys::RECORD),
+    Constant::text("CLEARING_KEY", keys::CLEARING),
     Constant::text("VERSION", VERSION),
     Constant::text("EXTENDS", super::directory::EXTENDS),
     Constant::text("NOT_A_HASH", NOT_A_HASH),

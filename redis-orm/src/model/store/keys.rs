@@ -94,6 +94,13 @@ pub(crate) fn directory(namespace: &Namespace) -> String {
     namespace.colocated("m") + ":tables"
 }
 
+/// Follows a scope's tag in the key that holds up its transactions while it is cleared.
+pub(crate) const CLEARING: &str = ":m:clearing";
+
+pub(crate) fn clearing(namespace: &Namespace) -> String {
+    namespace.colocated(&CLEARING[1..])
+}
+
 /// Where a key of a table in a scope belongs.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Location<'k> {

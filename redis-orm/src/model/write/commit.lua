@@ -66,6 +66,12 @@ end
 
 local mode, notes = ARGV[1], {}
 
+-- `clear` empties a scope's tables one by one, and would take only part of a transaction made meanwhile.
+local scope = mode == ALL and string.match(KEYS[1], '^[^{]*{/[^:}]*}')
+if scope and call('EXISTS', scope .. CLEARING_KEY) == 1 then
+  return redis.error_reply('TRYAGAIN the scope is being cleared')
+end
+
 local sections, interruption = read_sections()
 if not sections then return { interruption } end
 
