@@ -40,27 +40,31 @@ macro_rules! records {
 records! {
     User: origin = Made;
     NearUser: origin = Made, near = 10_000;
+    TaggedUser: origin = Made, tags = ["id"], reads = [Setting];
     Member: origin = Members, list_by = "status";
+}
+
+/// The table that `TaggedUser` follows.
+#[model]
+pub struct Setting {
+    id: u32,
 }
 
 /// An origin that makes each row up, and keeps nothing.
 pub struct Made;
 
-impl Origin<User> for Made {
-    type Error = anyhow::Error;
+macro_rules! made {
+    ($($name:ident),*) => {$(
+        impl Origin<$name> for Made {
+            type Error = anyhow::Error;
 
-    async fn load(&self, id: &u32) -> anyhow::Result<Option<User>> {
-        Ok(Some(User::new(*id)))
-    }
+            async fn load(&self, id: &u32) -> anyhow::Result<Option<$name>> {
+                Ok(Some($name::new(*id)))
+            }
+        }
+    )*};
 }
-
-impl Origin<NearUser> for Made {
-    type Error = anyhow::Error;
-
-    async fn load(&self, id: &u32) -> anyhow::Result<Option<NearUser>> {
-        Ok(Some(NearUser::new(*id)))
-    }
-}
+made!(User, NearUser, TaggedUser);
 
 /// One list in SQLite, in memory.
 #[derive(Clone)]

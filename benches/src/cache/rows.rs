@@ -1,5 +1,6 @@
 //! Caches beside the `cached` crate.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use testkit::Server;
 
-use super::record::{Made, Member, Members, NearUser, User};
+use super::record::{Made, Member, Members, NearUser, TaggedUser, User};
 use crate::harness::{Bench, Meter, Row, Sample, Unit, concurrently};
 
 const KEYS: u32 = 1000;
@@ -21,6 +22,12 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.wants("cache/hit") {
         hit(bench).await?;
+    }
+    if bench.wants("cache/function") {
+        function(bench).await?;
+    }
+    if bench.wants("cache/tagged") {
+        tagged(bench).await?;
     }
     if bench.wants("cache/many") {
         many(bench).await?;
@@ -110,6 +117,60 @@ async fn hit(bench: &mut Bench) -> Result<()> {
     let ours = move |id| async move { Ok(ours.get(&id).await?.map(|row| row.id)) };
     let peer = move |id| async move { Ok(peer.async_cache_get(&id).await?.map(|row| row.id)) };
     let row = row("cache/hit", "cached", 0.95);
+    bench
+        .compare(
+            row,
+            async |server| hits(server, 200_000, ours).await,
+            async |server| hits(server, 200_000, peer).await,
+        )
+        .await
+}
+
+#[cached]
+async fn our_user(_db: &Db, id: u32) -> Result<User> {
+    Ok(User::new(id))
+}
+
+/// The peer's attribute makes its store once, with no arguments.
+static PEER_URL: OnceLock<String> = OnceLock::new();
+
+#[cached::macros::concurrent_cached(
+    map_error = "|error| anyhow::anyhow!(error)",
+    ty = "AsyncRedisCache<u32, User>",
+    create = r#"{
+        let builder = AsyncRedisCache::builder("function").ttl(Duration::from_secs(600));
+        builder.connection_string(PEER_URL.get().unwrap()).build().await.unwrap()
+    }"#
+)]
+async fn peer_user(id: u32) -> Result<User, anyhow::Error> {
+    Ok(User::new(id))
+}
+
+async fn function(bench: &mut Bench) -> Result<()> {
+    let server = bench.empty_server();
+    let db = leak(server.connect().await);
+    PEER_URL.get_or_init(|| server.url());
+    let ours = move |id| async move { Ok(Some(our_user(db, id).await?.id)) };
+    let peer = move |id| async move { Ok(Some(peer_user(id).await?.id)) };
+    let row = row("cache/function", "cached, its attribute on Redis", 1.0);
+    bench
+        .compare(
+            row,
+            async |server| hits(server, 200_000, ours).await,
+            async |server| hits(server, 200_000, peer).await,
+        )
+        .await
+}
+
+async fn tagged(bench: &mut Bench) -> Result<()> {
+    let db = bench.empty_server().connect().await;
+    let (tagged, plain) = (
+        leak(db.cache::<TaggedUser>(Made)),
+        leak(db.cache::<User>(Made)),
+    );
+    let ours = move |id| async move { Ok(tagged.get(&id).await?.map(|row| row.id)) };
+    let peer = move |id| async move { Ok(plain.get(&id).await?.map(|row| row.id)) };
+    let row = row("cache/tagged", "ourselves, with no tag and no table", 0.6);
     bench
         .compare(
             row,

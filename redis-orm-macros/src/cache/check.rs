@@ -6,7 +6,8 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Field, Ident, LitStr, Meta, Token, Type};
 
-use super::parse::{Declaration, Options};
+use super::options::Options;
+use super::parse::Declaration;
 use crate::common::{Errors, did_you_mean};
 
 /// A checked type. A mistake in its origin or its key is kept in that place: as a type, the error
@@ -17,13 +18,15 @@ pub(super) struct Cached {
     pub(super) owner: Option<syn::Result<Field>>,
     /// The fields of the key, without the owner.
     pub(super) key: Vec<syn::Result<Field>>,
+    /// The position of each tag in the key, which starts with the owner.
+    pub(super) tags: Vec<usize>,
     /// What must be equal for two programs to share entries.
     pub(super) shape: String,
     pub(super) options: Options,
 }
 
-pub(super) fn cached(declared: Declaration, errors: &mut Errors) -> Cached {
-    words_are_known(&declared.options, errors);
+pub(super) fn cached(mut declared: Declaration, errors: &mut Errors) -> Cached {
+    lists_are_not_reloaded(&declared.options, errors);
     no_field_is_skipped(&declared.fields, errors);
     let origin = declared.options.origin.clone().ok_or_else(|| {
         let message = format!(
@@ -34,6 +37,7 @@ pub(super) fn cached(declared: Declaration, errors: &mut Errors) -> Cached {
     });
     Cached {
         origin,
+        tags: tags(&mut declared, errors),
         owner: declared
             .options
             .list_by
@@ -104,20 +108,48 @@ fn name_of(field: &Field) -> String {
         .collect()
 }
 
-fn words_are_known(options: &Options, errors: &mut Errors) {
-    if let Some(when_down) = options
-        .when_down
-        .as_ref()
-        .filter(|word| word.value != "write")
-    {
-        errors.at(
-            &when_down.tokens,
-            "`when_down` can only be \"write\"; leave it out to refuse writes while Redis is down",
-        );
+/// The position of each tag in the key. A list's rows share their tags, so there only the owner can be one.
+fn tags(declared: &mut Declaration, errors: &mut Errors) -> Vec<usize> {
+    let mut parts = key_names(declared);
+    if declared.options.list_by.is_some() {
+        let elements = parts.split_off(1);
+        declared.options.tags.retain(|tag| {
+            let is_of_element = elements.contains(&tag.value());
+            if is_of_element {
+                let message = format!(
+                    "a list is dropped whole, so only `{}` can be its tag",
+                    parts[0]
+                );
+                errors.at(tag, message);
+            }
+            !is_of_element
+        });
     }
-    if let Some(name) = options.name.as_ref().filter(|name| name.value.is_empty()) {
-        errors.at(&name.tokens, "a cache's name cannot be empty");
+    declared.options.locate_tags(&parts, errors)
+}
+
+/// A list's hash has one deadline and no room for a second copy of its rows.
+fn lists_are_not_reloaded(options: &Options, errors: &mut Errors) {
+    for (name, given) in [
+        ("refresh", &options.refresh),
+        ("stale_if_error", &options.stale_if_error),
+    ] {
+        if let Some(given) = given.as_ref().filter(|_| options.list_by.is_some()) {
+            let advice = "cache a function that returns the rows instead";
+            errors.at(
+                &given.tokens,
+                format!("`{name}` cannot be used with `list_by`; {advice}"),
+            );
+        }
     }
+}
+
+/// The names of the key's fields, the owner first.
+fn key_names(declared: &Declaration) -> Vec<String> {
+    let owner = declared.options.list_by.iter();
+    let key = key(declared).into_iter().flatten();
+    let owner = owner.map(|owner| owner.value.value());
+    owner.chain(key.map(|part| name_of(&part))).collect()
 }
 
 /// A field that serde leaves out would be set after a miss and reset after a hit.
@@ -161,16 +193,7 @@ fn shape(declared: &Declaration) -> String {
         .collect();
     fields.sort();
     let version = declared.options.version;
-    let owner = declared
-        .options
-        .list_by
-        .iter()
-        .map(|owner| owner.value.value());
-    let key = key(declared)
-        .into_iter()
-        .flatten()
-        .map(|part| name_of(&part));
-    let (fields, key) = (fields.join(";"), Vec::from_iter(owner.chain(key)).join(","));
+    let (fields, key) = (fields.join(";"), key_names(declared).join(","));
     format!("{version}{};{fields};{key}", options(&declared.attrs))
         .split_whitespace()
         .collect()

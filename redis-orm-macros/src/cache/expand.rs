@@ -7,7 +7,6 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::check::Cached;
-use crate::common::{CratePath, Millis};
 
 pub(super) fn cached(cached: &Cached) -> TokenStream {
     let krate = &cached.options.krate;
@@ -21,7 +20,8 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
         tuple(parts.iter().copied().map(type_of)),
         tuple(parts.iter().copied().map(value_of)),
     );
-    let schema = schema(cached, krate);
+    let name = ident.unraw().to_string().to_token_stream();
+    let options = cached.options.constant(name, &cached.shape, ident);
     let equality = quote!(#krate::__private::equality!(#ident));
     let codec = quote_spanned!(ident.span()=> #krate::__private::cache::codec::<#ident>(#equality));
     let write_owner = cached.owner.iter().map(|_| {
@@ -40,12 +40,21 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
             }
         }
     });
-    let near = cached.options.near.iter().map(|near| {
-        let has_near = quote!(#krate::__private::cache::HAS_NEAR);
-        quote_spanned! {near.tokens.span()=>
-            const _: () = ::core::assert!(#has_near, "`near` needs the `near` feature of redis-orm");
+    let tags = cached
+        .tags
+        .iter()
+        .map(|&at| match (parts.len(), syn::Index::from(at)) {
+            (1, _) => quote!(key),
+            (_, at) => quote!(&key.#at),
+        });
+    let tags = (!cached.tags.is_empty()).then(|| {
+        quote! {
+            fn __tags(key: &Self::Key) -> ::std::vec::Vec<&dyn #krate::KeyPart> {
+                ::std::vec![#(#tags),*]
+            }
         }
     });
+    let assertions = cached.options.assertions();
     quote! {
         #[automatically_derived]
         impl #krate::__private::cache::Declared for #ident {}
@@ -54,53 +63,17 @@ pub(super) fn cached(cached: &Cached) -> TokenStream {
         impl #krate::Cached for #ident {
             type Key = #key;
             type Origin = #origin;
-            const SCHEMA: #krate::__private::cache::Schema = #schema;
+            const OPTIONS: #krate::__private::cache::Options = #options;
             const CODEC: #krate::__private::cache::Codec<Self> = #codec;
             #(#write_owner)*
+            #tags
 
             fn cache_key(&self) -> Self::Key {
                 #key_value
             }
         }
         #(#listed)*
-        #(#near)*
-    }
-}
-
-fn schema(cached: &Cached, krate: &CratePath) -> TokenStream {
-    let Cached {
-        ident,
-        shape,
-        options,
-        ..
-    } = cached;
-    let name = options
-        .name
-        .as_ref()
-        .map_or(ident.unraw().to_string(), |name| name.value.clone());
-    let [ttl, missing_ttl, timeout] =
-        [options.ttl, options.missing_ttl, options.timeout].map(millis);
-    let near = options.near.as_ref().map_or(0, |near| near.value);
-    let name_is_default = options.name.is_none();
-    let write_when_down = options.when_down.is_some();
-    quote! {
-        #krate::__private::cache::Schema::new(#krate::__private::cache::Options {
-            name: #name,
-            name_is_default: #name_is_default,
-            shape: #shape,
-            ttl: #ttl,
-            missing_ttl: #missing_ttl,
-            timeout: #timeout,
-            near: #near,
-            write_when_down: #write_when_down,
-        })
-    }
-}
-
-fn millis(duration: Option<Millis>) -> TokenStream {
-    match duration {
-        Some(value) => quote!(::core::option::Option::Some(#value)),
-        None => quote!(::core::option::Option::None),
+        #assertions
     }
 }
 

@@ -5,7 +5,9 @@
 use std::time::Instant;
 
 use percent_encoding::percent_decode_str;
-use redis_orm::{EntryInfo, Error, KeyPart, Page, RecordInfo, Result, StoredCache, StoredTable};
+use redis_orm::{
+    Db, EntryInfo, Error, KeyPart, Page, RecordInfo, Result, StoredCache, StoredTable,
+};
 
 const FULL_PAGE: usize = 50;
 
@@ -38,6 +40,16 @@ pub async fn entries(cache: &StoredCache, after: Option<&str>) -> Result<Page<En
         page.next = more.next;
     }
     Ok(page)
+}
+
+/// Drops the tag `name` with the value in use that `value` most likely names, and says whether there was one.
+pub async fn invalidate_tag(db: &Db, name: &str, value: &str) -> Result<bool> {
+    for (rank, value) in readings(value).iter().enumerate() {
+        if unless_too_long(rank, db.invalidate_stored_tag(name, value).await)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Encoding may lengthen a later reading past the limit on keys, and then it names nothing.

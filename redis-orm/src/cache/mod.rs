@@ -29,6 +29,8 @@
 //! | to | use |
 //! | --- | --- |
 //! | cache the rows of an annotated type | [`Cache`], with an [`Origin`] |
+//! | cache what a function returns | [`#[cached]`](macro@crate::cached) on the function |
+//! | drop many entries at once | [`Db::invalidate_tag`](crate::Db::invalidate_tag), or the `reads` option |
 //! | write through the cache, or read rows by their owner | [`WriteOrigin`], [`ListOrigin`] |
 //! | keep caches right around a transaction of your own | [`Guard`] |
 //! | cache any serde value, with a loader for each call | [`ValueCache`] |
@@ -41,11 +43,13 @@ mod schema;
 mod store;
 
 pub use api::{
-    Cache, Cached, EntryInfo, EntryState, Guard, KeyArg, ListOrigin, Listed, Origin, Serial,
-    StoredCache, ValueCache, ValueKeyArg, WriteOrigin,
+    Cache, CacheEntry, Cached, EntryInfo, EntryState, Guard, KeyArg, KeyedBy, ListOrigin, Listed,
+    Origin, Serial, StoredCache, ValueCache, ValueKeyArg, WriteOrigin,
 };
 pub(crate) use engine::clear::clear_keys;
 pub use engine::stats::CacheStats;
+
+pub use crate::common::watch::Watchable;
 
 pub(crate) mod prelude {
     pub use super::{Cache, ListOrigin, Origin, ValueCache, WriteOrigin};
@@ -53,9 +57,10 @@ pub(crate) mod prelude {
 
 /// What `#[cached]` expands to, and what tests adjust.
 pub(crate) mod private {
+    pub use super::api::function::{Begun, Connected, Function, Reload, Returned, db_of};
     pub use super::api::{Declared, OriginOf};
     pub use super::engine::state::set_lease;
-    pub use super::schema::{Codec, Options, Schema, codec};
+    pub use super::schema::{Codec, Options, codec, ttl_or_default, ttl_with};
 
     /// Whether the `near` option can be used.
     pub const HAS_NEAR: bool = cfg!(feature = "near");

@@ -3,3 +3,4 @@
 pub(crate) mod batch;
 pub(crate) mod directory;
 pub(crate) mod near;
+pub(crate) mod watch;

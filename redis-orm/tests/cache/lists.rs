@@ -291,3 +291,68 @@ async fn a_list_lasts_its_ttl_however_long() {
     let seconds: u64 = server.run(&["TTL", &server.keys("*Tag*")[0]]);
     assert!((8..10).contains(&(seconds / 86_400)), "{seconds}");
 }
+
+#[tokio::test]
+async fn a_list_is_stored_around_the_writes_that_overlap_its_load() {
+    let (bed, origin) = (
+        Bed::new().await,
+        Memory::with((1..=4).map(|id| pet(1, id, "Old"))),
+    );
+    let cache = origin.cache(&bed.db);
+    let mut early = origin.hold(Point::BeforeCommit);
+    let before = early.catch(save(&cache, pet(1, 1, "Before"))).await;
+    let mut loading = origin.hold(Point::Read);
+    let load = loading.catch(names(&cache, 1)).await;
+    early.go();
+    before.await.unwrap().unwrap();
+    cache.delete((1, 2)).await.unwrap();
+    cache.create(pet(1, 9, "During")).await.unwrap();
+    let mut late = origin.hold(Point::AfterCommit);
+    let after = late.catch(save(&cache, pet(1, 3, "After"))).await;
+    loading.go();
+    load.await.unwrap();
+    late.go();
+    after.await.unwrap().unwrap();
+    assert_eq!(names(&cache, 1).await, ["Before", "After", "Old", "During"]);
+    assert_eq!(
+        (cache.next_id(1).await.unwrap(), origin.list_loads()),
+        (10, 1)
+    );
+}
+
+#[tokio::test]
+async fn a_list_load_does_not_cover_a_write_whose_row_is_unknown() {
+    for begins_first in [true, false] {
+        let (bed, origin) = (Bed::new().await, Memory::with([pet(1, 1, "Old")]));
+        let (cache, mut loading) = (origin.cache(&bed.db), origin.hold(Point::Read));
+        let mut committing = origin.hold(Point::BeforeCommit);
+        if begins_first {
+            committing
+                .catch(save(&cache, pet(1, 1, "New")))
+                .await
+                .abort();
+        }
+        let load = loading.catch(names(&cache, 1)).await;
+        origin.put(pet(1, 1, "New"));
+        if !begins_first {
+            cache.invalidate((1, 1)).await.unwrap();
+        }
+        loading.go();
+        load.await.unwrap();
+        assert_eq!(names(&cache, 1).await, ["New"]);
+    }
+}
+
+#[tokio::test]
+async fn a_write_removes_the_lease_of_a_list_loader_that_would_overwrite_it() {
+    let (bed, origin) = (Bed::new().await, Memory::with([pet(1, 1, "Rex")]));
+    let key = format!("{}:{{c:Pet:1}}", bed.prefix);
+    // This is the hash of a list that 0.1 is loading.
+    run::<()>(
+        &bed.db,
+        &["HSET", &key, "{list}", "1labcdefghijkl9999999999999"],
+    )
+    .await;
+    origin.cache(&bed.db).save(pet(1, 1, "Max")).await.unwrap();
+    assert!(!run::<bool>(&bed.db, &["HEXISTS", &key, "{list}"]).await);
+}

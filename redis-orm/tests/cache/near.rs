@@ -1,8 +1,10 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
 use testkit::{Bed, Cluster, Proxy, Server, eventually, runtime};
+use tracing::span;
 
 use crate::origin::*;
 
@@ -183,4 +185,57 @@ async fn near_bounds_the_rows_of_all_scopes_together() {
     }
     let kept = rows.iter().filter(|row| Arc::strong_count(row) > 1).count();
     assert!((1..=100).contains(&kept), "{kept}");
+}
+
+/// Counts the warnings that mention `CLIENT TRACKING`.
+struct Warnings(Arc<AtomicUsize>);
+
+impl tracing::Subscriber for Warnings {
+    fn enabled(&self, metadata: &tracing::Metadata<'_>) -> bool {
+        *metadata.level() == tracing::Level::WARN
+    }
+
+    fn event(&self, event: &tracing::Event<'_>) {
+        let mentions = format!("{event:?}").contains("CLIENT TRACKING");
+        self.0.fetch_add(mentions.into(), SeqCst);
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[tokio::test]
+async fn without_client_tracking_there_is_one_warning_and_a_hit_is_a_plain_read() {
+    let warnings = Arc::new(AtomicUsize::new(0));
+    tracing::subscriber::set_global_default(Warnings(warnings.clone())).unwrap();
+    let (server, origin) = (Server::start(), Memory::with([flag(1)]));
+    server.run::<()>(&["ACL", "SETUSER", "default", "-client|tracking"]);
+    let proxy = Proxy::to(&server);
+    let (here, there) = (
+        origin.cache(&proxy.connect().await),
+        origin.cache(&server.connect().await),
+    );
+    for value in 2..4 {
+        there.save(flag(value)).await.unwrap();
+        eventually("it is a hit", async || {
+            let hits = here.stats().hits;
+            assert_eq!(read(&here).await.value, value);
+            here.stats().hits > hits
+        })
+        .await;
+        let before = (server.sent("hmget"), server.sent("evalsha"));
+        assert!(!in_memory(&here).await);
+        assert_eq!(
+            (server.sent("hmget"), server.sent("evalsha")),
+            (before.0 + 2, before.1)
+        );
+        proxy.cut();
+    }
+    assert_eq!(warnings.load(SeqCst), 1);
 }

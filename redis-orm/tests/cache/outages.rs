@@ -254,3 +254,47 @@ async fn a_server_that_takes_no_writes_does_not_fail_reads() {
     let cache = Memory::with([product(1, 10)]).cache(&server.connect().await);
     assert_eq!(price(&cache, 1).await, Some(10));
 }
+
+#[tokio::test]
+async fn a_refused_reconnect_makes_reads_fall_back_to_the_origin() {
+    let (server, origin) = (Server::start(), Memory::with([product(1, 10)]));
+    let allow = ["ACL", "SETUSER", "app", "on", ">token", "~*", "&*", "+@all"];
+    server.run::<()>(&allow);
+    let url = format!("redis://app:token@127.0.0.1:{}", server.port());
+    let cache = origin.cache(&Db::connect(url).await.unwrap());
+    price(&cache, 1).await;
+    server.run::<()>(&["ACL", "DELUSER", "app"]);
+    origin.put(product(1, 20));
+    for _ in 0..3 {
+        assert_eq!(price(&cache, 1).await, Some(20));
+    }
+    assert!(cache.invalidate(1).await.unwrap_err().is_outage());
+    server.run::<()>(&allow);
+    eventually("it is a hit again", async || {
+        price(&cache, 1).await;
+        cache.stats().hits > 0
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn waiting_for_a_turn_at_the_origin_does_not_count_against_the_time_out() {
+    let mut server = Server::start();
+    let values = server
+        .connect()
+        .await
+        .value_cache::<u32, u32>("values", Duration::from_secs(60));
+    let values = values.timeout(Duration::from_millis(500));
+    server.kill();
+    values
+        .get_with(0, async { Ok::<_, Fire>(0) })
+        .await
+        .unwrap();
+    // They take eight turns of 64, which is longer than the time-out.
+    let load = async |key| {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Ok::<_, Fire>(key)
+    };
+    let reads = join_all((0..512).map(|key| values.get_with(key, load(key)))).await;
+    assert!(reads.iter().all(Result::is_ok));
+}

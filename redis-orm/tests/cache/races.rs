@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use redis_orm::Origin;
 use testkit::{Bed, eventually, within};
 
 use crate::origin::*;
@@ -79,8 +80,9 @@ async fn concurrent_misses_load_once_and_another_takes_over_from_a_failure() {
         let mut hold = origin.hold(Point::Read);
         let loader = hold
             .catch({
+                // Unlike the origin's own load, this one ends with its caller.
                 let cache = here.clone();
-                async move { cache.get(&1).await }
+                async move { cache.get_with(1, cache.origin().load(&1)).await }
             })
             .await;
         let key = format!("{}:{{c:Product:1}}", bed.prefix);

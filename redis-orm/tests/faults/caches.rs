@@ -1,10 +1,11 @@
-//! The load on caches: rows whose version only rises.
+//! The load on caches: rows whose version only rises, and a function over those rows and a table.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use fastrand::Rng;
+use redis_orm::Error;
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +22,12 @@ pub struct Row {
     version: u64,
 }
 
-/// For each row, its version in the origin, and that of the last write that has returned `Ok`.
+/// A version in the origin, and that of the last write that has returned `Ok`.
+type Version = (AtomicU64, AtomicU64);
+
+/// The version of each row, and each group's own, which is its epoch.
 #[derive(Clone, Default)]
-pub struct Versions(Arc<[[(AtomicU64, AtomicU64); IDS]; GROUPS]>);
+pub struct Versions(Arc<[[Version; IDS]; GROUPS]>, Arc<[Version; GROUPS]>);
 
 impl Versions {
     fn row(&self, group: usize, id: usize) -> Row {
@@ -53,8 +57,38 @@ impl ListOrigin<Row> for Versions {
     }
 }
 
-pub async fn write(cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) {
+#[model]
+struct Tally {
+    id: u8,
+    count: u64,
+}
+
+async fn tally(db: &Db) -> redis_orm::Result<u64> {
+    let tally = db.table::<Tally>().get(0).await?;
+    Ok(tally.map_or(0, |tally| tally.count))
+}
+
+/// A group's epoch and the tally. One call in eight fails.
+#[cached(ttl = "200ms", refresh = "20ms", stale_if_error = "1m", tags = ["group"], reads = [Tally])]
+async fn summary(db: &Db, #[skip] versions: &Versions, group: usize) -> Result<[u64; 2], ()> {
+    let epoch = versions.1[group].0.load(SeqCst);
+    let tally = tally(db).await.map_err(drop)?;
+    (fastrand::u8(..8) > 0).then_some([epoch, tally]).ok_or(())
+}
+
+/// Drops what the servers may have brought back.
+pub async fn clear(db: &Db, cache: &Cache<Row>) {
+    cache.clear().await.unwrap();
+    summary::clear(db).await.unwrap();
+}
+
+pub async fn write(db: &Db, cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) {
     let (versions, group, id) = (cache.origin(), rng.usize(..GROUPS), rng.usize(..IDS));
+    match rng.u8(..20) {
+        0..3 => return raise_epoch(db, versions, group, ledger, rng).await,
+        3 => return raise_tally(db, ledger, rng).await,
+        _ => {}
+    }
     let (stored, finished) = &versions.0[group][id];
     let commit = async {
         Ok(Row {
@@ -69,9 +103,45 @@ pub async fn write(cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) {
     }
 }
 
+async fn raise_epoch(db: &Db, versions: &Versions, group: usize, ledger: &Ledger, rng: &mut Rng) {
+    let ((stored, finished), guarded) = (&versions.1[group], rng.bool());
+    let raise = || stored.fetch_add(1, SeqCst) + 1;
+    let write = async {
+        if guarded {
+            let commit = async { Ok::<_, Infallible>(raise()) };
+            return db.guard().tag("group", group).commit(commit).await;
+        }
+        let epoch = raise();
+        db.invalidate_tag("group", group).await.map(|()| epoch)
+    };
+    if let (_, Some(epoch)) = ledger.call("tag write", rng, write).await {
+        finished.fetch_max(epoch, SeqCst);
+    }
+}
+
+async fn raise_tally(db: &Db, ledger: &Ledger, rng: &mut Rng) {
+    let tallies = db.table::<Tally>();
+    let write = async {
+        match tallies.update(0).add(Tally::COUNT, 1).await {
+            Err(Error::NotFound { .. }) => tallies.create(Tally { id: 0, count: 1 }).await,
+            raised => raised,
+        }
+    };
+    ledger.call("tally write", rng, write).await;
+}
+
 /// Says whether the read was older than a write that had finished before it.
-pub async fn read_is_stale(cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) -> bool {
-    let (group, id) = (rng.usize(..GROUPS), rng.usize(..IDS));
+pub async fn read_is_stale(db: &Db, cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) -> bool {
+    let (versions, group, id) = (cache.origin(), rng.usize(..GROUPS), rng.usize(..IDS));
+    if rng.bool() {
+        let floors = [
+            versions.1[group].1.load(SeqCst),
+            tally(db).await.unwrap_or(0),
+        ];
+        let read = async { Ok(summary(db, versions, group).await.ok()) };
+        let seen = ledger.call("function read", rng, read).await.1.flatten();
+        return seen.is_some_and(|seen| seen[0] < floors[0] || seen[1] < floors[1]);
+    }
     let floors = cache.origin().0[group]
         .each_ref()
         .map(|(_, finished)| finished.load(SeqCst));

@@ -154,7 +154,7 @@ impl Load {
             format!("{stale} cache reads were stale")
         });
         if lossy {
-            cache.clear().await.unwrap();
+            caches::clear(db, cache).await;
         }
         let lossy = lossy && !self.replicated;
         if self.durable {
@@ -196,9 +196,9 @@ impl Shared {
                 "fill" => self.guests.fill(&db, ledger, rng).await,
                 "clear" => self.guests.clear(&db, ledger, rng).await,
                 "start" => self.runs.start(&db, ledger, rng).await,
-                "cache write" => caches::write(&cache, ledger, rng).await,
+                "cache write" => caches::write(&db, &cache, ledger, rng).await,
                 _ => drop(self.stale_reads.fetch_add(
-                    caches::read_is_stale(&cache, ledger, rng).await.into(),
+                    caches::read_is_stale(&db, &cache, ledger, rng).await.into(),
                     SeqCst,
                 )),
             }

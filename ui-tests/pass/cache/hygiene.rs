@@ -34,6 +34,23 @@ pub mod hostile {
         gone: Missing,
     }
 
+    /// A function whose parameters have the names that the macro uses.
+    #[orm::cached(crate = orm, refresh = "1s", stale_if_error = "1m", tags = "type", ttl_with = entry)]
+    pub async fn r#match<'a>(
+        value: std::sync::Arc<orm::Db>,
+        db: &'a str,
+        r#type: Number,
+        (turn, due): (u8, u8),
+        #[skip] _: &'static str,
+    ) -> core::result::Result<usize, &'static str> {
+        drop(value);
+        Ok(db.len() + (r#type as usize) + usize::from(turn + due))
+    }
+
+    fn entry(_: &usize) -> core::time::Duration {
+        core::time::Duration::MAX
+    }
+
     /// An origin.
     pub struct Store<T>(T);
 

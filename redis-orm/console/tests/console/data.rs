@@ -248,3 +248,28 @@ async fn a_list_is_shown_with_its_length_and_reached_by_an_elements_key() {
     }
     assert_eq!(show("201").await["state"], "list");
 }
+
+#[tokio::test]
+async fn a_tag_is_dropped_by_its_value_as_typed() {
+    let bed = Bed::new().await;
+    let (cli, minute) = (Cli::on(&bed), std::time::Duration::from_secs(60));
+    let cache = bed.db.value_cache::<u8, u8>("Any", minute);
+    let cache = cache.tag("org", "a:b/c");
+    let read = async |now| {
+        *cache
+            .get_with(1, async { Ok::<_, &str>(now) })
+            .await
+            .unwrap()
+    };
+    read(1).await;
+    for refused in [&["a:b/c"][..], &["other", "--yes"]] {
+        let ended = cli
+            .run(&[&["caches", "drop-tag", "org"], refused].concat())
+            .await;
+        assert_ne!(ended.code, 0);
+    }
+    assert_eq!(read(2).await, 1);
+    cli.text(&["caches", "drop-tag", "org", "a:b/c", "--yes"])
+        .await;
+    assert_eq!(read(3).await, 3);
+}

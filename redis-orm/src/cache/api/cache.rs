@@ -10,14 +10,15 @@ use tracing::Instrument;
 
 use super::key_arg::{KeyArg, key_of};
 use super::traits::{Cached, Origin};
-use crate::cache::engine::read::{self, OTHER_KEY};
+use crate::base::error::BoxError;
+use crate::cache::engine::read::{self, OTHER_KEY, Source};
 use crate::cache::engine::state::Engine;
 use crate::cache::engine::stats::CacheStats;
 use crate::cache::engine::{clear, write};
-use crate::cache::schema::Content;
+use crate::cache::schema::{Content, Schema};
 use crate::cache::store::address::Address;
 use crate::value::to_key;
-use crate::{Arg, Db, Result};
+use crate::{Arg, Db, KeyPart, Result};
 
 /// The error of a cached type's origin.
 pub(super) type OriginError<T> = <<T as Cached>::Origin as Origin<T>>::Error;
@@ -36,41 +37,36 @@ impl Db {
     /// The cache of a `#[cached]` type.
     pub fn cache<T: Cached>(&self, origin: T::Origin) -> Cache<T> {
         Cache {
-            engine: Engine::new::<T, T>(self, T::SCHEMA, T::CODEC),
+            engine: Engine::declared::<T, T>(self, || Schema::new(&T::OPTIONS, self), T::CODEC),
             origin: Arc::new(origin),
         }
     }
 }
 
 impl<T: Cached> Cache<T> {
-    /// The row with this key, from the origin if it is not cached.
+    /// The row with this key, from the origin if it is not cached. A load that has begun is finished
+    /// and stored even if this call is dropped.
     pub async fn get(&self, key: impl KeyArg<T::Key>) -> Result<Option<Arc<T>>> {
-        self.read(&key, || async { self.origin.load(&key_of(&key)).await })
-            .await
+        let source = || {
+            let (origin, key) = (self.origin.clone(), key_of(&key));
+            Source::origin(move || {
+                let (origin, key) = (origin.clone(), key.clone());
+                async move { under_key(&key, origin.load(&key).await) }
+            })
+        };
+        let content = read::get(&self.engine, self.address(&key)?, source);
+        Ok(content.await?.into_row())
     }
 
-    /// [`get`](Self::get), with `load` in place of the origin. It runs only on a miss.
+    /// [`get`](Self::get), with `load` in place of the origin. It runs only on a miss, and so never
+    /// refreshes a hit. It ends with this call.
     pub async fn get_with(
         &self,
         key: impl KeyArg<T::Key>,
         load: impl Future<Output = Result<Option<T>, OriginError<T>>> + Send,
     ) -> Result<Option<Arc<T>>> {
-        self.read(&key, || load).await
-    }
-
-    async fn read<F>(
-        &self,
-        key: &impl KeyArg<T::Key>,
-        load: impl FnOnce() -> F + Send,
-    ) -> Result<Option<Arc<T>>>
-    where
-        F: Future<Output = Result<Option<T>, OriginError<T>>> + Send,
-    {
-        let check = |row: Result<Option<T>, OriginError<T>>| match row.map_err(Into::into)? {
-            Some(row) if to_key(&row.cache_key()) != to_key(&key) => Err(OTHER_KEY.into()),
-            row => Ok(Content::from_row(row)),
-        };
-        let content = read::get(&self.engine, self.address(key)?, || load().map(check));
+        let source = || Source::Caller(read::load_one(load.map(|row| under_key(&key, row))));
+        let content = read::get(&self.engine, self.address(&key)?, source);
         Ok(content.await?.into_row())
     }
 
@@ -82,13 +78,16 @@ impl<T: Cached> Cache<T> {
     where
         T::Key: Eq + Hash,
     {
-        let origin = &self.origin;
-        self.get_many_with(
-            keys.into_iter()
-                .map(Arg::into_value)
-                .collect::<Vec<T::Key>>(),
-            move |keys| async move { origin.load_many(&keys).await },
-        )
+        let source = |missed: Vec<T::Key>| {
+            let origin = self.origin.clone();
+            Source::Origin(Arc::new(move |positions| {
+                let origin = origin.clone();
+                let load = |keys: Vec<_>| async move { with_keys(origin.load_many(&keys).await) };
+                read::load_keys(&missed, positions, load)
+            }))
+        };
+        let keys = keys.into_iter().map(Arg::into_value).collect();
+        read::get_many(&self.engine, keys, |key: &T::Key| self.address(key), source)
     }
 
     /// [`get_many`](Self::get_many), with `load` in place of the origin. It is given the misses, and
@@ -102,19 +101,15 @@ impl<T: Cached> Cache<T> {
         T::Key: Eq + Hash,
         F: Future<Output = Result<Vec<T>, OriginError<T>>> + Send,
     {
-        let keyed = |rows: Result<Vec<T>, OriginError<T>>| {
-            Ok(rows
-                .map_err(Into::into)?
-                .into_iter()
-                .map(|row| (row.cache_key(), row))
-                .collect())
-        };
-        read::get_many(
-            &self.engine,
-            keys.into_iter().map(Arg::into_value).collect(),
-            |key: &T::Key| self.address(key),
-            move |keys| load(keys).map(keyed),
-        )
+        let keys: Vec<T::Key> = keys.into_iter().map(Arg::into_value).collect();
+        async move {
+            let source = |missed: Vec<T::Key>| {
+                Source::Caller(Box::new(move |positions| {
+                    read::load_keys(&missed, positions, |keys| load(keys).map(with_keys::<T>))
+                }))
+            };
+            read::get_many(&self.engine, keys, |key: &T::Key| self.address(key), source).await
+        }
     }
 
     /// Drops an entry. Call it after a write that was committed elsewhere.
@@ -153,9 +148,13 @@ impl<T: Cached> Cache<T> {
     pub(super) fn address(&self, key: &impl KeyArg<T::Key>) -> Result<Address> {
         let keys = self.engine.keys()?;
         let write_key = |out: &mut String| key.write_part(out);
-        match T::WRITE_OWNER {
+        let address = match T::WRITE_OWNER {
             Some(write_owner) => keys.element(|out| write_owner(&key_of(key), out), write_key),
             None => keys.plain(write_key),
+        };
+        match T::OPTIONS.tags {
+            [] => address,
+            _ => self.engine.tagged(address?, &T::__tags(&key_of(key))),
         }
     }
 
@@ -167,6 +166,24 @@ impl<T: Cached> Cache<T> {
             .map(|key| self.address(&key.into_value()))
             .collect()
     }
+}
+
+/// What the origin gave for one key, unless it is another key's row.
+fn under_key<T: Cached>(
+    key: &impl KeyPart,
+    row: Result<Option<T>, OriginError<T>>,
+) -> Result<Content, BoxError> {
+    match row.map_err(Into::into)? {
+        Some(row) if to_key(&row.cache_key()) != to_key(key) => Err(OTHER_KEY.into()),
+        row => Ok(Content::from_row(row)),
+    }
+}
+
+fn with_keys<T: Cached>(
+    rows: Result<Vec<T>, OriginError<T>>,
+) -> Result<Vec<(T::Key, T)>, BoxError> {
+    let rows = rows.map_err(Into::into)?.into_iter();
+    Ok(rows.map(|row| (row.cache_key(), row)).collect())
 }
 
 impl<T: Cached> Clone for Cache<T> {

@@ -10,7 +10,7 @@ use super::cache::Cache;
 use super::key_arg::{KeyArg, key_of};
 use super::traits::{Cached, ListOrigin, Listed, Serial};
 use crate::base::error::BoxError;
-use crate::cache::engine::read::{self, OTHER_KEY};
+use crate::cache::engine::read::{self, OTHER_KEY, Source};
 use crate::cache::engine::{ids, write};
 use crate::cache::schema::{Content, Row};
 use crate::cache::store::address::Address;
@@ -100,16 +100,18 @@ impl<T: Cached> Cache<T> {
         OriginOf<T>: ListOrigin<T>,
     {
         let address = self.list_address(owner)?;
-        let load = || async {
-            self.elements(
-                &address,
-                self.origin
-                    .load_list(&key_of(owner))
-                    .await
-                    .map_err(Into::into)?,
-            )
+        let source = || {
+            let asked = Arc::new((self.clone(), key_of(owner), address.clone()));
+            Source::origin(move || {
+                let asked = asked.clone();
+                async move {
+                    let (cache, owner, list) = &*asked;
+                    let rows = cache.origin.load_list(owner).await;
+                    cache.elements(list, rows.map_err(Into::into)?)
+                }
+            })
         };
-        read::get(&self.engine, address.clone(), load).await
+        read::get(&self.engine, address.clone(), source).await
     }
 
     fn elements(&self, list: &Address, rows: Vec<T>) -> Result<Content, BoxError> {
@@ -133,6 +135,8 @@ impl<T: Cached> Cache<T> {
     where
         T: Listed,
     {
-        self.engine.keys()?.list(|out| owner.write_part(out))
+        let list = self.engine.keys()?.list(|out| owner.write_part(out))?;
+        // Only the owner can be a tag of a list.
+        self.engine.tagged(list, &[owner])
     }
 }

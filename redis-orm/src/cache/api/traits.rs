@@ -4,7 +4,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::KeyPart;
 use crate::base::sealed::Seal;
-use crate::cache::schema::{Codec, Schema};
+use crate::cache::schema::{Codec, Options};
 
 /// How many `load`s the default `load_many` runs at once.
 const LOADS_AT_ONCE: usize = 16;
@@ -25,7 +25,7 @@ pub trait Cached: Declared + Sized + Send + Sync + 'static {
     type Origin: Origin<Self>;
 
     #[doc(hidden)]
-    const SCHEMA: Schema;
+    const OPTIONS: Options;
 
     #[doc(hidden)]
     const CODEC: Codec<Self>;
@@ -33,6 +33,12 @@ pub trait Cached: Declared + Sized + Send + Sync + 'static {
     /// Writes the part of a key that names its list.
     #[doc(hidden)]
     const WRITE_OWNER: Option<fn(&Self::Key, &mut String)> = None;
+
+    /// The parts of a key that are tags.
+    #[doc(hidden)]
+    fn __tags(_key: &Self::Key) -> Vec<&dyn KeyPart> {
+        Vec::new()
+    }
 
     /// This row's key.
     fn cache_key(&self) -> Self::Key;
@@ -45,7 +51,7 @@ pub trait Cached: Declared + Sized + Send + Sync + 'static {
 )]
 pub trait Listed: Cached<Key: Ord> {
     /// The type of the `list_by` field.
-    type Owner: KeyPart + Clone + Send + Sync;
+    type Owner: KeyPart + Clone + Send + Sync + 'static;
 
     /// The rest of the key.
     type Element;

@@ -8,21 +8,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
-use serde::de::{self, DeserializeOwned, Visitor};
-use serde::{Deserializer, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
 use super::key_arg::ValueKeyArg;
 use crate::base::error::{BoxError, Cause};
 use crate::base::fidelity::{Equality, lost_to_null};
 use crate::base::key::escape_into;
+use crate::base::millis::millis;
+use crate::cache::engine::clear;
+use crate::cache::engine::read::{self, Source};
 use crate::cache::engine::state::Engine;
 use crate::cache::engine::stats::CacheStats;
 use crate::cache::engine::write::{self, KeysFrom};
-use crate::cache::engine::{clear, read};
-use crate::cache::schema::{Content, Schema, codec};
+use crate::cache::schema::{Content, Schema, codec, field_names, ttl_with};
 use crate::cache::store::address::Address;
-use crate::{Db, Error, Result};
+use crate::common::watch::Watchable;
+use crate::{Db, Error, KeyPart, Result};
 
 /// A cache with no annotated type and no origin: each call brings its own loader or writer. It keeps
 /// the promises of [`Cache`](crate::Cache). From [`Db::value_cache`].
@@ -30,7 +33,9 @@ use crate::{Db, Error, Result};
 /// All handles with one name and type of value in one scope share their loads and their statistics,
 /// so one can be made for each call.
 pub struct ValueCache<K, V> {
-    engine: Arc<Engine>,
+    pub(super) engine: Arc<Engine>,
+    /// The tags of every entry that this handle reads or writes.
+    tags: Result<Vec<Address>>,
     types: PhantomData<fn(K) -> V>,
 }
 
@@ -42,14 +47,10 @@ impl Db {
         K: Serialize + Eq + Hash,
         V: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
-        let mut shape = String::new();
-        let _ = V::deserialize(FieldNames(&mut shape));
+        let schema = Schema::untyped(name, &field_names::<V>(), ttl, self);
         ValueCache {
-            engine: Engine::new::<ValueCache<(), V>, V>(
-                self,
-                Schema::untyped(name, &shape, ttl),
-                codec(Equality::UNKNOWN),
-            ),
+            engine: Engine::named::<V>(self, schema, codec(Equality::UNKNOWN)),
+            tags: Ok(Vec::new()),
             types: PhantomData,
         }
     }
@@ -60,9 +61,46 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self {
-            engine: self.engine.with_timeout(timeout),
+            engine: self.engine.with(|schema, _| {
+                (schema.load_timeout, schema.write_timeout) = (timeout, timeout);
+            }),
             ..self
         }
+    }
+
+    /// The same cache, whose entries each last as long as `lifetime` says, up to its `ttl`. Zero stores nothing.
+    #[must_use]
+    pub fn ttl_with(self, lifetime: fn(&V) -> Duration) -> Self {
+        let engine = self.engine.with(|schema, _| {
+            schema.ttl_with = Some(Arc::new(move |row| ttl_with(row, lifetime)));
+        });
+        Self { engine, ..self }
+    }
+
+    /// The same cache, which serves a value up to `window` past its lifetime if its loader fails.
+    #[must_use]
+    pub fn stale_if_error(self, window: Duration) -> Self {
+        let window = Duration::from_millis(millis(window));
+        let engine = self.engine.with(|schema, _| schema.stale_if_error = window);
+        Self { engine, ..self }
+    }
+
+    /// The same cache, whose entries are dropped by any change to the table of `M` in this scope.
+    #[must_use]
+    pub fn reads<M: Watchable>(self) -> Self {
+        let engine = (self.engine).with(|schema, db| schema.reads.extend(M::__shards(db)));
+        Self { engine, ..self }
+    }
+
+    /// The same cache, whose entries have this tag, so that [`Db::invalidate_tag`] drops them. An
+    /// entry is a hit only for a handle with the tags that it was stored with.
+    #[must_use]
+    pub fn tag(mut self, name: &str, value: impl KeyPart) -> Self {
+        self.tags = self.tags.and_then(|mut tags| {
+            tags.push(self.engine.tag(name, value)?);
+            Ok(tags)
+        });
+        self
     }
 
     /// The value under this key. `load` runs only on a miss.
@@ -75,8 +113,9 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
         E: Into<BoxError>,
     {
         let address = self.address(&key)?;
-        let load = || load.map(|value| Ok(Content::from_row(Some(value.map_err(Into::into)?))));
-        let value = read::get(&self.engine, address.clone(), load)
+        let content = |value: Result<V, E>| Ok(Content::from_row(Some(value.map_err(Into::into)?)));
+        let source = || Source::Caller(read::load_one(load.map(content)));
+        let value = read::get(&self.engine, address.clone(), source)
             .await?
             .into_row();
         value.ok_or_else(|| Error::NotFound {
@@ -98,13 +137,16 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
         I: IntoIterator<Item = (K, V)>,
         E: Into<BoxError>,
     {
-        let collect = |pairs: Result<I, E>| Ok(pairs.map_err(Into::into)?.into_iter().collect());
-        read::get_many(
-            &self.engine,
-            keys.into_iter().collect(),
-            |key: &K| self.address(key),
-            move |keys| load(keys).map(collect),
-        )
+        let keys = Vec::from_iter(keys);
+        async move {
+            let collect = |pairs: Result<I, E>| Ok(Vec::from_iter(pairs.map_err(Into::into)?));
+            let source = |missed: Vec<K>| {
+                Source::Caller(Box::new(move |positions| {
+                    read::load_keys(&missed, positions, |keys| load(keys).map(collect))
+                }))
+            };
+            read::get_many(&self.engine, keys, |key: &K| self.address(key), source).await
+        }
     }
 
     /// Runs `write`, which changes what the key stands for and gives its new value. Its outcomes are
@@ -146,7 +188,7 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
         self.engine.shared.counters.read()
     }
 
-    fn address(&self, key: &impl Serialize) -> Result<Address> {
+    pub(super) fn address(&self, key: &impl Serialize) -> Result<Address> {
         let refuse = |source: BoxError| Error::Encode {
             model: self.engine.name().to_owned(),
             id: "its key".to_owned(),
@@ -160,7 +202,8 @@ impl<K: Serialize, V: Send + Sync + 'static> ValueCache<K, V> {
         {
             return Err(refuse(loss.into()));
         }
-        self.engine.keys()?.plain(|out| escape_into(out, json))
+        let address = self.engine.keys()?.plain(|out| escape_into(out, json))?;
+        Ok(address.with_tags(self.tags.clone()?))
     }
 }
 
@@ -168,6 +211,7 @@ impl<K, V> Clone for ValueCache<K, V> {
     fn clone(&self) -> Self {
         Self {
             engine: self.engine.clone(),
+            tags: self.tags.clone(),
             types: PhantomData,
         }
     }
@@ -178,35 +222,5 @@ impl<K, V> fmt::Debug for ValueCache<K, V> {
         f.debug_struct("ValueCache")
             .field("name", &self.engine.name())
             .finish_non_exhaustive()
-    }
-}
-
-/// Learns a struct's field names by pretending to read one, so that a change to them is a miss.
-struct FieldNames<'a>(&'a mut String);
-
-impl<'de> Deserializer<'de> for FieldNames<'_> {
-    type Error = de::value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom("there is nothing to read"))
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
-        visitor.visit_some(self)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        fields: &[&str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        *self.0 = fields.join(",");
-        self.deserialize_any(visitor)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
     }
 }

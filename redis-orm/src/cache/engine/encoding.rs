@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::state::Engine;
+use super::stats::Event;
+use super::versions::Versions;
 use crate::base::error::Cause;
-use crate::cache::schema::{Content, Row};
+use crate::base::millis::millis;
+use crate::cache::schema::{Content, Row, Schema};
 use crate::cache::store::address::Address;
-use crate::cache::store::format::{Encoded, HEADER, Kind, TOP};
+use crate::cache::store::conditions::Conditions;
+use crate::cache::store::format::{Encoded, HEADER, Kind, LARGEST_ROW, TOP};
 use crate::{Error, Result};
-
-/// The most bytes in one encoded row. A script that stores more holds the server for too long.
-const LARGEST_VALUE: usize = 2 << 20;
 
 /// A row or an absence, if `bytes` are one that was stored for this type's shape.
 pub(super) fn decode(engine: &Engine, bytes: &[u8]) -> Option<Content> {
@@ -27,13 +28,19 @@ pub(super) fn encode(
     address: &Address,
     content: &mut Content,
     token: &str,
+    versions: &Versions,
 ) -> Result<Option<Encoded>> {
+    let Some(versions) = versions.of(engine, address) else {
+        as_if_stored(engine, content);
+        return Ok(None);
+    };
     let (schema, mut elements) = (&engine.schema, Vec::new());
-    let ttl = schema.ttl_of(content);
+    let (ttl_ms, conditions) = lifetime(schema, content, &versions);
+    let wrap = |entry| conditions.around(entry, token);
     let bytes = match content {
-        Content::Absent => Kind::Absent.header(schema.shape).to_vec(),
+        Content::Absent => wrap(Kind::Absent.header(schema.shape).to_vec()),
         Content::Row(row) => match encode_row(engine, row, || engine.label(address))? {
-            Some(bytes) => bytes,
+            Some(bytes) => wrap(bytes),
             None => return Ok(None),
         },
         Content::List(rows) => {
@@ -42,25 +49,45 @@ pub(super) fn encode(
                 let Some(bytes) = encode_row(engine, row, label)? else {
                     return Ok(None);
                 };
-                elements.push((field.clone(), bytes));
+                elements.push((field.clone(), wrap(bytes)));
             }
             elements.push((
                 TOP.to_owned(),
                 content.highest_id().to_string().into_bytes(),
             ));
-            [&Kind::Complete.header(schema.shape), token.as_bytes()].concat()
+            let header = Kind::Complete.header(schema.shape);
+            [&header, token.as_bytes(), &versions].concat()
         }
     };
-    // Entries expire at different times, and the last twentieth of `ttl` is left for copies in memory.
-    let ttl = ttl.mul_f64(0.9 + fastrand::f64() / 20.0);
-    let ttl_ms = ttl.as_micros().div_ceil(1000) as u64;
+    let sizes = elements.iter().map(|(_, element)| element.len());
+    engine.shared.sizes.note(sizes.chain([bytes.len()]));
     // A deleted element leaves its list even if absences are not remembered.
     let is_stored = ttl_ms > 0 || address.element().is_some();
     Ok(is_stored.then_some(Encoded {
         content: bytes,
+        is_absence: matches!(content, Content::Absent),
         ttl_ms,
         elements,
     }))
+}
+
+/// For how many milliseconds Redis keeps `content`, and on what conditions it is a hit meanwhile.
+fn lifetime<'a>(schema: &Schema, content: &Content, versions: &'a [u8]) -> (u64, Conditions<'a>) {
+    // Entries expire at different times, and the last twentieth of `ttl` is left for copies in memory.
+    let fresh = millis(schema.ttl_of(content).mul_f64(0.9 + fastrand::f64() / 20.0));
+    let stale_below = if fresh > 0 {
+        millis(schema.stale_if_error)
+    } else {
+        0
+    };
+    let kept = fresh + stale_below;
+    let refresh = schema.refresh.map(millis).filter(|&after| after < fresh);
+    let conditions = Conditions {
+        due_below: refresh.map_or(0, |after| kept - after),
+        stale_below,
+        versions,
+    };
+    (kept, conditions)
 }
 
 /// Leaves in `content`, which will not be stored, what a hit would give. So a caller is given the
@@ -93,14 +120,14 @@ fn encode_row(
             field: None,
             source: Cause::new(source),
         })?;
-    let reason = if bytes.len() - HEADER > LARGEST_VALUE {
+    let reason = if bytes.len() - HEADER > LARGEST_ROW {
         "this value is over 2 MiB"
     } else if !faithful {
         "serde would read this value back changed"
     } else {
         return Ok(Some(bytes));
     };
-    engine.shared.counters.errors.add();
+    engine.count(Event::Error);
     tracing::warn!(cache = engine.name(), key = ?label(), "not cached: {reason}");
     Ok(None)
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::locks::Waiter;
 use super::state::Engine;
+use crate::base::millis::millis;
 use crate::base::token;
 use crate::cache::store::address::Address;
 use crate::cache::store::entry_call::{EntryCall, Role};
@@ -24,6 +25,8 @@ pub(super) struct Holder {
     pub(super) releases_on_drop: bool,
     role: Role,
     token: String,
+    /// If set, a value that a lease kept outlasts the call, and nobody loads it again for this long.
+    pause_ms: Option<u64>,
     /// A reader's lock on its token, so that other readers here wait for it without asking Redis.
     lock: Option<Waiter<()>>,
 }
@@ -42,6 +45,7 @@ impl Holder {
             releases_on_drop: true,
             role,
             token,
+            pause_ms: None,
             lock,
         }
     }
@@ -79,6 +83,14 @@ impl Holder {
             self.forget_copies();
         }
         finished
+    }
+
+    /// Ends a load that failed. The values that its leases kept stay, and the origin gets a rest.
+    pub(super) async fn give_up(&mut self) {
+        self.pause_ms = Some(millis(self.engine.renewal()));
+        if let Err(error) = self.finish(&[]).await {
+            self.engine.tolerate(&error);
+        }
     }
 
     /// Drops this process's copies of the entries, without waiting for the server to say so.
@@ -121,12 +133,10 @@ impl Holder {
             let elements;
             (elements, rest) = rest.split_at(stage::fitting(rest));
             if rest.is_empty() {
-                let (role, content) = (self.role, &value.content);
                 let publish = Publish {
                     entry,
-                    role,
-                    content,
-                    ttl_ms,
+                    role: self.role,
+                    value,
                     elements,
                 };
                 return Ok(self.paced(publish.request()));
@@ -147,8 +157,12 @@ impl Holder {
     }
 
     fn release(&self, address: &Address) -> Request {
-        let (entry, role) = (self.call(address), self.role);
-        self.paced(Release { entry, role }.request())
+        let release = Release {
+            entry: self.call(address),
+            role: self.role,
+            pause_ms: self.pause_ms,
+        };
+        self.paced(release.request())
     }
 
     /// A reader has its answer already, and so does not wait for a server that is down.
@@ -177,6 +191,7 @@ impl Drop for Holder {
                 releases_on_drop: false,
                 role: self.role,
                 token: std::mem::take(&mut self.token),
+                pause_ms: self.pause_ms.or(Some(0)),
                 lock: self.lock.take(),
             };
             runtime.spawn(async move { heir.finish(&[]).await });

@@ -3,12 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use tracing::{Instrument, debug_span};
 
+use super::background::{Outliving, Refresh};
 use super::lookup::{self, Lookup};
-use super::miss::{Loader, resolve};
+use super::miss::{self, Loader, Loading};
 use super::state::Engine;
 use crate::Result;
 use crate::base::error::BoxError;
@@ -18,53 +20,80 @@ use crate::cache::store::address::Address;
 /// Why a row that the origin gave is refused. Caching it would put it out of its invalidations' reach.
 pub(crate) const OTHER_KEY: &str = "it returned a row under another key, or one row twice";
 
-/// The content of one entry. `load` is called at most once.
-pub(crate) async fn get<F>(
+/// Where a read's misses are loaded from.
+pub(crate) enum Source<'a> {
+    /// A loader that borrows from its caller, and so ends with it.
+    Caller(Loader<'a>),
+    /// A loader that can outlive its caller, and refresh a hit.
+    Origin(OriginLoader),
+}
+
+type OriginLoader = Arc<dyn Fn(Vec<usize>) -> Loading<'static> + Send + Sync>;
+
+impl Source<'_> {
+    /// An origin of one entry.
+    pub(crate) fn origin<F>(load: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Content, BoxError>> + Send + 'static,
+    {
+        Self::Origin(Arc::new(move |_| load().map_ok(|one| vec![one]).boxed()))
+    }
+}
+
+/// The loader of one entry.
+pub(crate) fn load_one<'a>(
+    load: impl Future<Output = Result<Content, BoxError>> + Send + 'a,
+) -> Loader<'a> {
+    let mut load = Some(load.map_ok(|one| vec![one]).boxed());
+    Box::new(move |_| load.take().expect("an entry is loaded once"))
+}
+
+/// Loads those of `all` that are at some positions.
+pub(crate) fn load_keys<'a, K, V, F>(
+    all: &[K],
+    positions: Vec<usize>,
+    load: impl FnOnce(Vec<K>) -> F,
+) -> Loading<'a>
+where
+    K: Clone + Eq + Hash + Send + 'a,
+    V: Send + Sync + 'static,
+    F: Future<Output = Result<Vec<(K, V)>, BoxError>> + Send + 'a,
+{
+    let keys = Vec::from_iter(positions.into_iter().map(|at| all[at].clone()));
+    let rows = load(keys.clone());
+    rows.map(move |rows| in_order(&keys, rows?)).boxed()
+}
+
+/// The content of one entry. `source` is called only if something is to be loaded.
+pub(crate) async fn get<'a>(
     engine: &Arc<Engine>,
     address: Address,
-    load: impl FnOnce() -> F + Send,
-) -> Result<Content>
-where
-    F: Future<Output = Result<Content, BoxError>> + Send,
-{
+    source: impl FnOnce() -> Source<'a> + Send,
+) -> Result<Content> {
     let span = debug_span!("cache.get", cache = engine.name());
     if let Some(content) = lookup::in_memory(engine, &address) {
         return Ok(content);
     }
     let read = async {
-        let lookup = match lookup::one(engine, &address).await {
-            Lookup::Hit(content) => return Ok(content),
-            lookup => lookup,
-        };
-        let mut load = Some(load);
-        let load: &mut Loader<'_> = &mut move |_| {
-            let load = load.take().expect("an entry is loaded once");
-            load().map(|content| Ok(vec![content?])).boxed()
-        };
-        let mut found = Box::pin(resolve(
-            engine,
-            std::slice::from_ref(&address),
-            vec![lookup],
-            load,
-        ))
-        .await?;
-        Ok(found.swap_remove(0))
+        match lookup::one(engine, &address).await {
+            Lookup::Hit(content) => Ok(content),
+            lookup => Box::pin(resolve_one(engine, address, lookup, source())).await,
+        }
     };
     // Boxed, so that a hit in memory does not pay for moving it.
     Box::pin(read.instrument(span)).await
 }
 
-/// The values that exist. `load` is called again only to take over from a reader that failed.
-pub(crate) async fn get_many<K, V, F>(
+/// The values that exist. `source` is given the keys that may need a load, and its loader their positions.
+pub(crate) async fn get_many<'a, K, V>(
     engine: &Arc<Engine>,
     keys: Vec<K>,
     address: impl Fn(&K) -> Result<Address> + Send,
-    mut load: impl FnMut(Vec<K>) -> F + Send,
+    source: impl FnOnce(Vec<K>) -> Source<'a> + Send,
 ) -> Result<HashMap<K, Arc<V>>>
 where
     K: Clone + Eq + Hash + Send + Sync,
     V: Send + Sync + 'static,
-    F: Future<Output = Result<Vec<(K, V)>, BoxError>> + Send,
 {
     let span = debug_span!("cache.get_many", cache = engine.name(), keys = keys.len());
     engine.check_batch(keys.len())?;
@@ -91,23 +120,44 @@ where
         return Ok(values);
     }
 
-    let wanted = &missed;
-    let load: &mut Loader<'_> = &mut move |positions| {
-        let keys: Vec<_> = positions.into_iter().map(|at| wanted[at].clone()).collect();
-        load(keys.clone())
-            .map(move |rows| in_order(&keys, rows?))
-            .boxed()
-    };
-    let found = resolve(engine, &missed_addresses, missed_lookups, load)
+    let source = source(missed.clone());
+    let found = resolve(engine, missed_addresses, missed_lookups, source)
         .instrument(span)
         .await?;
-    values.extend(
-        missed
-            .iter()
-            .zip(found)
-            .filter_map(|(key, content)| Some((key.clone(), content.into_row()?))),
-    );
+    let found = missed.into_iter().zip(found);
+    values.extend(found.filter_map(|(key, content)| Some((key, content.into_row()?))));
     Ok(values)
+}
+
+pub(super) async fn resolve_one(
+    engine: &Arc<Engine>,
+    address: Address,
+    lookup: Lookup,
+    source: Source<'_>,
+) -> Result<Content> {
+    let found = resolve(engine, vec![address], vec![lookup], source);
+    Ok(found.await?.swap_remove(0))
+}
+
+/// The content of each entry, given what a lookup found there.
+async fn resolve(
+    engine: &Arc<Engine>,
+    addresses: Vec<Address>,
+    mut lookups: Vec<Lookup>,
+    source: Source<'_>,
+) -> Result<Vec<Content>> {
+    let origin = match source {
+        Source::Origin(origin) => origin,
+        Source::Caller(mut load) => {
+            let is_loading = AtomicBool::new(false);
+            return miss::resolve(engine, &addresses, lookups, &mut load, &is_loading).await;
+        }
+    };
+    let loader = |origin: OriginLoader| Box::new(move |positions| origin(positions));
+    if let Some(refresh) = Refresh::claim(engine, &addresses, &mut lookups) {
+        refresh.spawn(loader(origin.clone()));
+    }
+    Outliving::new(engine, addresses, lookups, loader(origin)).await
 }
 
 fn in_order<K: Eq + Hash, V: Send + Sync + 'static>(

@@ -1,6 +1,6 @@
-//! What a cache has done.
+//! What a cache has done. Everything that is counted passes through [`Counters::count`].
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Counts for one cache in one scope, over all its handles from one [`Db`](crate::Db).
 ///
@@ -12,37 +12,40 @@ pub struct CacheStats {
     pub hits: u64,
     /// Keys and lists that were not.
     pub misses: u64,
-    /// Reads that were sent to the origin. A `load_many` is one.
+    /// Reads that were sent to the origin, in the background too. A `load_many` is one.
     pub loads: u64,
     /// Failures of the origin or of Redis, including those that a read worked around.
     pub errors: u64,
+    /// Misses that were given a value past its lifetime, because the origin failed.
+    pub stale: u64,
+}
+
+/// What adds one to the field of [`CacheStats`] that has its name.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Event {
+    Hit,
+    Miss,
+    Load,
+    Error,
+    Stale,
 }
 
 #[derive(Default)]
-pub(super) struct Counter(AtomicU64);
-
-impl Counter {
-    pub(super) fn add(&self) {
-        self.0.fetch_add(1, Ordering::Relaxed);
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Counters {
-    pub(super) hits: Counter,
-    pub(super) misses: Counter,
-    pub(super) loads: Counter,
-    pub(super) errors: Counter,
-}
+pub(crate) struct Counters([AtomicU64; 5]);
 
 impl Counters {
+    pub(super) fn count(&self, event: Event) {
+        self.0[event as usize].fetch_add(1, Relaxed);
+    }
+
     pub(crate) fn read(&self) -> CacheStats {
-        let read = |counter: &Counter| counter.0.load(Ordering::Relaxed);
+        let read = |event: Event| self.0[event as usize].load(Relaxed);
         CacheStats {
-            hits: read(&self.hits),
-            misses: read(&self.misses),
-            loads: read(&self.loads),
-            errors: read(&self.errors),
+            hits: read(Event::Hit),
+            misses: read(Event::Miss),
+            loads: read(Event::Load),
+            errors: read(Event::Error),
+            stale: read(Event::Stale),
         }
     }
 }

@@ -12,6 +12,8 @@ use super::holder::Holder;
 use super::nesting::Enclosing;
 use super::origin_call::{self, TimedOut, contained, renewing};
 use super::state::Engine;
+use super::stats::Event;
+use super::versions::Versions;
 use crate::base::error::{BoxError, Cause};
 use crate::base::millis::millis;
 use crate::cache::schema::Content;
@@ -82,7 +84,7 @@ pub(crate) async fn invalidate(engine: &Arc<Engine>, addresses: Vec<Address>) ->
     let dropped = Holder::new(engine, Role::Writer, addresses)
         .finish(&[])
         .await;
-    dropped.inspect_err(|_| engine.shared.counters.errors.add())
+    dropped.inspect_err(|_| engine.count(Event::Error))
 }
 
 /// Runs the origin's write, and keeps the intents of all `writings` alive meanwhile.
@@ -96,7 +98,7 @@ async fn commit<R>(
     for Writing { holder, .. } in writings.iter_mut() {
         holder.releases_on_drop = false;
         inside = inside.and_write(&holder.engine.shared.keys);
-        timeout = timeout.max(Some(holder.engine.schema.timeout));
+        timeout = timeout.max(Some(holder.engine.schema.write_timeout));
         renewal = renewal.min(holder.engine.renewal());
     }
     let renew = |origin_answered| {
@@ -138,6 +140,8 @@ struct Writing {
     /// Whether Redis had the intents before the origin was touched. If not, they may have arrived
     /// after another writer's whole write, and so a lease proves nothing.
     may_publish: bool,
+    /// Those of the entries' tags and tables, from before the origin was touched.
+    versions: Versions,
 }
 
 impl Writing {
@@ -154,8 +158,12 @@ impl Writing {
         let mut writing = Self {
             holder,
             may_publish: true,
+            versions: Versions::default(),
         };
         match writing.intend(Step::Beginning { wants_lease }).await {
+            Ok(()) if wants_lease => {
+                writing.versions = Versions::pin(engine, &writing.holder.addresses).await;
+            }
             Ok(()) => {}
             Err(error) if engine.schema.write_when_down && error.is_outage() => {
                 writing.may_publish = false
@@ -177,7 +185,7 @@ impl Writing {
             Step::Renewal {
                 origin_answered: true,
             } => lease,
-            _ => engine.schema.timeout.min(LONGEST_INTENT).max(lease),
+            _ => engine.schema.write_timeout.min(LONGEST_INTENT).max(lease),
         });
         let (wants_lease, waits) = match step {
             Step::Beginning { wants_lease } => (wants_lease, !engine.schema.write_when_down),
@@ -195,7 +203,7 @@ impl Writing {
         };
         let sent = self.holder.send_for_each(request).await;
         self.holder.forget_copies();
-        sent.inspect_err(|_| engine.shared.counters.errors.add())
+        sent.inspect_err(|_| engine.count(Event::Error))
     }
 
     /// Ends a write that the origin committed. An entry that is `written` exactly once keeps that
@@ -204,6 +212,7 @@ impl Writing {
         let Self {
             mut holder,
             may_publish,
+            versions,
         } = self;
         let engine = holder.engine.clone();
         let mut contents = BTreeMap::new();
@@ -220,14 +229,14 @@ impl Writing {
         let (addresses, contents): (Vec<_>, Vec<_>) = contents.into_iter().unzip();
         holder.addresses = addresses;
         let encode = |(address, content): (&Address, Option<Content>)| {
-            let encoded = encode(&engine, address, &mut content?, holder.token());
+            let encoded = encode(&engine, address, &mut content?, holder.token(), &versions);
             encoded.inspect_err(|error| engine.tolerate(error)).ok()?
         };
         let values = Vec::from_iter(holder.addresses.iter().zip(contents).map(encode));
         match holder
             .finish(&values)
             .await
-            .inspect_err(|_| engine.shared.counters.errors.add())
+            .inspect_err(|_| engine.count(Event::Error))
         {
             Err(error) if !(engine.schema.write_when_down && error.is_outage()) => {
                 Err(Error::Unconfirmed {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::content::Row;
+use super::field_names::field_names;
 use crate::base::error::BoxError;
 use crate::base::fidelity::{Equality, Likeness};
 
@@ -28,6 +29,7 @@ pub struct Codec<V> {
     equality: Equality<V>,
     encode: Encode<V>,
     decode: fn(&[u8]) -> Option<Row>,
+    pub(crate) field_names: fn() -> String,
 }
 
 /// The codec of `V`, whose rows `equality` judges to have read back the same or not.
@@ -36,6 +38,7 @@ pub const fn codec<V: Storable + Send + Sync + 'static>(equality: Equality<V>) -
         equality,
         encode: encode::<V>,
         decode: |bytes| Some(Arc::new(decode::<V>(bytes)?)),
+        field_names: field_names::<V>,
     }
 }
 

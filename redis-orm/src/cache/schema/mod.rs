@@ -2,9 +2,12 @@
 
 mod codec;
 mod content;
+mod field_names;
 mod settings;
 
 pub(super) use codec::RowCodec;
 pub use codec::{Codec, codec};
 pub(super) use content::{Content, Row};
-pub use settings::{Options, Schema};
+pub(super) use field_names::field_names;
+pub use settings::{Options, ttl_or_default, ttl_with};
+pub(super) use settings::{Schema, fingerprint};

@@ -3,12 +3,15 @@
 use std::fmt::Write;
 
 use super::format::LIST;
-use crate::base::key::{Namespace, escape, glob, unescape_text};
+use crate::base::key::{Namespace, escape, escape_into, glob, unescape_text};
 use crate::common::directory::Directory;
 use crate::{Error, Result};
 
 /// The most bytes in a key, once escaped.
 const LONGEST_KEY: usize = 4096;
+
+/// What the key of a tag has where that of an entry has `c:` and its cache's name.
+const TAG_STEM: &str = "ct:";
 
 /// The keys of one cache.
 #[derive(Debug, Clone)]
@@ -16,6 +19,8 @@ pub(crate) struct Keys {
     name: String,
     /// `shop:{c:Product:`
     stem: String,
+    /// `shop:{ct:`
+    tag_stem: String,
     pub(crate) directory: Directory,
 }
 
@@ -26,6 +31,8 @@ pub(crate) struct Address {
     text: String,
     /// Where the field starts, if the key is a hash.
     field_at: Option<usize>,
+    /// Where the versions of the entry's tags are kept.
+    tags: Vec<Address>,
 }
 
 impl Keys {
@@ -33,7 +40,16 @@ impl Keys {
         Self {
             name: name.to_owned(),
             stem: namespace.open_tag(&format!("c:{}:", escape(name))),
+            tag_stem: namespace.open_tag(TAG_STEM),
             directory: Self::directory_of(namespace),
+        }
+    }
+
+    /// The keys of a namespace's tags, which are written as if they were one cache's entries.
+    pub(crate) fn of_tags(namespace: &Namespace) -> Self {
+        Self {
+            stem: namespace.open_tag(TAG_STEM),
+            ..Self::new(namespace, "a tag")
         }
     }
 
@@ -54,16 +70,30 @@ impl Keys {
 
     /// An entry with a key of its own. `write` appends escaped text.
     pub(crate) fn plain(&self, write: impl FnOnce(&mut String)) -> Result<Address> {
-        let mut text = String::with_capacity(self.stem.len() + 32);
-        text.push_str(&self.stem);
+        self.under(&self.stem, write)
+    }
+
+    /// A tag, which all caches of the namespace share. `write_value` appends escaped text.
+    pub(crate) fn tag(&self, name: &str, write_value: impl FnOnce(&mut String)) -> Result<Address> {
+        self.under(&self.tag_stem, |out| {
+            escape_into(out, name);
+            out.push(':');
+            write_value(out);
+        })
+    }
+
+    fn under(&self, stem: &str, write: impl FnOnce(&mut String)) -> Result<Address> {
+        let mut text = String::with_capacity(stem.len() + 32);
+        text.push_str(stem);
         write(&mut text);
-        Error::check_size(text.len() - self.stem.len(), LONGEST_KEY, || {
+        Error::check_size(text.len() - stem.len(), LONGEST_KEY, || {
             format!("a key of {}", self.name)
         })?;
         text.push('}');
         Ok(Address {
             text,
             field_at: None,
+            tags: Vec::new(),
         })
     }
 
@@ -108,7 +138,16 @@ impl Address {
         Self {
             field_at: Some(self.text.len()),
             text: self.text + field,
+            ..self
         }
+    }
+
+    pub(crate) fn with_tags(self, tags: Vec<Self>) -> Self {
+        Self { tags, ..self }
+    }
+
+    pub(crate) fn tags(&self) -> &[Self] {
+        &self.tags
     }
 
     /// Text that is this address's alone.
@@ -138,6 +177,7 @@ impl Address {
         self.element().map(|_| Self {
             text: [self.key(), LIST].concat(),
             field_at: self.field_at,
+            tags: self.tags.clone(),
         })
     }
 
@@ -165,6 +205,7 @@ pub(super) fn retired_counter(counter: &str) -> String {
 /// What a cache keeps in a Redis key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeyKind {
+    /// An entry, a list or a tag.
     Entry,
     Intents,
     Counter,
@@ -181,7 +222,7 @@ impl KeyKind {
         };
         match suffix {
             "" if tag == "c" => Some(Self::Directory),
-            _ if !tag.starts_with("c:") => None,
+            _ if !tag.starts_with("c:") && !tag.starts_with(TAG_STEM) => None,
             "" => Some(Self::Entry),
             ":id" => Some(Self::Counter),
             _ => Some(Self::Intents),

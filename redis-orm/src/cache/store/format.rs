@@ -1,6 +1,7 @@
 //! The bytes of an entry: the format's version, a kind, the shape of the type, and the row.
 
 use crate::base::lua::{Constant, codes};
+use crate::base::token;
 
 /// The field that holds a list's lease, or the mark that it is complete. No element's name has braces.
 pub(crate) const LIST: &str = "{list}";
@@ -11,9 +12,19 @@ pub(crate) const TOP: &str = "{top}";
 /// The bytes before a row: two for the kind, and four for the shape.
 pub(crate) const HEADER: usize = 6;
 
-/// The two fields of a list's hash that are not elements, for scripts.
-pub(super) const LIST_FIELDS: &[Constant] =
-    &[Constant::text("LIST", LIST), Constant::text("TOP", TOP)];
+/// The most bytes in one encoded row. A script that stores more holds the server for too long.
+pub(crate) const LARGEST_ROW: usize = 2 << 20;
+
+/// What comes between a lease and the value that it keeps, before and after a load of that value has failed.
+const KEEPING: [&str; 2] = [":", "!"];
+
+/// The parts of the format that scripts need, beside the kinds.
+pub(super) const MARKS: &[Constant] = &[
+    Constant::text("LIST", LIST),
+    Constant::text("TOP", TOP),
+    Constant::text("KEEPING", KEEPING[0]),
+    Constant::text("KEEPING_AFTER_FAILURE", KEEPING[1]),
+];
 
 codes! {
     /// What stored bytes are. Each code starts with the format's version.
@@ -25,6 +36,8 @@ codes! {
         Lease as LEASE = "1l",
         /// An element of a complete list that must be loaded again.
         Hole as HOLE = "1h",
+        /// A row or an absence under [conditions](super::conditions).
+        Conditional as CONDITIONAL = "1x",
     }
 }
 
@@ -42,9 +55,24 @@ impl Kind {
     }
 }
 
+/// The value that `content` keeps if it is a lease that keeps one, and otherwise `content`.
+pub(crate) fn without_lease(content: &[u8]) -> &[u8] {
+    let kept = || {
+        let lease = content.strip_prefix(Kind::Lease.code().as_bytes())?;
+        let deadline = lease.get(token::LEN..)?;
+        let rest = &deadline[deadline.iter().position(|byte| !byte.is_ascii_digit())?..];
+        KEEPING
+            .iter()
+            .find_map(|mark| rest.strip_prefix(mark.as_bytes()))
+    };
+    kept().unwrap_or(content)
+}
+
 /// An entry, ready to store.
 pub(crate) struct Encoded {
     pub(crate) content: Vec<u8>,
+    /// Whether it says that the origin has no such row.
+    pub(crate) is_absence: bool,
     pub(crate) ttl_ms: u64,
     /// For a list, the other fields of its hash.
     pub(crate) elements: Vec<(String, Vec<u8>)>,

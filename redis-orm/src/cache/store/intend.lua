@@ -10,13 +10,11 @@
 local field, token, lease_ms, new_hash_ms, intent_ms, wants_lease = unpack(ARGV)
 local entry = entry_at(KEYS, field)
 
-if holds_lease(entry, token) then
-  write_lease(entry, token, NOW, lease_ms)
-else
+if not renew_lease(entry, token, NOW + lease_ms) then
   drop(entry)
   -- Of two writers at work, neither gets the lease: the order in which they commit is unknown here.
   if wants_lease == '1' and not is_being_written(entry, NOW) then
-    take_lease(entry, token, NOW, lease_ms, new_hash_ms)
+    take_lease(entry, { token = token, deadline = NOW + lease_ms }, new_hash_ms)
   end
 end
 add_intents(entry, token, NOW, intent_ms)

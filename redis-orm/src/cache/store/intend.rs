@@ -1,12 +1,12 @@
 //! A writer drops an entry and leaves its intent.
 
 use super::entry_call::{EntryCall, LeaseTerms};
-use super::format::{Kind, LIST_FIELDS};
+use super::format::{Kind, MARKS};
 use crate::conn::{Request, Script, script};
 
 script! {
     static INTEND = Script::frees("cache/store/intend.lua")
-        .with(&[Kind::CONSTANTS, LIST_FIELDS])
+        .with(&[Kind::CONSTANTS, MARKS])
         .in_any_order();
 }
 

@@ -7,13 +7,16 @@
 
 pub(super) mod acquire;
 pub(super) mod address;
+pub(super) mod conditions;
 pub(super) mod entry_call;
 pub(super) mod format;
 pub(super) mod intend;
 pub(super) mod next_id;
+pub(super) mod pin;
 pub(super) mod publish;
 pub(super) mod read;
 pub(super) mod release;
 pub(super) mod renew;
 pub(super) mod retire;
+pub(super) mod sizes;
 pub(super) mod stage;

@@ -1,14 +1,14 @@
 //! Counting the ids of a list.
 
 use super::address::{Address, retired_counter};
-use super::format::{Kind, LIST_FIELDS};
+use super::format::{Kind, MARKS};
 use crate::base::lua::codes;
 use crate::conn::{Lifetime, Redis, Script, script};
 use crate::{Error, Result};
 
 script! {
     static NEXT_ID = Script::writes("cache/store/next_id.lua")
-        .with(&[Kind::CONSTANTS, LIST_FIELDS, NoId::CONSTANTS])
+        .with(&[Kind::CONSTANTS, MARKS, NoId::CONSTANTS])
         .in_any_order();
 }
 

@@ -1,12 +1,12 @@
 //! The holder of a lease stores its value.
 
 use super::entry_call::{EntryCall, Role};
-use super::format::{Kind, LIST_FIELDS};
+use super::format::{Encoded, Kind, MARKS};
 use crate::conn::{Request, Script, script};
 
 script! {
     static PUBLISH = Script::writes("cache/store/publish.lua")
-        .with(&[Kind::CONSTANTS, LIST_FIELDS])
+        .with(&[Kind::CONSTANTS, MARKS])
         .in_any_order();
 }
 
@@ -14,8 +14,7 @@ script! {
 pub(crate) struct Publish<'a> {
     pub(crate) entry: EntryCall<'a>,
     pub(crate) role: Role,
-    pub(crate) content: &'a [u8],
-    pub(crate) ttl_ms: u64,
+    pub(crate) value: &'a Encoded,
     /// For a list, the elements that have not been [staged](super::stage).
     pub(crate) elements: &'a [(String, Vec<u8>)],
 }
@@ -23,7 +22,8 @@ pub(crate) struct Publish<'a> {
 impl Publish<'_> {
     pub(crate) fn request(self) -> Request {
         let call = self.entry.to(&PUBLISH).arg(self.role == Role::Writer);
-        let call = call.arg(self.content).arg(self.ttl_ms);
+        let call = call.arg(&self.value.content);
+        let call = call.arg((self.value.ttl_ms, self.value.is_absence));
         call.arg(self.elements).into_request()
     }
 }

@@ -8,4 +8,4 @@
 local field, token, lease_ms = unpack(ARGV)
 local entry = entry_at(KEYS, field)
 
-if holds_lease(entry, token) then write_lease(entry, token, NOW, lease_ms) end
+renew_lease(entry, token, NOW + lease_ms)

@@ -1,11 +1,11 @@
 //! A reader that is still loading keeps its lease.
 
 use super::entry_call::EntryCall;
-use super::format::{Kind, LIST_FIELDS};
+use super::format::{Kind, MARKS};
 use crate::conn::{Request, Script, script};
 
 script! {
-    static RENEW = Script::frees("cache/store/renew.lua").with(&[Kind::CONSTANTS, LIST_FIELDS]).in_any_order();
+    static RENEW = Script::frees("cache/store/renew.lua").with(&[Kind::CONSTANTS, MARKS]).in_any_order();
 }
 
 /// It has no reply.

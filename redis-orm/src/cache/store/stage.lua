@@ -5,13 +5,13 @@
 --        then the field and the content of each element
 -- Reply  1, or 0 if the caller has lost the lease
 
--- include cache/store/lib/lease.lua
+-- include cache/store/lib/list.lua
 
 local field, token, lease_ms, ttl_ms = unpack(ARGV, 1, 4)
 local FIRST_ELEMENT = 5
 local entry = entry_at(KEYS, field)
 
-if not holds_lease(entry, token) then return 0 end
-write_lease(entry, token, NOW, lease_ms)
-store_fields(entry, ttl_ms, unpack(ARGV, FIRST_ELEMENT))
+if not renew_lease(entry, token, NOW + lease_ms) then return 0 end
+add_elements(entry, ARGV, FIRST_ELEMENT)
+shorten_lifetime(entry, ttl_ms)
 return 1

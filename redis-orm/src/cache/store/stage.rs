@@ -1,12 +1,12 @@
 //! The loader of a long list stores a part of it, which is not served until the list is published.
 
 use super::entry_call::EntryCall;
-use super::format::{Kind, LIST_FIELDS};
+use super::format::{Kind, MARKS};
 use crate::Result;
 use crate::conn::{Script, script};
 
 script! {
-    static STAGE = Script::writes("cache/store/stage.lua").with(&[Kind::CONSTANTS, LIST_FIELDS]).in_any_order();
+    static STAGE = Script::writes("cache/store/stage.lua").with(&[Kind::CONSTANTS, MARKS]).in_any_order();
 }
 
 /// The most elements that one script stores.

@@ -1,7 +1,8 @@
 //! Copies in this process of what was read from Redis, kept right by the servers' invalidations.
 //!
 //! To keep a copy, take a [`Near::stamp`] of the key, read it through [`Near::redis`], and give
-//! both to [`Near::keep`]. After a write, call [`Tracking::forget`].
+//! both to [`Near::keep`]. After a write, call [`Tracking::forget`]. If a server refuses
+//! `CLIENT TRACKING`, nothing is kept, and the reads work as any others do.
 
 mod tracker;
 
@@ -29,6 +30,8 @@ struct Kept<V> {
     value: V,
     weight: u64,
     stamp: Stamp,
+    /// Those of the other keys that the value depends on.
+    other_stamps: Option<Arc<[Stamp]>>,
     /// By the tracker's clock. A server may be late to notice that a key has expired.
     deadline: u64,
 }
@@ -78,9 +81,10 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
 
     pub(crate) fn get(&self, id: &str) -> Option<V> {
         let copy = self.copies.get(id)?;
-        self.tracker
-            .vouches_for(copy.stamp, copy.deadline)
-            .then_some(copy.value)
+        let mut others = copy.other_stamps.as_deref().unwrap_or_default().iter();
+        let is_good = self.tracker.vouches_for(copy.stamp, copy.deadline)
+            && others.all(|&stamp| self.tracker.is_unchanged(stamp));
+        is_good.then_some(copy.value)
     }
 
     /// Call it before the read of the Redis key whose result goes to [`keep`](Self::keep).
@@ -89,7 +93,23 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
     }
 
     /// Keeps `value` until the stamped key changes, and for no longer than `lifetime`.
+    #[allow(dead_code)]
     pub(crate) fn keep(&self, id: &str, stamp: Stamp, value: V, weight: u64, lifetime: Duration) {
+        self.keep_while(id, (stamp, &[]), value, weight, lifetime);
+    }
+
+    /// [`keep`](Self::keep), for a value that depends on other keys too.
+    pub(crate) fn keep_while(
+        &self,
+        id: &str,
+        (stamp, others): (Stamp, &[Stamp]),
+        value: V,
+        weight: u64,
+        lifetime: Duration,
+    ) {
+        if self.tracker.is_off() {
+            return;
+        }
         let deadline = self.tracker.now() + lifetime.as_millis() as u64;
         self.copies.insert(
             id.into(),
@@ -97,6 +117,7 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
                 value,
                 weight,
                 stamp,
+                other_stamps: (!others.is_empty()).then(|| others.into()),
                 deadline,
             },
         );

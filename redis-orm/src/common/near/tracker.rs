@@ -5,12 +5,12 @@
 //! So an invalidation that overtakes the reply is not lost.
 
 use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use foldhash::fast::RandomState;
-use redis::{Cmd, PushInfo, PushKind, Value};
+use redis::{Cmd, PushInfo, PushKind, RedisError, Value};
 
 use crate::conn::{Heartbeat, Observer, Redis};
 
@@ -39,6 +39,11 @@ pub(crate) struct Tracking(OnceLock<Arc<Tracker>>);
 impl Tracking {
     pub(super) fn start(&self, redis: &Redis) -> Arc<Tracker> {
         self.0.get_or_init(|| Tracker::new(redis)).clone()
+    }
+
+    /// Whether anything may have been kept.
+    pub(crate) fn has_started(&self) -> bool {
+        self.0.get().is_some()
     }
 
     /// Drops every copy of what these Redis keys hold.
@@ -70,6 +75,7 @@ impl Tracker {
         let changes = Arc::new(Changes {
             by_key: (0..COUNTERS).map(|_| AtomicU32::new(0)).collect(),
             to_all: AtomicU32::new(0),
+            untracked: AtomicBool::new(false),
             hasher: RandomState::default(),
         });
         Arc::new(Self {
@@ -88,7 +94,9 @@ impl Tracker {
 
     /// Call it before the read of `key` whose result is to be kept.
     pub(super) fn stamp(self: &Arc<Self>, key: &str) -> Stamp {
-        self.keep_beating();
+        if !self.is_off() {
+            self.keep_beating();
+        }
         let counter = self.changes.counter(key.as_bytes());
         let reading = self.changes.reading(counter);
         Stamp { counter, reading }
@@ -96,8 +104,16 @@ impl Tracker {
 
     /// Whether what was read after `stamp` may still be served, until a `deadline` by [`now`](Self::now).
     pub(super) fn vouches_for(&self, stamp: Stamp, deadline: u64) -> bool {
+        self.is_unchanged(stamp) && self.now() < deadline.min(self.trusted_until.load(SeqCst))
+    }
+
+    pub(super) fn is_unchanged(&self, stamp: Stamp) -> bool {
         self.changes.reading(stamp.counter) == stamp.reading
-            && self.now() < deadline.min(self.trusted_until.load(SeqCst))
+    }
+
+    /// Whether a server has refused to say what changes. No copy may be kept from then on.
+    pub(super) fn is_off(&self) -> bool {
+        self.changes.untracked.load(SeqCst)
     }
 
     /// Until when copies can be trusted, if every invalidation sent before now has arrived.
@@ -116,7 +132,7 @@ impl Tracker {
     /// Pings the servers. A reply comes after every invalidation that was sent before the ping.
     async fn beat(self: Arc<Self>) {
         let until = self.horizon();
-        if self.redis.ping().await {
+        if !self.is_off() && self.redis.ping().await {
             self.trusted_until.store(until, SeqCst);
         }
     }
@@ -126,6 +142,7 @@ impl Tracker {
 struct Changes {
     by_key: Box<[AtomicU32]>,
     to_all: AtomicU32,
+    untracked: AtomicBool,
     hasher: RandomState,
 }
 
@@ -152,6 +169,13 @@ impl Changes {
 impl Observer for Changes {
     fn greeting(&self) -> Option<Cmd> {
         Some(redis::cmd("CLIENT").arg("TRACKING").arg("ON").take())
+    }
+
+    fn greeting_refused(&self, server: &str, error: &RedisError) {
+        if !self.untracked.swap(true, SeqCst) {
+            tracing::warn!(server, %error, "`near` is off, since the server refuses CLIENT TRACKING");
+        }
+        self.note_all();
     }
 
     fn pushed(&self, push: PushInfo) {

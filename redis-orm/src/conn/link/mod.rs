@@ -88,13 +88,15 @@ impl Link {
         let mut setting_up = dialed.connection.clone();
         setting_up.set_response_timeout(config.timeout);
         let reading = Reading::new(&address, config, Reading::ask(setting_up.clone()).await)?;
-        if let Some(greeting) = status
-            .observer
-            .as_ref()
-            .and_then(|observer| observer.greeting())
+        if let Some(observer) = &status.observer
+            && let Some(greeting) = observer.greeting()
         {
-            let greeted = greeting.exec_async(&mut setting_up).await;
-            greeted.map_err(|error| unusable(&address, config, error))?;
+            match greeting.exec_async(&mut setting_up).await {
+                Err(error) if matches!(error.code(), Some("NOPERM" | "ERR")) => {
+                    observer.greeting_refused(&address, &error);
+                }
+                greeted => greeted.map_err(|error| unusable(&address, config, error))?,
+            }
         }
         status.set_opened();
         if status.is_closed() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use redis::{Cmd, PushInfo, PushKind};
+use redis::{Cmd, PushInfo, PushKind, RedisError};
 
 /// Hears what servers push to a set of connections.
 pub(crate) trait Observer: Send + Sync + 'static {
@@ -11,6 +11,9 @@ pub(crate) trait Observer: Send + Sync + 'static {
     fn greeting(&self) -> Option<Cmd> {
         None
     }
+
+    /// The server does not have the greeting, or does not allow it. The connection is used all the same.
+    fn greeting_refused(&self, _server: &str, _error: &RedisError) {}
 
     fn pushed(&self, push: PushInfo);
 

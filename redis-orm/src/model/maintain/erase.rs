@@ -31,10 +31,9 @@ impl Erase<'_> {
                 .script(&ERASE, shard)?
                 .arg(self.drops_registry)
                 .arg(ids);
-            let erased = shards
-                .run(call)
-                .await
-                .map(|(ids, keys)| Erased { ids, keys })?;
+            let erased = shards.run(call).await;
+            shards.note_write(shard);
+            let erased = erased.map(|(ids, keys)| Erased { ids, keys })?;
             removed += erased.keys;
             ids = ids.get(erased.ids.max(1)..).unwrap_or_default();
             if ids.is_empty() {

@@ -2,6 +2,7 @@
 
 use super::keys;
 use crate::base::lua::{Constant, codes};
+use crate::common::watch;
 use crate::model::schema::member::{PAST_MARKS, PAST_VALUES, PRIMARY, STALE_MARK, UNBUILT_MARK};
 use crate::model::schema::row::NOT_A_HASH;
 use crate::model::schema::spec::{FORMAT, VERSION};
@@ -15,6 +16,8 @@ pub(crate) const FORMAT_CONSTANTS: &[Constant] = &[
     Constant::text("DEADLINES_KEY", keys::DEADLINES),
     Constant::text("RECORD_KEY", keys::RECORD),
     Constant::text("CLEARING_KEY", keys::CLEARING),
+    watch::VERSION_KEY,
+    watch::WATCHED,
     Constant::text("VERSION", VERSION),
     Constant::text("EXTENDS", super::directory::EXTENDS),
     Constant::text("NOT_A_HASH", NOT_A_HASH),

@@ -56,6 +56,11 @@ impl Keys {
         groups
     }
 
+    /// What each of a shard's keys starts with.
+    pub(crate) fn stem(&self, shard: usize) -> &str {
+        &self.stems[shard]
+    }
+
     /// One of a shard's own keys, such as [`INDEX`].
     pub(crate) fn key(&self, shard: usize, name: &str) -> String {
         [&self.stems[shard], name].concat()

@@ -11,6 +11,8 @@ local layout, signature, descriptions = ARGV[1], ARGV[2], ARGV[3]
 local shard, differs = open_shard(KEYS[1], layout, NOW)
 if differs then return shard.layout end
 
+-- A cache that follows an empty shard has had no schema key to say so in.
+if not shard.layout then call('UNLINK', version_key(shard)) end
 if shard.fits ~= signature then store_registry(shard, compare_registry(shard, layout, signature, descriptions)) end
 if call('HSET', shard.schema, 'kept', 1) == 1 then call('PERSIST', shard.schema) end
 list_table(shard, 'inf')

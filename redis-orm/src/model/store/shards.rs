@@ -4,10 +4,12 @@ use redis::{FromRedisValue, Value};
 use tracing::instrument::{Instrument, Instrumented};
 
 use super::directory;
-use super::keys::{Keys, SCHEMA};
+use super::keys::{DEADLINES, Keys, SCHEMA};
 use crate::base::key::Namespace;
+use crate::common::watch::{Followers, Watchable, WatchedShard};
 use crate::conn::{Redis, Request, Script, ScriptCall, parse};
 use crate::model::schema::limits;
+use crate::model::schema::model::Model;
 use crate::model::schema::spec::FORMAT;
 use crate::{Db, Error, Result};
 
@@ -20,6 +22,7 @@ pub(crate) struct Shards {
     pub(crate) keys: Keys,
     pub(crate) namespace: Namespace,
     pub(crate) is_cluster: bool,
+    followers: Followers,
     /// The connection, or else the error that every call gives.
     redis: Result<Redis>,
 }
@@ -32,6 +35,7 @@ impl Shards {
             keys: Keys::new(db.namespace(), name, count),
             namespace: db.namespace().clone(),
             is_cluster: db.redis().is_cluster(),
+            followers: Followers::of(db),
             redis: Ok(db.redis().clone()),
         }
     }
@@ -53,6 +57,11 @@ impl Shards {
 
     pub(crate) fn redis(&self) -> Result<&Redis> {
         self.redis.as_ref().map_err(Error::clone)
+    }
+
+    /// Call it after any script that may have changed a record of the shard, whatever its result.
+    pub(crate) fn note_write(&self, shard: usize) {
+        self.followers.note_write(self.keys.stem(shard));
     }
 
     /// The number of each shard.
@@ -131,6 +140,16 @@ impl Shards {
             "{difference}; declare the same, or copy the records to a table with another `name`"
         );
         Error::Mismatch { name, reason }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: Model> Watchable for M {
+    fn __shards(db: &Db) -> Vec<WatchedShard> {
+        let options = &M::__schema().options;
+        let keys = Keys::new(db.namespace(), options.name, options.shards);
+        let shard = |shard| WatchedShard::new(keys.stem(shard), SCHEMA, DEADLINES);
+        (0..keys.shards()).map(shard).collect()
     }
 }
 

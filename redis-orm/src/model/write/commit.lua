@@ -52,7 +52,13 @@ local function read_sections()
     end
     -- A key of the wrong type must end the script before it writes. A shard in use is spared these
     -- calls, since its first write, or its sweep, then meets the key before anything else is changed.
-    if #KEYS > 1 or not shard.layout or (expires and not shard.ends) then
+    local may_have_keys = shard.layout and (#KEYS > 1 or (expires and not shard.ends))
+    if not shard.layout then
+      -- A cache that follows an empty shard has no schema key to say so in.
+      may_have_keys = call('EXISTS', shard.index, shard.deadlines, version_key(shard)) > 0
+      shard.watched = may_have_keys
+    end
+    if may_have_keys then
       call('ZCARD', shard.index)
       call('ZCARD', shard.deadlines)
     end

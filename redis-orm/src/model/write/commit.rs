@@ -171,7 +171,11 @@ impl Commit<'_> {
                 false => Lifetime::Unlimited,
             });
         }
-        Reply::parse(call.run().await?)
+        let reply = call.run().await;
+        for section in sections {
+            section.engine.shards.note_write(section.shard);
+        }
+        Reply::parse(reply?)
     }
 }
 

@@ -18,6 +18,7 @@ local reply = {}
 if call('HEXISTS', shard.memos, id) == 1 and has_key(shard, id) and not is_expired(shard, id) then
   reply[1] = #fields > 0 and packed_record(shard, id, fields) or ''
   local deadline = how == FROM_NOW and NOW + millis or millis
+  note_change(shard)
   if how == NEVER then
     call('ZREM', shard.deadlines, id)
     call('PERSIST', shard.records .. id)

@@ -68,12 +68,14 @@ impl SetDeadline<'_> {
                 &[]
             },
         );
-        let call = shards.script(&DEADLINE, shards.keys.shard_of(self.id))?;
-        let call = call
+        let shard = shards.keys.shard_of(self.id);
+        let call = shards
+            .script(&DEADLINE, shard)?
             .arg((self.id, how.code(), millis, engine.allows_eviction))
             .arg(fields);
-        let mut reply: Vec<Vec<u8>> = shards.run(call.durable(lifetime)).await?;
-        reply.pop().map_or(Ok(Reply::Missing), |packed| {
+        let reply = shards.run::<Vec<Vec<u8>>>(call.durable(lifetime)).await;
+        shards.note_write(shard);
+        reply?.pop().map_or(Ok(Reply::Missing), |packed| {
             Row::from_packed(packed).map(Reply::Set)
         })
     }

@@ -248,6 +248,14 @@ pub enum Caches {
         #[command(flatten)]
         consent: Consent,
     },
+    /// Drop the entries of all caches that have a tag, such as `org 7`
+    DropTag {
+        name: String,
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
 }
 
 #[derive(Args)]

@@ -73,6 +73,19 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
                 text.line(format!("Entries dropped: {dropped}"))
             })
         }
+        Caches::DropTag {
+            name,
+            value,
+            consent,
+        } => {
+            consent.ask(format!(
+                "Drop every entry whose tag {name} is {value:?} ({place})?"
+            ))?;
+            if !typed::invalidate_tag(db, &name, &value).await? {
+                return Err(Failure::not_found(&format!("tag {name}"), &value));
+            }
+            terminal.show(&json!({ "dropped": true }), |text| text.line("Tag dropped"))
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::cache::store::format::Kind;
+use crate::cache::store::conditions::Conditions;
+use crate::cache::store::format::{Kind, without_lease};
 
 /// One entry, or one list.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -14,7 +15,7 @@ pub struct EntryInfo {
     pub key: String,
     /// The owner of the list, if it is one of a list's elements.
     pub element_of: Option<String>,
-    /// What it holds.
+    /// What it holds. Readers may yet refuse it, for its age or because one of its tags or tables has changed.
     pub state: EntryState,
     /// The milliseconds until it expires.
     pub ttl_ms: Option<u64>,
@@ -55,12 +56,12 @@ pub enum EntryState {
 
 impl EntryState {
     pub(super) fn of(bytes: &[u8]) -> Self {
-        match Kind::of(bytes) {
+        match Kind::of(innermost(bytes)) {
             Some((Kind::Row, _)) => Self::Value,
             Some((Kind::Absent, _)) => Self::Absent,
             Some((Kind::Complete, _)) => Self::List,
             Some((Kind::Lease | Kind::Hole, _)) => Self::Pending,
-            None => Self::Unreadable,
+            Some((Kind::Conditional, _)) | None => Self::Unreadable,
         }
     }
 }
@@ -78,9 +79,14 @@ impl fmt::Display for EntryState {
     }
 }
 
+/// The entry in stored bytes, without a lease that keeps it or the conditions that it is under.
+fn innermost(bytes: &[u8]) -> &[u8] {
+    Conditions::split(without_lease(bytes)).1
+}
+
 /// The row in stored bytes, if they hold one.
 pub(super) fn as_json(bytes: &[u8]) -> Option<serde_json::Value> {
-    let (Kind::Row, mut row) = Kind::of(bytes)? else {
+    let (Kind::Row, mut row) = Kind::of(innermost(bytes))? else {
         return None;
     };
     rmpv::decode::read_value(&mut row).ok().map(to_json)

@@ -21,6 +21,9 @@ const PAGE: (usize, usize) = (50, 30);
 /// The most elements of a list that are shown.
 const SHOWN: usize = 200;
 
+/// Enough of an entry to tell its kind, behind the versions of several hundred tags and shards.
+const HEAD: isize = 8192;
+
 /// The most parts that a list's owner is taken to have, in an element's key.
 const OWNER_PARTS: usize = 16;
 
@@ -44,6 +47,19 @@ impl Db {
             .names(self.redis())
             .instrument(debug_span!("cache.names"))
             .await
+    }
+
+    /// [`invalidate_tag`](Self::invalidate_tag), for a value that is given as the text of a key: see
+    /// [`StoredCache`]. It says whether any entry may have had the tag.
+    pub async fn invalidate_stored_tag(&self, name: &str, value: &str) -> Result<bool> {
+        // No key has a brace that is not encoded, and one here could name another key.
+        if value.contains(['{', '}']) {
+            return Ok(false);
+        }
+        let tag = Keys::of_tags(self.namespace()).tag(name, |out| out.push_str(value))?;
+        let keys = [tag.key().to_owned()];
+        let dropped = clear_keys(self, &keys).instrument(debug_span!("cache.inspect", tag = name));
+        Ok(dropped.await? > 0)
     }
 
     /// The cache with this name, whatever its type.
@@ -205,7 +221,7 @@ impl StoredCache {
         let questions = |key| {
             [
                 Cmd::pttl(key),
-                Cmd::getrange(key, 0, 1),
+                Cmd::getrange(key, 0, HEAD),
                 Cmd::hget(key, LIST),
             ]
             .map(Request::read)

@@ -37,25 +37,31 @@ local function is_list_complete(entry)
   return starts_with(read(entry, LIST), COMPLETE)
 end
 
--- Sets fields of the entry's hash. They all share one deadline, which must never move later.
-local function store_fields(entry, ttl_ms, ...)
-  redis.call('HSET', entry.key, ...)
+-- Whether the element's list is complete, or is being loaded around the writes to its elements. A loader that
+-- would overwrite them, as that of 0.1 does, stores no TOP until it ends.
+local function is_in_list(entry)
+  local mark = read(entry, LIST)
+  return starts_with(mark, COMPLETE) or (starts_with(mark, LEASE) and read(entry, TOP))
+end
+
+-- The fields of a hash all share one deadline, which must never move later.
+local function shorten_lifetime(entry, ttl_ms)
   redis.call('PEXPIRE', entry.key, ttl_ms, 'LT')
 end
 
--- Keeps TOP at or above every number that names an element of a complete list.
+-- Keeps TOP at or above every number that names an element of a list.
 local function raise_top(entry)
   if string.find(entry.field, '^%d+$') and is_above(entry.field, read(entry, TOP) or '') then
     redis.call('HSET', entry.key, TOP, entry.field)
   end
 end
 
--- Removes the value and the lease. In a complete list a missing element means "no such row", so
--- a hole is left there. A list that is being loaded loses its lease too.
+-- Removes the value and the lease. In a list a missing element means "no such row", so a hole is
+-- left there. A loader that would overwrite the hole loses its lease.
 local function drop(entry)
   if not entry.is_element then
     redis.call('UNLINK', entry.key)
-  elseif is_list_complete(entry) then
+  elseif is_in_list(entry) then
     redis.call('HSET', entry.key, entry.field, HOLE)
     raise_top(entry)
   else

@@ -1,5 +1,5 @@
 -- An intent says that a writer may be changing a row. Intents are kept in a sorted set, by deadline.
--- An element's intent is in its list's set as well, so that the list is not cached either.
+-- An element's intent is in its list's set as well, so that the list's loader knows of it.
 
 -- include cache/store/lib/entry.lua
 

@@ -1,29 +1,52 @@
 -- A lease stands in the place of an entry's value. It is LEASE, its holder's token, and its deadline.
+--
+-- A lease for loading a value again goes on with KEEPING and that value, which readers can still use. Once such a
+-- load has failed, it has KEEPING_AFTER_FAILURE there. Whatever removes the lease removes the value with it.
 
 -- include cache/store/lib/entry.lua
 
--- The token and the deadline, if `content` is a lease.
+-- The token, the deadline, the `kept` value if any, and whether loads are `failing`; or nil if `content` is no lease.
 local function parse_lease(content, token_length)
-  local pattern = '^' .. LEASE .. '(' .. string.rep('%w', token_length) .. ')(%d+)$'
-  local token, deadline = string.match(content or '', pattern)
-  return token, deadline and tonumber(deadline)
+  local pattern = '^' .. LEASE .. '(' .. string.rep('%w', token_length) .. ')(%d+)(.?)()'
+  local token, deadline, mark, rest = string.match(content or '', pattern)
+  local failing = mark == KEEPING_AFTER_FAILURE
+  if not (mark == '' or mark == KEEPING or failing) then return nil end
+  local kept = mark ~= '' and string.sub(content, rest)
+  return { token = token, deadline = tonumber(deadline), kept = kept, failing = failing }
 end
 
 local function holds_lease(entry, token)
   return starts_with(read(entry, entry.field), LEASE .. token)
 end
 
-local function write_lease(entry, token, now, lease_ms)
-  local lease = LEASE .. token .. (now + lease_ms)
+-- The entry's lease, if `token` holds it.
+local function own_lease(entry, token)
+  local lease = parse_lease(read(entry, entry.field), #token)
+  return lease and lease.token == token and lease
+end
+
+local function write_lease(entry, lease)
+  local content = LEASE .. lease.token .. lease.deadline
   if entry.in_hash then
-    redis.call('HSET', entry.key, entry.field, lease)
+    redis.call('HSET', entry.key, entry.field, content)
+  elseif lease.kept then
+    redis.call('SET', entry.key, content .. (lease.failing and KEEPING_AFTER_FAILURE or KEEPING) .. lease.kept, 'KEEPTTL')
   else
-    redis.call('SET', entry.key, lease, 'PX', lease_ms)
+    redis.call('SET', entry.key, content, 'PXAT', lease.deadline)
   end
 end
 
+-- Moves the deadline of the lease, and says whether `token` holds it.
+local function renew_lease(entry, token, deadline)
+  local lease = own_lease(entry, token)
+  if not lease then return false end
+  lease.deadline = deadline
+  write_lease(entry, lease)
+  return true
+end
+
 -- Writes a lease where there may be no hash yet.
-local function take_lease(entry, token, now, lease_ms, new_hash_ms)
-  write_lease(entry, token, now, lease_ms)
+local function take_lease(entry, lease, new_hash_ms)
+  write_lease(entry, lease)
   if entry.in_hash then redis.call('PEXPIRE', entry.key, new_hash_ms, 'NX') end
 end

@@ -2,6 +2,7 @@
 
 -- include model/store/lib/memo.lua
 -- include model/store/lib/directory.lua
+-- include common/lib/watched.lua
 
 -- How far, in milliseconds, a key's own deadline may be from the one it was given. Moving a slot shifts it.
 local DRIFT = 1000
@@ -38,7 +39,9 @@ local function set_deadline(shard, id, deadline)
 end
 
 -- Removes every trace of a record, and gives the work that it took. A caller that has read the `memo` passes it.
-local function remove_record(shard, id, memo)
+-- Removing one that `has_expired` changes nothing that a reader sees.
+local function remove_record(shard, id, memo, has_expired)
+  if not has_expired then note_change(shard) end
   memo = memo or call('HGET', shard.memos, id)
   local members = memo and members_of(memo, id) or {}
   call_in_pieces('ZREM', shard.index, members)
@@ -61,7 +64,7 @@ local function sweep(shard, most)
   local ids = call('ZRANGE', shard.deadlines, '-inf', '(' .. digits(shard.now), 'BYSCORE', 'LIMIT', 0, most)
   local work = 0
   for count, id in ipairs(ids) do
-    work = work + remove_record(shard, id)
+    work = work + remove_record(shard, id, nil, true)
     if work > SCRIPT_WORK then return count, true end
   end
   return #ids, #ids == most

@@ -26,11 +26,12 @@ end
 --   mixed      set once a writer has lacked an index
 --   evictable  set once a writer has let the server evict records
 --   wide       set once a record has had very many bytes of index entries
+--   watched    set while a cache follows the shard; whatever changes a record or a deadline calls `note_change`
 -- A function that adds or removes a record or a deadline sets `changed` for `close_shard`, and one that adds a
 -- deadline also sets `timed`.
 local function open_shard(schema, layout, now)
   local stem = sub(schema, 1, -#SCHEMA_KEY - 1)
-  local fields = call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide')
+  local fields = call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide', WATCHED)
   local stored, fits, ends, mixed, evictable, wide = fields[1], fields[2], fields[3], fields[4], fields[5], fields[6]
   if ends and not now then
     local time = call('TIME')
@@ -40,6 +41,7 @@ local function open_shard(schema, layout, now)
     stem = stem, schema = schema, index = stem .. INDEX_KEY, memos = stem .. MEMOS_KEY,
     deadlines = stem .. DEADLINES_KEY, records = stem .. RECORD_KEY, now = now,
     layout = stored, fits = fits, ends = ends, mixed = mixed, evictable = evictable, wide = wide, changed = false,
+    watched = fields[7],
   }, stored and stored ~= layout
 end
 

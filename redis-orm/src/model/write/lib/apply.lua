@@ -34,6 +34,7 @@ end
 local function apply_section(shard, ops, notes)
   local memos, registry, prepare = {}, shard.registry, nil
   if registry then store_registry(shard, registry) end
+  note_change(shard)
   for at = 1, #ops do
     local op = ops[at]
     if op.kind == DELETE then

@@ -4,26 +4,29 @@
 //! it, the reader waits for whoever has it. Where there is no lease to be had, because Redis is
 //! down or a write is under way, it loads *unleased* and stores nothing; readers in this process
 //! then share that load through a lock.
+//!
+//! A lease on a value that is due or stale keeps that value, so other readers can still be given it.
+
+mod load;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tokio::time::timeout;
 
-use super::encoding::{as_if_stored, encode};
 use super::holder::Holder;
 use super::locks::Waiter;
 use super::lookup::{self, Lookup};
 use super::nesting::Enclosing;
-use super::origin_call::{contained, renewing};
 use super::state::{Engine, SharedLoad};
+use super::stats::Event;
 use crate::base::error::BoxError;
 use crate::cache::schema::Content;
-use crate::cache::store::acquire::{Acquire, Acquired, Unusable};
+use crate::cache::store::acquire::{Acquire, Acquired, Seen};
 use crate::cache::store::address::Address;
-use crate::cache::store::entry_call::{EntryCall, Role};
-use crate::cache::store::renew::Renew;
+use crate::cache::store::entry_call::Role;
 use crate::{Error, Result};
 
 /// How many loads or unusable values a reader sees come and go before it loads for itself. Without
@@ -35,14 +38,14 @@ const MOST_RETRIES: u32 = 3;
 const PAUSE: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(50));
 
 /// Asks the origin for the entries at these positions, and gives their contents in the same order.
-pub(super) type Loader<'a> =
-    dyn FnMut(Vec<usize>) -> BoxFuture<'a, Result<Vec<Content>, BoxError>> + Send + 'a;
+pub(crate) type Loader<'a> = Box<dyn FnMut(Vec<usize>) -> Loading<'a> + Send + 'a>;
+pub(crate) type Loading<'a> = BoxFuture<'a, Result<Vec<Content>, BoxError>>;
 
 /// An entry whose lease the reader is going to ask for.
 #[derive(Default)]
 struct Wanted {
     at: usize,
-    unusable: Option<Unusable>,
+    seen: Option<Seen>,
     /// The token of the lease that the reader last waited for.
     holder: Option<String>,
     retries: u32,
@@ -61,6 +64,8 @@ struct Misses<'a, 'l> {
     engine: &'a Arc<Engine>,
     addresses: &'a [Address],
     load: &'a mut Loader<'l>,
+    /// Set while it loads under a lease.
+    is_loading: &'a AtomicBool,
     began: Instant,
     enclosing: Enclosing,
     found: Vec<Content>,
@@ -74,17 +79,9 @@ pub(super) async fn resolve(
     addresses: &[Address],
     lookups: Vec<Lookup>,
     load: &mut Loader<'_>,
+    is_loading: &AtomicBool,
 ) -> Result<Vec<Content>> {
-    let mut misses = Misses {
-        engine,
-        addresses,
-        load,
-        began: Instant::now(),
-        enclosing: Enclosing::current(),
-        found: vec![Content::Absent; addresses.len()],
-        wanted: Vec::new(),
-        unleased: Vec::new(),
-    };
+    let mut misses = Misses::new(engine, addresses, load, is_loading);
     for (at, lookup) in lookups.into_iter().enumerate() {
         misses.sort(
             Wanted {
@@ -98,7 +95,56 @@ pub(super) async fn resolve(
     Ok(misses.found)
 }
 
-impl Misses<'_, '_> {
+/// Loads again those of the `due` entries that no other reader is loading, and says whether it stored them.
+pub(super) async fn reload(
+    engine: &Arc<Engine>,
+    addresses: &[Address],
+    due: Vec<(usize, Seen)>,
+    load: &mut Loader<'_>,
+) -> bool {
+    let is_loading = AtomicBool::new(false);
+    let mut misses = Misses::new(engine, addresses, load, &is_loading);
+    misses
+        .wanted
+        .extend(due.into_iter().map(|(at, seen)| Wanted {
+            at,
+            seen: Some(seen),
+            ..Wanted::default()
+        }));
+    let reloaded = async {
+        let (holder, leased) = misses.acquire().await?;
+        if leased.is_empty() {
+            return Ok(false);
+        }
+        misses.load_and_store(holder, leased, Vec::new()).await?;
+        Ok(true)
+    };
+    reloaded.await.unwrap_or_else(|error: Error| {
+        tracing::warn!(%error, "a refresh failed");
+        false
+    })
+}
+
+impl<'a, 'l> Misses<'a, 'l> {
+    fn new(
+        engine: &'a Arc<Engine>,
+        addresses: &'a [Address],
+        load: &'a mut Loader<'l>,
+        is_loading: &'a AtomicBool,
+    ) -> Self {
+        Self {
+            engine,
+            addresses,
+            load,
+            is_loading,
+            began: Instant::now(),
+            enclosing: Enclosing::current(),
+            found: vec![Content::Absent; addresses.len()],
+            wanted: Vec::new(),
+            unleased: Vec::new(),
+        }
+    }
+
     async fn run(&mut self) -> Result<()> {
         // Of the readers here that wait for one lease, the one with its lock asks Redis about it.
         let mut asking: Option<Waiter<()>> = None;
@@ -109,7 +155,7 @@ impl Misses<'_, '_> {
                 drop(holder);
             } else {
                 asking = None;
-                self.load_and_store(holder, leased, unleased).await?;
+                self.load_or_fall_back(holder, leased, unleased).await?;
             }
             // The reader holds nothing while it waits, so it holds up nobody.
             if let Some(Unleased {
@@ -150,7 +196,7 @@ impl Misses<'_, '_> {
             true => self
                 .engine
                 .schema
-                .timeout
+                .load_timeout
                 .saturating_add(self.engine.shared.lease),
             false => self.engine.shared.lease,
         }
@@ -164,14 +210,12 @@ impl Misses<'_, '_> {
     /// Files an entry as found, as wanting a lease, or as to be loaded without one.
     fn sort(&mut self, wanted: Wanted, lookup: Lookup) {
         let at = wanted.at;
+        let may_wait = wanted.retries <= MOST_RETRIES && self.began.elapsed() <= self.patience();
         match lookup {
-            Lookup::Hit(content) => self.found[at] = content,
-            Lookup::Miss(unusable)
-                if wanted.retries <= MOST_RETRIES && self.began.elapsed() <= self.patience() =>
-            {
-                self.wanted.push(Wanted { unusable, ..wanted })
-            }
-            Lookup::Miss(_) | Lookup::Down => {
+            Lookup::Hit(content) | Lookup::Due(content, _) => self.found[at] = content,
+            Lookup::Miss(seen) if may_wait => self.wanted.push(Wanted { seen, ..wanted }),
+            Lookup::Stale(_, seen) if may_wait => self.sort(wanted, Lookup::Miss(Some(seen))),
+            Lookup::Miss(_) | Lookup::Stale(..) | Lookup::Down => {
                 let join = || self.engine.shared.unleased.join(self.addresses[at].id());
                 let waiter = (!self.may_be_own(at)).then(join);
                 self.unleased.push(Unleased {
@@ -191,13 +235,8 @@ impl Misses<'_, '_> {
         let asked_for = asked.iter().map(|wanted| addresses[wanted.at].clone());
         let mut holder = Holder::new(engine, Role::Reader, asked_for.collect());
         let requests = Vec::from_iter(asked.iter().map(|wanted| {
-            let (entry, unusable) = (holder.call(&addresses[wanted.at]), wanted.unusable.as_ref());
-            Acquire {
-                entry,
-                terms,
-                unusable,
-            }
-            .request()
+            let (entry, seen) = (holder.call(&addresses[wanted.at]), wanted.seen.as_ref());
+            Acquire { entry, terms, seen }.request()
         }));
         let replies = engine.db.redis().send_all(requests).await;
 
@@ -215,11 +254,21 @@ impl Misses<'_, '_> {
                 Ok(Acquired::Held(token)) => {
                     wanted.retries += u32::from(wanted.holder.as_ref() != Some(&token));
                     wanted.holder = Some(token);
-                    Lookup::Miss(wanted.unusable.take())
+                    Lookup::Miss(wanted.seen.take())
                 }
                 Ok(Acquired::Stored(bytes)) => {
                     (wanted.retries, wanted.holder) = (wanted.retries + 1, None);
-                    lookup::again(engine, &addresses[wanted.at], bytes).await
+                    lookup::again(engine, &addresses[wanted.at], Some(bytes)).await
+                }
+                Ok(Acquired::Failing) => {
+                    (wanted.retries, wanted.holder) = (wanted.retries + 1, None);
+                    match lookup::again(engine, &addresses[wanted.at], None).await {
+                        Lookup::Stale(content, _) => {
+                            engine.count(Event::Stale);
+                            Lookup::Hit(content)
+                        }
+                        lookup => lookup,
+                    }
                 }
                 Err(error) if error.is_outage() || matches!(error, Error::Full { .. }) => {
                     engine.tolerate(&error);
@@ -260,92 +309,5 @@ impl Misses<'_, '_> {
             }
         }
         Ok(turns)
-    }
-
-    /// Makes one call to the origin, for the leased entries and the unleased, and stores the former.
-    async fn load_and_store(
-        &mut self,
-        mut holder: Holder,
-        leased: Vec<usize>,
-        unleased: Vec<Unleased>,
-    ) -> Result<()> {
-        let (engine, lease_ms) = (self.engine, self.engine.lease_terms().lease_ms);
-        let renew = || {
-            holder.send_for_each(move |entry: EntryCall<'_>| Renew { entry, lease_ms }.request())
-        };
-        renewing(
-            self.load_and_share(&leased, unleased),
-            engine.renewal(),
-            renew,
-        )
-        .await?;
-
-        let encode = |&at: &usize| {
-            encode(
-                engine,
-                &self.addresses[at],
-                &mut self.found[at],
-                holder.token(),
-            )
-        };
-        let values = leased.iter().map(encode).collect::<Result<Vec<_>>>()?;
-        if let Err(error) = holder.finish(&values).await {
-            engine.tolerate(&error);
-        }
-        Ok(())
-    }
-
-    /// Calls the origin, and leaves what it gave for the readers that wait for the unleased entries.
-    async fn load_and_share(&mut self, leased: &[usize], unleased: Vec<Unleased>) -> Result<()> {
-        let (engine, addresses) = (self.engine, self.addresses);
-        let positions = Vec::from_iter(
-            leased
-                .iter()
-                .copied()
-                .chain(unleased.iter().map(|entry| entry.at)),
-        );
-        let mut started = Instant::now();
-        let call = async {
-            let loading = Vec::from_iter(positions.iter().map(|&at| &addresses[at]));
-            let inside =
-                self.enclosing
-                    .and_load(&engine.shared.keys, &loading, unleased.is_empty())?;
-            let _permit = match unleased.iter().any(|entry| entry.waiter.is_some()) {
-                true => timeout(self.patience(), engine.shared.unleased_permits.acquire())
-                    .await
-                    .ok(),
-                false => None,
-            };
-            started = Instant::now();
-            engine.shared.counters.loads.add();
-            inside.around((self.load)(positions.clone())).await
-        };
-        let loaded = contained(engine.schema.timeout, call).await;
-        let loaded =
-            loaded.map_err(|source| engine.origin_error(Some(&addresses[positions[0]]), source));
-        let loaded = loaded.map(|contents| {
-            for (&at, content) in positions.iter().zip(contents) {
-                self.found[at] = content;
-            }
-        });
-        for Unleased { at, waiter, .. } in unleased {
-            as_if_stored(engine, &mut self.found[at]);
-            let outcome = loaded.clone().map(|()| self.found[at].clone());
-            // A batch may have failed for another key, and another loader may have what this one lacks.
-            let holds_for_others = match outcome {
-                Err(_) => positions.len() == 1,
-                Ok(Content::Absent) => !engine.schema.missing_ttl.is_zero(),
-                Ok(_) => true,
-            };
-            if let Some(waiter) = waiter.filter(|_| holds_for_others) {
-                let handle = engine.id();
-                waiter.leave(Some(SharedLoad {
-                    started,
-                    outcome,
-                    handle,
-                }));
-            }
-        }
-        loaded
     }
 }
