@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use tracing::Instrument;
 
 use crate::base::key::Namespace;
+use crate::common::near::Tracking;
 use crate::conn::{Request, parse};
 use crate::model::Clearing;
 use crate::{Db, Error, Result, cache, workflow};
@@ -45,7 +46,10 @@ impl Db {
         }
         // A job that is still running would write to the tables again.
         let removed = async { Ok(clear_runs(self).await? + clear_the_rest(self).await?) };
-        removed.instrument(tracing::debug_span!("clear")).await
+        let removed = removed.instrument(tracing::debug_span!("clear")).await;
+        // A copy in memory can outlive its key, which the scan then does not find.
+        self.state::<Tracking>().forget_all();
+        removed
     }
 }
 

@@ -224,3 +224,52 @@ async fn a_function_is_refreshed_on_clones_of_its_arguments_and_falls_back() {
     rate::invalidate(&bed.db, "EUR", 0).await.unwrap();
     assert_eq!(call().await, Err(Fire));
 }
+
+#[tokio::test]
+async fn a_run_that_hangs_does_not_hold_other_callers_for_ever() {
+    let (bed, origin) = (Bed::new().await, Memory::with([product(1, 10)]));
+    redis_orm::__private::cache::set_lease(&bed.db, Duration::from_millis(300));
+    let (mut hold, db, own) = (origin.hold(Point::Read), bed.db.clone(), origin.clone());
+    hold.catch(async move { quote(&db, &own, 1, "EUR").await })
+        .await;
+    testkit::within("it runs", quote(&bed.db, &origin, 1, "EUR"))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn runs_that_wait_for_tasks_which_need_a_turn_end_while_redis_is_down() {
+    #[cached]
+    async fn outer(db: &Db, n: u64) -> Result<u64, Fire> {
+        if n >= 100 {
+            return Ok(n);
+        }
+        Ok(spawn_outer(db.clone(), n + 100).await.unwrap())
+    }
+    fn spawn_outer(db: Db, n: u64) -> tokio::task::JoinHandle<u64> {
+        tokio::spawn(async move { outer(&db, n).await.unwrap() })
+    }
+    let mut server = Server::start();
+    let db = server.connect().await;
+    redis_orm::__private::cache::set_lease(&db, Duration::from_millis(50));
+    server.kill();
+    let runs = testkit::within("they end", join_all((0..100).map(|n| outer(&db, n)))).await;
+    assert!(runs.into_iter().eq((100..200).map(Ok)));
+}
+
+#[tokio::test]
+async fn reordered_parameters_miss_the_old_entries() {
+    #[cached(name = "difference")]
+    async fn old(db: &Db, from: i8, to: i8) -> Result<i8, Fire> {
+        Ok(to - from)
+    }
+    #[cached(name = "difference")]
+    async fn new(db: &Db, to: i8, from: i8) -> Result<i8, Fire> {
+        Ok(to - from)
+    }
+    let db = Bed::new().await.db;
+    assert_eq!(
+        (old(&db, 1, 2).await, new(&db, 1, 2).await),
+        (Ok(1), Ok(-1))
+    );
+}

@@ -239,3 +239,24 @@ async fn without_client_tracking_there_is_one_warning_and_a_hit_is_a_plain_read(
     }
     assert_eq!(warnings.load(SeqCst), 1);
 }
+
+#[tokio::test]
+async fn a_copy_is_not_given_to_a_loader_and_does_not_survive_its_scope() {
+    let (server, origin) = (Server::start(), Memory::with([flag(1)]));
+    let scope = server.connect().await.scope("acme");
+    let (cache, minute) = (origin.cache(&scope), std::time::Duration::from_secs(60));
+    let outer = scope.value_cache::<u8, u32>("outer", minute);
+    for value in 2..4 {
+        eventually("it is in memory", async || in_memory(&cache).await).await;
+        origin.put(flag(value));
+        // The entry goes, and no invalidation comes.
+        server.run::<()>(&["SWAPDB", "0", &value.to_string()]);
+        let load = async { Ok::<_, Fire>(read(&cache).await.value) };
+        if value == 2 {
+            assert_eq!(*outer.get_with(0, load).await.unwrap(), value);
+        } else {
+            scope.clear().await.unwrap();
+            assert_eq!(load.await, Ok(value));
+        }
+    }
+}

@@ -188,3 +188,17 @@ async fn a_tag_drops_copies_in_memory() {
         assert_eq!(read().await.value, round);
     }
 }
+
+#[tokio::test]
+async fn a_late_absence_does_not_remove_a_row_from_a_list_with_a_newer_version() {
+    let (bed, origin) = (Bed::new().await, Memory::<Member>::with([]));
+    let (cache, mut hold) = (origin.cache(&bed.db), origin.hold(Point::AfterCommit));
+    let writer = cache.clone();
+    let delete = hold.catch(async move { writer.delete((1, 1)).await }).await;
+    origin.put((1, 1, 0).into());
+    bed.db.invalidate_tag("org", 1).await.unwrap();
+    cache.list(1).await.unwrap();
+    hold.go();
+    delete.await.unwrap().unwrap();
+    assert_eq!(cache.list(1).await.unwrap().len(), 1);
+}

@@ -299,3 +299,25 @@ async fn a_load_outlives_the_caller_that_began_it() {
         assert_eq!(origin.loads().len() + origin.list_loads(), call + 1);
     }
 }
+
+#[tokio::test]
+async fn a_refresh_that_outlasts_the_old_value_is_stored_and_that_value_still_ends() {
+    #[cached(ttl = "1s", refresh = "1ms")]
+    async fn price(db: &Db, #[skip] origin: &Memory<Product>) -> Result<u64, Fire> {
+        Ok(origin.load(&1).await?.unwrap().price)
+    }
+    let (db, origin) = (Bed::new().await.db, Memory::with([product(1, 10)]));
+    price(&db, &origin).await.unwrap();
+    origin.put(product(1, 20));
+    let mut hold = origin.hold(Point::Read);
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    price(&db, &origin).await.unwrap();
+    hold.reached().await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    origin.put(product(1, 30));
+    let (seen, ()) = tokio::join!(price(&db, &origin), async {
+        eventually("it has missed", async || price::stats(&db).misses == 2).await;
+        hold.go();
+    });
+    assert_eq!(seen, Ok(20));
+}

@@ -114,7 +114,9 @@ fn cache(function: &Function) -> TokenStream {
     let (krate, value) = (&options.krate, value_type(function));
     let name = format!("::{}", signature.ident.unraw());
     let name = quote!(::core::concat!(::core::module_path!(), #name));
-    let key = function.key().map(|part| &part.ty);
+    let key = function
+        .key()
+        .map(|Parameter { name, ty, .. }| quote!(#name: #ty));
     let (version, output) = (options.version, &signature.output);
     let shape = quote!(#version (#(#key),*) #output).to_string();
     let options = options.constant(name, &shape.split_whitespace().collect::<String>(), &value);

@@ -97,8 +97,14 @@ impl<V: Send + Sync + 'static> Function<V> {
     /// The cache of the function that `Owner` stands for.
     pub fn new<Owner: 'static>(db: &Db, options: &Options, codec: Codec<V>) -> Self {
         let field_names = codec.field_names;
+        // Unlike the default name, the path of `Owner` tells apart functions inside other functions.
+        let path = if options.name_is_default {
+            std::any::type_name::<Owner>()
+        } else {
+            ""
+        };
         let schema = || Schema {
-            shape: fingerprint(&[options.shape, &field_names()].join(";")),
+            shape: fingerprint(&[options.shape, path, &field_names()].join(";")),
             // A time-out would be an error that the function's signature has no room for.
             load_timeout: Duration::MAX,
             ..Schema::new(options, db)

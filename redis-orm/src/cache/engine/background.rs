@@ -71,8 +71,7 @@ impl Refresh {
         let refresh = async move {
             let engine = &self.engine;
             let reload = miss::reload(engine, &self.addresses, self.due, &mut load);
-            // A function has no time-out of its own, and its lease ends with the value that it keeps.
-            let refreshed = tokio::time::timeout(engine.schema.longest_kept(), reload).await;
+            let refreshed = tokio::time::timeout(engine.patience(), reload).await;
             drop(self.permits);
             // If another process is at it or the origin is failing, the next hits do not ask at once.
             if refreshed != Ok(true) {

@@ -65,7 +65,7 @@ pub(super) fn encode(
     let is_stored = ttl_ms > 0 || address.element().is_some();
     Ok(is_stored.then_some(Encoded {
         content: bytes,
-        is_absence: matches!(content, Content::Absent),
+        absent_under: matches!(content, Content::Absent).then_some(versions),
         ttl_ms,
         elements,
     }))
@@ -74,14 +74,17 @@ pub(super) fn encode(
 /// For how many milliseconds Redis keeps `content`, and on what conditions it is a hit meanwhile.
 fn lifetime<'a>(schema: &Schema, content: &Content, versions: &'a [u8]) -> (u64, Conditions<'a>) {
     // Entries expire at different times, and the last twentieth of `ttl` is left for copies in memory.
-    let fresh = millis(schema.ttl_of(content).mul_f64(0.9 + fastrand::f64() / 20.0));
+    let ttl = schema.ttl_of(content);
+    let fresh = millis(ttl.mul_f64(0.9 + fastrand::f64() / 20.0));
     let stale_below = if fresh > 0 {
         millis(schema.stale_if_error)
     } else {
         0
     };
     let kept = fresh + stale_below;
-    let refresh = schema.refresh.map(millis).filter(|&after| after < fresh);
+    let refresh = schema.refresh.filter(|&after| after < ttl);
+    // It comes before the end of a lifetime that was shortened, too.
+    let refresh = refresh.map(|after| millis(after.min(ttl.mul_f64(0.85))));
     let conditions = Conditions {
         due_below: refresh.map_or(0, |after| kept - after),
         stale_below,

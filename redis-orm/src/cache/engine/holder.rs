@@ -139,7 +139,7 @@ impl Holder {
                     value,
                     elements,
                 };
-                return Ok(self.paced(publish.request()));
+                return Ok(self.impatient_if_reader(publish.request()));
             }
             let lease_ms = self.engine.lease_terms().lease_ms;
             let stage = Stage {
@@ -162,11 +162,11 @@ impl Holder {
             role: self.role,
             pause_ms: self.pause_ms,
         };
-        self.paced(release.request())
+        self.impatient_if_reader(release.request())
     }
 
     /// A reader has its answer already, and so does not wait for a server that is down.
-    fn paced(&self, request: Request) -> Request {
+    fn impatient_if_reader(&self, request: Request) -> Request {
         match self.role {
             Role::Reader => request.impatient(),
             Role::Writer => request,

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::encoding::decode;
+use super::nesting::Enclosing;
 use super::state::Engine;
 use super::stats::Event;
 use super::versions;
@@ -30,9 +31,15 @@ pub(super) enum Lookup {
 /// A lookup, and for how long at most it is sure to stay a plain hit unless Redis says otherwise.
 type Verdict = (Lookup, Duration);
 
-/// What memory has for one entry.
+/// What memory has for one entry. A loader gets nothing from there, since a copy may be a moment
+/// out of date, and what the loader makes of it would be stored for a whole `ttl`.
 pub(super) fn in_memory(engine: &Engine, address: &Address) -> Option<Content> {
-    let content = engine.shared.near.as_ref()?.get(address.id())?;
+    let content = engine
+        .shared
+        .near
+        .as_ref()
+        .filter(|_| !Enclosing::is_inside())?
+        .get(address.id())?;
     engine.count(Event::Hit);
     Some(content)
 }
@@ -123,7 +130,8 @@ fn judge_value(engine: &Engine, field: &str, bytes: &[u8], reading: &Reading) ->
         None if stale_below > 0 => return unusable(),
         Some(left) if left < stale_below => {
             if Duration::from_millis(stale_below - left) > engine.schema.stale_if_error {
-                return unusable();
+                // It is there only because a lease keeps it, whose holder is worth waiting for.
+                return miss(Some(Seen::to_keep(value)));
             }
             Lookup::Stale(content, Seen::to_keep(value))
         }

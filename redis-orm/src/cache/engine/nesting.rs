@@ -36,6 +36,11 @@ impl Enclosing {
         ENCLOSING.try_get().unwrap_or_default()
     }
 
+    /// Whether the current code runs inside any call to an origin.
+    pub(super) fn is_inside() -> bool {
+        ENCLOSING.try_with(|_| ()).is_ok()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -230,6 +230,15 @@ impl Engine {
         }
     }
 
+    /// How long a reader waits for others before it loads for itself, and how long a refresh may take.
+    pub(super) fn patience(&self) -> Duration {
+        match self.schema.load_timeout {
+            // A function has no time-out, so it gets as long as the default one would give.
+            Duration::MAX => self.shared.lease * 7,
+            timeout => timeout.saturating_add(self.shared.lease),
+        }
+    }
+
     /// How often leases and intents are renewed while the origin works.
     pub(super) fn renewal(&self) -> Duration {
         self.shared.lease / 5

@@ -1,5 +1,6 @@
 //! The bytes of an entry: the format's version, a kind, the shape of the type, and the row.
 
+use super::conditions::IDENTITY;
 use crate::base::lua::{Constant, codes};
 use crate::base::token;
 
@@ -22,6 +23,8 @@ const KEEPING: [&str; 2] = [":", "!"];
 pub(super) const MARKS: &[Constant] = &[
     Constant::text("LIST", LIST),
     Constant::text("TOP", TOP),
+    Constant::number("HEADER_SIZE", HEADER as u64),
+    Constant::number("IDENTITY_SIZE", IDENTITY as u64),
     Constant::text("KEEPING", KEEPING[0]),
     Constant::text("KEEPING_AFTER_FAILURE", KEEPING[1]),
 ];
@@ -71,8 +74,8 @@ pub(crate) fn without_lease(content: &[u8]) -> &[u8] {
 /// An entry, ready to store.
 pub(crate) struct Encoded {
     pub(crate) content: Vec<u8>,
-    /// Whether it says that the origin has no such row.
-    pub(crate) is_absence: bool,
+    /// If it says that the origin has no such row, the versions under which that was found.
+    pub(crate) absent_under: Option<Vec<u8>>,
     pub(crate) ttl_ms: u64,
     /// For a list, the other fields of its hash.
     pub(crate) elements: Vec<(String, Vec<u8>)>,

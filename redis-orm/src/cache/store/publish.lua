@@ -2,12 +2,12 @@
 --
 -- KEYS  an entry's
 -- ARGV  its field; the caller's token; '1' from a writer; the content; its lifetime; '1' if it is an absence;
---       then, for a list, the field and the content of each element
+--       an absence's versions; then, for a list, the field and the content of each element
 
 -- include cache/store/lib/list.lua
 
-local field, token, from_writer, content, ttl_ms, is_absence = unpack(ARGV, 1, 6)
-local FIRST_ELEMENT = 7
+local field, token, from_writer, content, ttl_ms, is_absence, versions = unpack(ARGV, 1, 7)
+local FIRST_ELEMENT = 8
 local entry = entry_at(KEYS, field)
 
 if from_writer == '1' then remove_intents(entry, token) end
@@ -22,9 +22,14 @@ if not entry.in_hash then
   return
 end
 
+-- A list with other versions may have been loaded later, and have a row that this absence knows nothing of.
+local function list_has_versions()
+  return string.sub(read(entry, LIST), HEADER_SIZE + #token + 1) == versions
+end
+
 if field == LIST then
   add_elements(entry, ARGV, FIRST_ELEMENT)
-elseif is_absence == '1' and is_list_complete(entry) then
+elseif is_absence == '1' and is_list_complete(entry) and list_has_versions() then
   redis.call('HDEL', entry.key, field)
   return
 elseif ttl_ms == '0' then

@@ -23,7 +23,9 @@ impl Publish<'_> {
     pub(crate) fn request(self) -> Request {
         let call = self.entry.to(&PUBLISH).arg(self.role == Role::Writer);
         let call = call.arg(&self.value.content);
-        let call = call.arg((self.value.ttl_ms, self.value.is_absence));
+        let versions = self.value.absent_under.as_deref();
+        let call = call.arg((self.value.ttl_ms, versions.is_some()));
+        let call = call.arg(versions.unwrap_or_default());
         call.arg(self.elements).into_request()
     }
 }

@@ -139,8 +139,8 @@ fn positions(leased: &[usize], unleased: &[Unleased]) -> Vec<usize> {
     leased.iter().copied().chain(unleased).collect()
 }
 
-/// Waits until the origin may be asked for these entries. A read from inside a loader, which may
-/// hold a permit itself, goes on without one after a while.
+/// Waits until the origin may be asked for these entries. The loads that have the permits may be
+/// waiting for this very read, so after a while it goes on without one.
 async fn permit_for<'a>(
     engine: &'a Engine,
     enclosing: &Enclosing,
@@ -150,8 +150,9 @@ async fn permit_for<'a>(
         return None;
     }
     let permit = engine.shared.unleased_permits.acquire();
-    match enclosing.is_empty() {
-        true => permit.await.ok(),
-        false => timeout(engine.shared.lease, permit).await.ok()?.ok(),
-    }
+    let patience = match enclosing.is_empty() {
+        true => engine.patience(),
+        false => engine.shared.lease,
+    };
+    timeout(patience, permit).await.ok()?.ok()
 }

@@ -83,7 +83,7 @@ pub(super) async fn resolve(
 ) -> Result<Vec<Content>> {
     let mut misses = Misses::new(engine, addresses, load, is_loading);
     for (at, lookup) in lookups.into_iter().enumerate() {
-        misses.sort(
+        misses.route(
             Wanted {
                 at,
                 ..Wanted::default()
@@ -193,11 +193,7 @@ impl<'a, 'l> Misses<'a, 'l> {
     /// loaders, perhaps in two processes, may each be reading what the other loads.
     fn patience(&self) -> Duration {
         match self.enclosing.is_empty() {
-            true => self
-                .engine
-                .schema
-                .load_timeout
-                .saturating_add(self.engine.shared.lease),
+            true => self.engine.patience(),
             false => self.engine.shared.lease,
         }
     }
@@ -208,13 +204,13 @@ impl<'a, 'l> Misses<'a, 'l> {
     }
 
     /// Files an entry as found, as wanting a lease, or as to be loaded without one.
-    fn sort(&mut self, wanted: Wanted, lookup: Lookup) {
+    fn route(&mut self, wanted: Wanted, lookup: Lookup) {
         let at = wanted.at;
         let may_wait = wanted.retries <= MOST_RETRIES && self.began.elapsed() <= self.patience();
         match lookup {
             Lookup::Hit(content) | Lookup::Due(content, _) => self.found[at] = content,
             Lookup::Miss(seen) if may_wait => self.wanted.push(Wanted { seen, ..wanted }),
-            Lookup::Stale(_, seen) if may_wait => self.sort(wanted, Lookup::Miss(Some(seen))),
+            Lookup::Stale(_, seen) if may_wait => self.route(wanted, Lookup::Miss(Some(seen))),
             Lookup::Miss(_) | Lookup::Stale(..) | Lookup::Down => {
                 let join = || self.engine.shared.unleased.join(self.addresses[at].id());
                 let waiter = (!self.may_be_own(at)).then(join);
@@ -249,6 +245,7 @@ impl<'a, 'l> Misses<'a, 'l> {
                     leased.push(wanted.at);
                     continue;
                 }
+                // With no lease to be had, the entry is loaded as it is when Redis is down.
                 Ok(Acquired::Barred) => Lookup::Down,
                 Ok(Acquired::Held(_)) if self.may_be_own(wanted.at) => Lookup::Down,
                 Ok(Acquired::Held(token)) => {
@@ -276,7 +273,7 @@ impl<'a, 'l> Misses<'a, 'l> {
                 }
                 Err(error) => return Err(error),
             };
-            self.sort(wanted, lookup);
+            self.route(wanted, lookup);
         }
         let mut granted = granted.into_iter();
         holder.addresses.retain(|_| granted.next() == Some(true));

@@ -30,7 +30,14 @@ local function write_lease(entry, lease)
   if entry.in_hash then
     redis.call('HSET', entry.key, entry.field, content)
   elseif lease.kept then
-    redis.call('SET', entry.key, content .. (lease.failing and KEEPING_AFTER_FAILURE or KEEPING) .. lease.kept, 'KEEPTTL')
+    -- The key must outlast the lease. The kept value's times count back from the key's end, so they move with it.
+    local ends = redis.call('PEXPIRETIME', entry.key)
+    local extra = math.max(lease.deadline - ends, 0)
+    local due_below, stale_below, rest = struct.unpack('>I8I8', lease.kept, IDENTITY_SIZE + 1)
+    local kept = string.sub(lease.kept, 1, IDENTITY_SIZE)
+      .. struct.pack('>I8I8', due_below + extra, stale_below + extra) .. string.sub(lease.kept, rest)
+    content = content .. (lease.failing and KEEPING_AFTER_FAILURE or KEEPING) .. kept
+    redis.call('SET', entry.key, content, 'PXAT', ends + extra)
   else
     redis.call('SET', entry.key, content, 'PXAT', lease.deadline)
   end
