@@ -3,7 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use redis_om::HashModel;
 
-use super::person::{fresh, load, person};
+use redis_orm::Model;
+
+use super::person::{Person, Status, fresh, load, person};
 use crate::harness::{Bench, Meter, Row, Unit, concurrently};
 
 const RECORDS: usize = 10_000;
@@ -22,13 +24,42 @@ struct Peer {
     note: String,
 }
 
+/// A [`Person`] that is kept in the process.
+#[redis_orm::model(name = "Person", unique = "email", index = ["city", "status", "age"], near = 20_000)]
+struct NearPerson {
+    id: u64,
+    name: String,
+    email: String,
+    city: String,
+    status: Status,
+    age: u32,
+    score: f64,
+    joined: u64,
+    note: String,
+}
+
 pub async fn run(bench: &mut Bench) -> Result<()> {
-    if !bench.wants("model/get") {
+    compare(bench, "model/get", 1.25, 1, |person: &Person| person.joined).await?;
+    compare(bench, "model/near", 20.0, 20, |person: &NearPerson| {
+        person.joined
+    })
+    .await
+}
+
+/// Our side makes `times` as many reads, so that it runs long enough to be timed.
+async fn compare<M: Model<Id = u64>>(
+    bench: &mut Bench,
+    name: &str,
+    target: f64,
+    times: usize,
+    joined_of: fn(&M) -> u64,
+) -> Result<()> {
+    if !bench.wants(name) {
         return Ok(());
     }
     let server = bench.empty_server();
-    let people = fresh(server).await;
-    load(&people, 0..RECORDS).await?;
+    load(&fresh(server).await, 0..RECORDS).await?;
+    let people = server.connect().await.table::<M>();
     let mut connection = redis_om::Client::open(server.url())?
         .get_multiplexed_tokio_connection()
         .await?;
@@ -52,28 +83,24 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
     }
     let joined = |n| 1_700_000_000 + (n % RECORDS) as u64;
     let row = Row {
-        name: "model/get",
+        name,
         peer: "redis-om",
         unit: Unit::PerSecond,
-        target: 1.25,
+        target,
     };
     let ours = async |server: &_| {
         let (meter, people) = (Meter::start(server), people.clone());
         let read = move |n| {
             let people = people.clone();
             async move {
-                ensure!(
-                    people
-                        .get((n % RECORDS) as u64)
-                        .await?
-                        .context("missing")?
-                        .joined
-                        == joined(n)
-                );
+                let person = people.get((n % RECORDS) as u64).await?.context("missing")?;
+                ensure!(joined_of(&person) == joined(n));
                 Ok(())
             }
         };
-        concurrently(READS, read).await.map(|()| meter.stop(READS))
+        concurrently(times * READS, read)
+            .await
+            .map(|()| meter.stop(times * READS))
     };
     let peer = async |server: &_| {
         let (meter, connection) = (Meter::start(server), connection.clone());

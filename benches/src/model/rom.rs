@@ -7,12 +7,35 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use testkit::Server;
 
-use super::person::{Person, Status, city, empty, fresh, load, person};
+use super::person::{Status, city, empty, fresh, load, person};
 use crate::harness::{Bench, Meter, Row, Unit};
 
 const CREATES: usize = 3000;
 const RECORDS: usize = 10_000;
 const QUERIES: usize = 600;
+
+const NOTES: usize = 100_000;
+
+/// A person, with an index for the query.
+#[redis_orm::model(name = "Person", unique = "email", index = [], composite = [("city", "status", "age")])]
+struct Resident {
+    id: u64,
+    name: String,
+    email: String,
+    city: String,
+    status: Status,
+    age: u32,
+    score: f64,
+    joined: u64,
+    note: String,
+}
+
+#[redis_orm::model]
+struct Note {
+    id: usize,
+    #[field(words)]
+    text: String,
+}
 
 /// A Python process that does as it is told, and ends when its input does.
 struct Rom(Child);
@@ -69,7 +92,11 @@ fn python() -> Result<PathBuf> {
 }
 
 pub async fn run(bench: &mut Bench) -> Result<()> {
-    for name in ["model/create", "model/query"] {
+    for (name, target) in [
+        ("model/create", 6.0),
+        ("model/query", 8.0),
+        ("model/words", 4.0),
+    ] {
         if !bench.wants(name) {
             continue;
         }
@@ -77,11 +104,12 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
             name,
             peer: "rom (Python)",
             unit: Unit::PerSecond,
-            target: 4.0,
+            target,
         };
         match Rom::start(bench.empty_server()) {
             Err(error) => bench.not_run(name, &error.to_string()),
             Ok(rom) if name == "model/create" => create(bench, row, rom).await?,
+            Ok(rom) if name == "model/words" => words(bench, row, rom).await?,
             Ok(rom) => query(bench, row, rom).await?,
         }
     }
@@ -112,8 +140,10 @@ async fn create(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
 }
 
 async fn query(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
-    let people = fresh(bench.empty_server()).await;
-    load(&people, 0..RECORDS).await?;
+    let db = bench.empty_server().connect().await;
+    load(&db.table(), 0..RECORDS).await?;
+    let people = db.table::<Resident>();
+    people.migrate().await?;
     ensure!(rom.ask("create", RECORDS)? == RECORDS);
     let matching = (0..RECORDS)
         .map(person)
@@ -125,11 +155,11 @@ async fn query(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
         let found = tokio::spawn(async move {
             let mut found = 0;
             for n in 0..QUERIES {
-                let filter = Person::CITY
+                let filter = Resident::CITY
                     .eq(city(n))
-                    .and(Person::STATUS.eq(Status::Active));
+                    .and(Resident::STATUS.eq(Status::Active));
                 found += people
-                    .find(filter.and(Person::AGE.between(25, 60)))
+                    .find(filter.and(Resident::AGE.between(25, 60)))
                     .list()
                     .await?
                     .len();
@@ -142,6 +172,38 @@ async fn query(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
     let peer = async |server: &Server| {
         let meter = Meter::start(server);
         ensure!(rom.ask("query", QUERIES)? == expected);
+        Ok(meter.stop(QUERIES))
+    };
+    bench.compare(row, ours, peer).await
+}
+
+/// Each of the two words is in about one note of thirty. `rom_peer.py` makes and asks the same.
+async fn words(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
+    let notes = bench.empty_server().connect().await.table();
+    let note = |id| Note {
+        id,
+        text: format!(
+            "maker{} part{} fails on floor{}",
+            id % 29,
+            id % 31,
+            id % 1000
+        ),
+    };
+    for result in notes.create_many((0..NOTES).map(note)).await? {
+        result?;
+    }
+    ensure!(rom.ask("notes", NOTES)? == NOTES);
+    let ours = async |server: &Server| {
+        let meter = Meter::start(server);
+        for n in 0..QUERIES {
+            let found = notes.find(Note::TEXT.matches(format!("maker{} part{}", n % 29, n % 31)));
+            ensure!(found.limit(20).list().await?.len() == 20);
+        }
+        Ok(meter.stop(QUERIES))
+    };
+    let peer = async |server: &Server| {
+        let meter = Meter::start(server);
+        ensure!(rom.ask("search", QUERIES)? == 20 * QUERIES);
         Ok(meter.stop(QUERIES))
     };
     bench.compare(row, ours, peer).await

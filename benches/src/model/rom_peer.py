@@ -1,6 +1,6 @@
-"""The peer's side of `model/create` and `model/query`: rom_peer.py PORT.
+"""The peer's side of `model/create`, `model/query` and `model/words`: rom_peer.py PORT.
 
-Each line of input, `create COUNT` or `query COUNT`, is answered with the number of records it made or found.
+Each line of input, an action and a count, is answered with the number of records it made or found.
 """
 
 import sys
@@ -17,6 +17,23 @@ class Person(rom.Model):
     score = rom.Float()
     joined = rom.Integer()
     note = rom.Text()
+
+
+class Note(rom.Model):
+    text = rom.Text(index=True, keygen=rom.FULL_TEXT)
+
+
+def notes(count):
+    for n in range(count):
+        Note(text=f"maker{n % 29} part{n % 31} fails on floor{n % 1000}").save()
+    return Note.query.count()
+
+
+def search(count):
+    found = 0
+    for n in range(count):
+        found += len(Note.query.filter(text=f"maker{n % 29}").filter(text=f"part{n % 31}").limit(0, 20).all())
+    return found
 
 
 def create(count):
@@ -46,4 +63,4 @@ rom.util.set_connection_settings(host="127.0.0.1", port=int(sys.argv[1]))
 rom.util.use_null_session()
 for line in sys.stdin:
     action, count = line.split()
-    print({"create": create, "query": query}[action](int(count)), flush=True)
+    print({"create": create, "query": query, "notes": notes, "search": search}[action](int(count)), flush=True)

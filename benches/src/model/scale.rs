@@ -28,7 +28,7 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
         name: "model/scale",
         peer: "ourselves at 10,000",
         unit: Unit::PerSecond,
-        target: 0.5,
+        target: 0.9,
     };
     bench
         .compare(

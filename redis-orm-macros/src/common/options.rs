@@ -22,7 +22,9 @@ pub(crate) fn read_options(
             continue;
         };
         let option = darling::util::path_to_string(meta.path());
-        if !known.contains(&&*option) {
+        if let Some(fix) = option_of_the_struct(&option, known) {
+            errors.at(meta.path(), fix);
+        } else if !known.contains(&&*option) {
             let hint = Some(did_you_mean(&option, known)).filter(|hint| !hint.is_empty());
             let hint = hint.unwrap_or_else(|| format!("; the options are {}", known.join(", ")));
             errors.at(meta.path(), format!("no option `{option}`{hint}"));
@@ -30,10 +32,17 @@ pub(crate) fn read_options(
             let advice = "several fields go in one list, as in [\"a\", \"b\"]";
             errors.at(meta.path(), format!("`{option}` is given twice; {advice}"));
         } else {
-            errors.keep(take(&option, meta).map_err(|error| error.with_span(meta)));
+            errors.keep(take(&option, meta).map_err(|error| super::wording::reword(error, meta)));
             seen.push(option);
         }
     }
+}
+
+/// The advice for an option of `#[model]` that was put on a field.
+fn option_of_the_struct(option: &str, known: &[&str]) -> Option<String> {
+    let is_misplaced = known.contains(&"json")
+        && ["unique", "id", "index", "exclude", "composite"].contains(&option);
+    is_misplaced.then(|| format!("`{option}` goes on the struct, and names its fields, as in `#[model({option} = \"field\")]`"))
 }
 
 /// The path of the runtime crate: `crate = path`, or `::redis_orm`.
@@ -128,6 +137,17 @@ pub(crate) struct Names(pub(crate) Vec<LitStr>);
 impl FromMeta for Names {
     fn from_expr(expr: &Expr) -> darling::Result<Self> {
         let name = |expr: &Expr| match expr {
+            Expr::Lit(ExprLit {
+                lit: Lit::Str(name),
+                ..
+            }) if name.value().contains(',') => {
+                let names =
+                    Vec::from_iter(name.value().split(',').map(|name| name.trim().to_owned()));
+                Err(
+                    darling::Error::custom(format!("several fields go in a list, as in {names:?}"))
+                        .with_span(expr),
+                )
+            }
             Expr::Lit(ExprLit {
                 lit: Lit::Str(name),
                 ..

@@ -18,6 +18,7 @@ pub(super) struct Model<'a> {
     /// Empty for a generated id.
     pub(super) id: Vec<usize>,
     pub(super) unique: Vec<Vec<usize>>,
+    pub(super) composite: Vec<Vec<usize>>,
     pub(super) indexed: Vec<bool>,
 }
 
@@ -48,8 +49,33 @@ pub(super) fn check<'a>(
 
     let id = id(&options, &fields, errors);
     let unique = constraints(&options, &fields, errors);
-    let indexed = indexed(&options, &fields, &id, &unique, errors);
+    let composite = composites(&options, &fields, &unique, errors);
+    let mut indexed = indexed(&options, &fields, &id, &unique, errors);
+    for (at, field) in fields.iter().enumerate() {
+        let is_in = |indexes: &[Vec<usize>]| indexes.iter().any(|index| index.contains(&at));
+        let is_excluded = options
+            .exclude
+            .iter()
+            .flat_map(|names| &names.0)
+            .find(|name| name.value() == field.name());
+        if is_in(&composite) || field.words.is_some() {
+            indexed[at] = true;
+            if let Some(name) = is_excluded {
+                errors.at(
+                    name,
+                    format!(
+                        "`{}` has a `composite` or `words` index, so it cannot be excluded",
+                        field.name()
+                    ),
+                );
+            }
+        }
+        let is_compared = id.contains(&at) || is_in(&unique) || is_in(&composite);
+        words_stand_alone(field, is_compared, errors);
+    }
     folded_fields_are_indexed(&fields, &indexed, errors);
+    stamps_stand_alone(&fields, &id, errors);
+    relations_can_be_kept(&options, &fields, errors);
     a_folded_id_is_unique(&fields, &id, &unique, errors);
     Model {
         ident,
@@ -58,6 +84,7 @@ pub(super) fn check<'a>(
         fields,
         id,
         unique,
+        composite,
         indexed,
     }
 }
@@ -164,6 +191,51 @@ fn constraints(options: &Options, fields: &[Field<'_>], errors: &mut Errors) -> 
     unique
 }
 
+fn composites(
+    options: &Options,
+    fields: &[Field<'_>],
+    unique: &[Vec<usize>],
+    errors: &mut Errors,
+) -> Vec<Vec<usize>> {
+    let mut composites: Vec<Vec<usize>> = Vec::new();
+    for names in &options.composite {
+        let composite = positions(resolve(names, fields, Some("in a composite index"), errors));
+        if names.0.len() < 2 {
+            let message = "a composite index has two or more fields; write each index as a tuple, as in `composite = [(\"a\", \"b\")]`";
+            errors.at(names.0.first(), message);
+            break;
+        } else if composites.contains(&composite) || unique.contains(&composite) {
+            errors.at(
+                names.0.first(),
+                "these fields already have an index, in `composite` or `unique`; remove this one",
+            );
+        } else if composite.len() > 1 {
+            composites.push(composite);
+        }
+    }
+    composites
+}
+
+/// A field's words are indexed in place of its whole value.
+fn words_stand_alone(field: &Field<'_>, is_compared: bool, errors: &mut Errors) {
+    let reason = match &field.words {
+        None => return,
+        Some(_) if is_compared => {
+            "it cannot also be in an id, `unique` or `composite`; copy the text to a second field"
+        }
+        Some(_) if field.json.is_some() => "it needs text, not JSON; remove `json`",
+        Some(_) if field.ignore_case.is_some() => "it already ignores case; remove `ignore_case`",
+        Some(_) => return,
+    };
+    errors.at(
+        &field.words,
+        format!(
+            "`words` indexes the words of `{}` in place of its value, so {reason}",
+            field.name()
+        ),
+    );
+}
+
 /// The id and the unique fields are always indexed.
 fn indexed(
     options: &Options,
@@ -221,6 +293,47 @@ fn folded_fields_are_indexed(fields: &[Field<'_>], indexed: &[bool], errors: &mu
                 field.name()
             ),
         );
+    }
+}
+
+/// A model has one `created` and one `updated` field at most, and the library sets nothing else in them.
+fn stamps_stand_alone(fields: &[Field<'_>], id: &[usize], errors: &mut Errors) {
+    for (at, field) in fields.iter().enumerate() {
+        let Some(option) = field.updated.as_ref().or(field.created.as_ref()) else {
+            continue;
+        };
+        let repeats =
+            |other: &Field<'_>| other.created.as_ref().or(other.updated.as_ref()) == Some(option);
+        if field.created.is_some() && field.updated.is_some() {
+            errors.at(
+                option,
+                "`updated` is set on creation too; remove `created`, or give it a field of its own",
+            );
+        } else if fields[..at].iter().any(repeats) {
+            errors.at(option, "another field already has this option; keep one");
+        } else if id.contains(&at) || field.json.is_some() {
+            errors.at(
+                option,
+                "the library sets this field, so it cannot be in the id or be stored as JSON",
+            );
+        }
+    }
+}
+
+/// A delete finds referrers in one index, by the text of their fields.
+fn relations_can_be_kept(options: &Options, fields: &[Field<'_>], errors: &mut Errors) {
+    for field in fields {
+        let Some((option, _)) = &field.on_delete else {
+            continue;
+        };
+        if matches!(options.shards, Some((_, 2..))) {
+            errors.at(option, "a table with `shards` cannot have `on_delete`, since no delete could reach every shard at once; remove one of the two");
+        } else if field.json.is_some() {
+            errors.at(
+                option,
+                "a `Ref` with `on_delete` cannot be stored as JSON; remove `json`",
+            );
+        }
     }
 }
 

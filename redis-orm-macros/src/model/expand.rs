@@ -16,6 +16,7 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
         fields,
         id,
         unique,
+        composite,
         ..
     } = model;
     let runtime = &options.runtime;
@@ -23,12 +24,39 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
     let idents: Vec<_> = fields.iter().map(|field| field.ident).collect();
     let constants: Vec<_> = fields.iter().map(constant).collect();
     let (id_type, id_value) = id_of(model);
+    let generated_id =
+        (id.is_empty() && constants.iter().all(|constant| constant != "ID")).then(|| {
+            quote! {
+                /// The generated id, for queries.
+                pub const ID: __orm::model::GeneratedId<Self> = __orm::model::GeneratedId::NEW;
+            }
+        });
     let is_default_name = options.name.is_none();
     let ttl = options.ttl.map_or(0, |ttl| ttl.0);
     let shards = options.shards.as_ref().map_or(1, |(_, count)| *count);
     let validate = options.validate.as_ref().map(|rule| {
         let call = quote_spanned!(rule.span()=> __model::validate(self, #rule));
         quote!(fn __validate(&self) -> ::core::result::Result<(), __model::Invalid> { #call })
+    });
+    let hooks = hooks(model);
+    let position = |has: fn(&Field<'_>) -> bool| match fields.iter().position(has) {
+        Some(at) => quote!(::core::option::Option::Some(#at)),
+        None => quote!(::core::option::Option::None),
+    };
+    let (created, updated) = (
+        position(|field| field.created.is_some()),
+        position(|field| field.updated.is_some()),
+    );
+    let near = options.near.as_ref().map_or(0, |(_, records)| *records);
+    let needs_near = options.near.as_ref().map(|(literal, _)| {
+        let has_near = quote!(__model::HAS_NEAR);
+        quote_spanned!(literal.span()=> const _: () = ::core::assert!(#has_near, "`near` needs the `near` feature of redis-orm");)
+    });
+    let referable = (ttl == 0 && shards == 1).then(|| {
+        quote! {
+            #[automatically_derived]
+            impl __orm::model::Referable for #ident { const __NAME: &'static ::core::primitive::str = #name; }
+        }
     });
     let own_id = (!id.is_empty()).then(|| quote!(__orm::model::OwnId));
     let replaceable =
@@ -39,8 +67,8 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
             use #runtime as __orm;
             use __orm::__private::model as __model;
 
-            #[allow(dead_code)]
-            impl #ident { #(#columns)* }
+            #[allow(dead_code, unreachable_pub)]
+            impl #ident { #(#columns)* #generated_id }
 
             #[automatically_derived]
             impl __orm::Model for #ident {
@@ -52,6 +80,7 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
                         __model::Options {
                             name: #name, is_default_name: #is_default_name,
                             id: &[#(#id),*], unique: &[#(&[#(#unique),*]),*], ttl: #ttl, shards: #shards,
+                            composite: &[#(&[#(#composite),*]),*], created: #created, updated: #updated, near: #near,
                         },
                         &[#(Self::#constants.spec()),*],
                     ))
@@ -68,13 +97,63 @@ pub(super) fn expand(model: &Model<'_>) -> TokenStream {
                 }
 
                 #validate
+                #hooks
             }
+
+            #needs_near
+            #referable
 
             #(
                 #[automatically_derived]
                 impl #abilities for #ident {}
             )*
         };
+    }
+}
+
+/// The methods behind `before_save`, `created` and `updated`.
+fn hooks(
+    Model {
+        options, fields, ..
+    }: &Model<'_>,
+) -> TokenStream {
+    let before_save = options.before_save.as_ref().map(|hook| {
+        let call = quote_spanned!(hook.span()=> __model::before_save(self, #hook));
+        quote!(fn __before_save(&mut self) { #call })
+    });
+    let stamps = Vec::from_iter(
+        fields
+            .iter()
+            .filter(|field| field.created.is_some() || field.updated.is_some()),
+    );
+    if stamps.is_empty() {
+        return quote!(#before_save);
+    }
+    let sets = stamps.iter().map(
+        |Field {
+             ident,
+             syntax,
+             updated,
+             ..
+         }| {
+            let (ty, always) = (&syntax.ty, updated.is_some());
+            let at = quote_spanned!(ty.span()=> <#ty as __orm::Moment>::at);
+            quote!(if __is_new | #always { self.#ident = #at(__now); })
+        },
+    );
+    let (idents, constants) = (
+        stamps.iter().map(|field| field.ident),
+        stamps.iter().map(|field| constant(field)),
+    );
+    quote! {
+        #before_save
+
+        fn __stamp(&mut self, __now: ::std::time::SystemTime, __is_new: ::core::primitive::bool) { #(#sets)* }
+
+        fn __restore_stamps(&mut self, __row: &__model::Reader<'_>) -> ::core::result::Result<(), __model::BadField> {
+            #(self.#idents = __row.field(Self::#constants)?;)*
+            ::core::result::Result::Ok(())
+        }
     }
 }
 
@@ -100,12 +179,16 @@ fn column(model: &Model<'_>, at: usize) -> TokenStream {
         .ignore_case
         .as_ref()
         .map(|option| quote_spanned!(option.span()=> .ignoring_case()));
+    let on_delete = field
+        .on_delete
+        .as_ref()
+        .map(|(option, cascades)| quote_spanned!(option.span()=> .on_delete(#cascades)));
     let (constant, stored) = (constant(field), field.stored_name());
     let doc = format!("The field `{}`, for queries and updates.", field.name());
     quote! {
         #[doc = #doc]
         #vis const #constant: __orm::model::Column<Self, #ty, __orm::model::kind::#kind> =
-            __orm::model::Column::new(#at, #stored, #codec #default #fold, |__record| &mut __record.#ident);
+            __orm::model::Column::new(#at, #stored, #codec #default #fold #on_delete, |__record| &mut __record.#ident);
     }
 }
 
@@ -117,12 +200,14 @@ fn kind_and_codec(model: &Model<'_>, at: usize) -> (&'static str, &'static str) 
         () if model
             .unique
             .iter()
-            .any(|constraint| constraint.contains(&at)) =>
+            .chain(&model.composite)
+            .any(|index| index.contains(&at)) =>
         {
             ("Indexed", "scalar")
         }
-        () if model.indexed[at] => ("Indexed", "indexed"),
         () if model.fields[at].json.is_some() => ("Unindexed", "json"),
+        () if model.fields[at].words.is_some() => ("Words", "words"),
+        () if model.indexed[at] => ("Indexed", "indexed"),
         () => ("Unindexed", "stored"),
     }
 }

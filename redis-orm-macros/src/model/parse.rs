@@ -21,11 +21,14 @@ pub(super) struct Options {
     pub(super) name: Option<LitStr>,
     pub(super) id: Option<Names>,
     pub(super) unique: Vec<Names>,
+    pub(super) composite: Vec<Names>,
     pub(super) exclude: Option<Names>,
     /// With the option's own name, to point at.
     pub(super) index: Option<(Path, Names)>,
     pub(super) ttl: Option<Millis>,
     pub(super) validate: Option<Path>,
+    pub(super) before_save: Option<Path>,
+    pub(super) near: Option<(LitInt, u64)>,
     pub(super) shards: Option<(LitInt, usize)>,
     pub(super) runtime: CratePath,
 }
@@ -37,6 +40,11 @@ pub(super) struct Field<'a> {
     pub(super) json: Option<Path>,
     pub(super) default: Option<Path>,
     pub(super) ignore_case: Option<Path>,
+    pub(super) words: Option<Path>,
+    /// With the option's own name, and whether it cascades.
+    pub(super) on_delete: Option<(Path, bool)>,
+    pub(super) created: Option<Path>,
+    pub(super) updated: Option<Path>,
 }
 
 impl Field<'_> {
@@ -101,7 +109,18 @@ fn each_option(
 
 fn options(attributes: &[Attribute], errors: &mut Errors) -> Options {
     let known = [
-        "name", "id", "unique", "exclude", "index", "ttl", "validate", "shards", "crate",
+        "name",
+        "id",
+        "unique",
+        "composite",
+        "exclude",
+        "index",
+        "ttl",
+        "validate",
+        "before_save",
+        "near",
+        "shards",
+        "crate",
     ];
     let mut options = Options::default();
     each_option(attributes, "__model", &known, errors, |option, meta| {
@@ -109,10 +128,13 @@ fn options(attributes: &[Attribute], errors: &mut Errors) -> Options {
             "name" => options.name = Some(FromMeta::from_meta(meta)?),
             "id" => options.id = Some(FromMeta::from_meta(meta)?),
             "unique" => options.unique = Constraints::from_meta(meta)?.0,
+            "composite" => options.composite = Constraints::from_meta(meta)?.0,
             "exclude" => options.exclude = Some(FromMeta::from_meta(meta)?),
             "index" => options.index = Some((meta.path().clone(), FromMeta::from_meta(meta)?)),
             "ttl" => options.ttl = Some(lifetime(meta)?),
             "validate" => options.validate = Some(FromMeta::from_meta(meta)?),
+            "before_save" => options.before_save = Some(FromMeta::from_meta(meta)?),
+            "near" => options.near = Some((FromMeta::from_meta(meta)?, FromMeta::from_meta(meta)?)),
             "shards" => options.shards = Some(shards(meta)?),
             _ => options.runtime = FromMeta::from_meta(meta)?,
         }
@@ -127,6 +149,16 @@ fn lifetime(meta: &Meta) -> darling::Result<Millis> {
             "a lifetime of zero keeps nothing; leave `ttl` out to keep records for good",
         )),
         millis => Ok(millis),
+    }
+}
+
+fn cascades(meta: &Meta) -> darling::Result<bool> {
+    match String::from_meta(meta).as_deref() {
+        Ok("cascade") => Ok(true),
+        Ok("restrict") => Ok(false),
+        _ => Err(darling::Error::custom(
+            "write `on_delete = \"restrict\"` or `on_delete = \"cascade\"`",
+        )),
     }
 }
 
@@ -150,11 +182,24 @@ fn field<'a>(syntax: &'a syn::Field, errors: &mut Errors) -> Option<Field<'a>> {
         json: None,
         default: None,
         ignore_case: None,
+        words: None,
+        on_delete: None,
+        created: None,
+        updated: None,
     };
     each_option(
         &syntax.attrs,
         "field",
-        &["json", "default", "rename", "ignore_case"],
+        &[
+            "json",
+            "default",
+            "rename",
+            "ignore_case",
+            "words",
+            "created",
+            "updated",
+            "on_delete",
+        ],
         errors,
         |option, meta| {
             let flag = || meta.require_path_only().cloned().map(Some);
@@ -162,6 +207,10 @@ fn field<'a>(syntax: &'a syn::Field, errors: &mut Errors) -> Option<Field<'a>> {
                 "json" => field.json = flag()?,
                 "default" => field.default = flag()?,
                 "ignore_case" => field.ignore_case = flag()?,
+                "words" => field.words = flag()?,
+                "on_delete" => field.on_delete = Some((meta.path().clone(), cascades(meta)?)),
+                "created" => field.created = flag()?,
+                "updated" => field.updated = flag()?,
                 _ => field.rename = Some(FromMeta::from_meta(meta)?),
             }
             Ok(())

@@ -101,5 +101,5 @@ pub(super) fn take<T: FromMeta + Default>(
         let list = list.and_then(|list| NestedMeta::parse_meta_list(list.tokens.clone()));
         items.extend(errors.keep(list).unwrap_or_default());
     }
-    errors.keep(T::from_list(&items)).unwrap_or_default()
+    crate::common::read_struct(items, errors)
 }

@@ -50,6 +50,40 @@ pub enum Error {
         holder: String,
     },
 
+    /// A field with `on_delete` refers to a record that is missing, is being deleted or has a lifetime.
+    #[error(
+        "{model} {id:?}: its `{field}` refers to {target_model} {target:?}, which is missing, is being deleted or has a lifetime"
+    )]
+    #[non_exhaustive]
+    Dangling {
+        /// The table's name.
+        model: String,
+        /// The id of the record that refers.
+        id: String,
+        /// The field.
+        field: String,
+        /// The name of the table that it refers to.
+        target_model: String,
+        /// The id that it refers to.
+        target: String,
+    },
+
+    /// A record cannot be deleted or given a lifetime, because of one that refers to it or to what would go with it.
+    #[error(
+        "{model} {id:?} is still needed by {referrer_model} {referrer:?}; delete or change that record first"
+    )]
+    #[non_exhaustive]
+    Referenced {
+        /// The table's name.
+        model: String,
+        /// The record's id.
+        id: String,
+        /// The name of the referrer's table.
+        referrer_model: String,
+        /// The referrer's id.
+        referrer: String,
+    },
+
     /// The record changed after it was loaded.
     #[error("{model} {id:?} changed after it was loaded; reload it, or use `modify`")]
     #[non_exhaustive]

@@ -36,13 +36,16 @@ mod store;
 mod write;
 
 pub use api::filter::Filter;
+pub use api::generated_id::GeneratedId;
 pub use api::query::{Explanation, Query};
 pub use api::record::{Record, Tag};
 pub use api::reference::Ref;
+pub use api::select::Selection;
 pub use api::sort::{Sort, SortArg};
 pub use api::stored::{IndexInfo, RecordInfo, StoredTable, TableInfo};
 pub use api::table::{Replaced, Table, ValueOrRecord};
 pub use api::transaction::Transaction;
+pub use api::transfer::{Exported, Imported};
 pub use api::update::Update;
 pub use maintain::check::{Fault, Problem, Repair};
 pub(crate) use maintain::clear::Clearing;
@@ -50,6 +53,7 @@ pub use maintain::migrate::MigrationProgress;
 pub use schema::column::Column;
 pub use schema::kind;
 pub use schema::model::{Model, OwnId, Replaceable};
+pub use schema::relation::Referable;
 
 pub(crate) mod prelude {
     pub use super::{Filter, Model, Record, Ref, Table};
@@ -57,11 +61,19 @@ pub(crate) mod prelude {
 
 /// What the output of `#[model]` calls.
 pub(crate) mod private {
-    pub use super::schema::column::{indexed, json, scalar, stored};
+    pub use super::schema::column::{indexed, json, scalar, stored, words};
     pub use super::schema::model::schema_of;
     pub use super::schema::reader::{BadField, Reader};
     pub use super::schema::spec::{Options, Schema};
     pub use super::schema::writer::Writer;
+
+    /// Whether the `near` option can be used.
+    pub const HAS_NEAR: bool = cfg!(feature = "near");
+
+    /// Runs the function that `before_save` names.
+    pub fn before_save<M>(value: &mut M, hook: impl FnOnce(&mut M)) {
+        hook(value);
+    }
 
     /// The error of a model's validation.
     pub type Invalid = crate::base::error::BoxError;

@@ -93,3 +93,11 @@ tuples! {
     (0 A P, 1 B Q, 2 C R)
     (0 A P, 1 B Q, 2 C R, 3 D S)
 }
+
+/// No type has this trait, and no value this type. An impl that needs both gives rustc a second one to choose from.
+/// With only one, it would infer an argument's type from a wrong field, and report that as a second error.
+pub trait Decoy {}
+
+/// See [`Decoy`].
+#[derive(Debug)]
+pub enum NoValue {}

@@ -54,6 +54,12 @@ pub trait Stored: Sized {
     #[doc(hidden)]
     const SEAL: Seal;
 
+    /// The type without its `Option`.
+    type Value: Field;
+
+    #[doc(hidden)]
+    fn into_present(self) -> Option<Self::Value>;
+
     /// Appends the text, and says whether there is a value at all.
     #[doc(hidden)]
     fn store(&self, out: &mut Vec<u8>) -> Result<bool, BadValue>;
@@ -65,6 +71,11 @@ pub trait Stored: Sized {
 #[diagnostic::do_not_recommend]
 impl<T: Field> Stored for T {
     const SEAL: Seal = Seal;
+    type Value = T;
+
+    fn into_present(self) -> Option<T> {
+        Some(self)
+    }
 
     fn store(&self, out: &mut Vec<u8>) -> Result<bool, BadValue> {
         self.encode(out).map(|()| true)
@@ -78,6 +89,11 @@ impl<T: Field> Stored for T {
 #[diagnostic::do_not_recommend]
 impl<T: Field> Stored for Option<T> {
     const SEAL: Seal = Seal;
+    type Value = T;
+
+    fn into_present(self) -> Self {
+        self
+    }
 
     fn store(&self, out: &mut Vec<u8>) -> Result<bool, BadValue> {
         self.as_ref().map_or(Ok(false), |value| value.store(out))

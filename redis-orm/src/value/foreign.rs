@@ -31,8 +31,9 @@ macro_rules! field {
 
 #[allow(unused_imports, reason = "every user is behind a feature")]
 use super::{
-    BadValue, Element, Field, Ordered,
+    BadValue, Element, Field, Moment, Ordered,
     field::{display, parse},
+    key_part::key_part_by_text,
 };
 
 #[cfg(feature = "uuid")]
@@ -86,6 +87,19 @@ mod chrono {
         [date.year(), date.ordinal()]
     );
 
+    key_part_by_text!(
+        DateTime<Utc>,
+        DateTime<FixedOffset> as |time: Self| time.to_utc().fixed_offset(),
+        NaiveDateTime,
+        NaiveDate
+    );
+
+    impl Moment for DateTime<Utc> {
+        fn at(time: std::time::SystemTime) -> Self {
+            time.into()
+        }
+    }
+
     /// Chrono allows a leap second anywhere in a minute, but only the last has a text of its own.
     fn writable<T: Timelike>(time: &T) -> Result<&T, BadValue> {
         if time.nanosecond() >= 1_000_000_000 && time.second() != 59 {
@@ -126,10 +140,21 @@ mod chrono {
 #[cfg(feature = "time")]
 mod time {
     use ::time::format_description::well_known::{Iso8601, Rfc3339};
-    use ::time::{Date, OffsetDateTime};
+    use ::time::{Date, OffsetDateTime, UtcOffset};
 
     use super::*;
     use crate::value::field::utf8;
+
+    key_part_by_text!(
+        OffsetDateTime as |time: Self| time.checked_to_offset(UtcOffset::UTC).unwrap_or(time),
+        Date
+    );
+
+    impl Moment for OffsetDateTime {
+        fn at(time: std::time::SystemTime) -> Self {
+            time.into()
+        }
+    }
 
     field!(
         OffsetDateTime,
@@ -153,6 +178,14 @@ mod jiff {
     use ::jiff::civil::{Date, DateTime};
 
     use super::*;
+
+    key_part_by_text!(Timestamp, Date, DateTime);
+
+    impl Moment for Timestamp {
+        fn at(time: std::time::SystemTime) -> Self {
+            time.try_into().unwrap_or(Self::MAX)
+        }
+    }
 
     field!(
         Timestamp,

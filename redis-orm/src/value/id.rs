@@ -20,7 +20,7 @@ use super::{BadValue, Element, Field, FromKeyPart, KeyPart, Ordered, Values};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an id",
     label = "not an id type",
-    note = "an id is a string, an integer, a `Uuid`, an `Id`, a `Ref`, or an enum or newtype that derives `Field` and `Clone`"
+    note = "an id is a string, an integer, a date or time, a `Uuid`, an `Id`, a `Ref`, or an enum or newtype that derives `Field` and `Clone`"
 )]
 pub trait Identifier: FromKeyPart + Clone + Send + Sync + 'static {
     /// The encoding of each part.
@@ -33,7 +33,7 @@ pub trait Identifier: FromKeyPart + Clone + Send + Sync + 'static {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Ordered + FromKeyPart + Clone + Send + Sync + 'static> Identifier for T {
+impl<T: FromKeyPart + Ordered + Clone + Send + Sync + 'static> Identifier for T {
     const ENCODINGS: &'static [&'static str] = &[T::ENCODING];
 
     fn write_rank(&self, out: &mut Values<'_>) {

@@ -62,8 +62,8 @@ pub trait Ordered: Field {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stored and indexed",
     label = "this field is indexed",
-    note = "for a set or another sequence, use a `Vec`, which `contains` can search",
-    note = "derive `Field` for a plain enum or a newtype of one value; store any other serde type with `#[field(json)]`",
+    note = "store a struct, or any other serde type, with `#[field(json)]`; for borrowed text, use a `String`",
+    note = "derive `Field` for a plain enum or a newtype of one value; for a set, use a `Vec`, which `contains` can search",
     note = "a type that implements `Field` but not `Ordered` can be stored unindexed, with `exclude = [...]`"
 )]
 pub trait Indexed: Stored {
@@ -98,7 +98,10 @@ impl<T: Ordered> Indexed for T {
 
 #[diagnostic::do_not_recommend]
 impl<T: Indexed + Field> Indexed for Option<T> {
-    const SHAPE: Shape = T::SHAPE;
+    const SHAPE: Shape = Shape {
+        optional: true,
+        ..T::SHAPE
+    };
 
     fn write_values(&self, out: &mut Values<'_>) {
         match self {
@@ -113,15 +116,31 @@ impl<T: Indexed + Field> Indexed for Option<T> {
 pub struct Shape {
     pub(crate) encoding: &'static str,
     pub(crate) variants: &'static [&'static str],
-    /// `list` or `map`, for a type with an entry for each element.
+    /// `list`, `map` or `words`, for a type with an entry for each element.
     pub(crate) collection: Option<&'static str>,
+    pub(crate) optional: bool,
 }
 
 impl Shape {
+    pub(crate) const WORDS: Self = Self::of::<String>(Some("words"));
+    /// For an enum, the entries of `None` and of each variant under `label`, in the order that they sort in.
+    pub(crate) fn variant_entries(self, label: &[u8]) -> Vec<Vec<u8>> {
+        let none = (!self.variants.is_empty()).then(|| vec![END]);
+        let names = self
+            .variants
+            .iter()
+            .map(|name| Values::collect(false, |out| _ = out.text_part(name)));
+        none.into_iter()
+            .chain(names)
+            .map(|value| [label, &value].concat())
+            .collect()
+    }
+
     pub(super) const fn of<T: Ordered>(collection: Option<&'static str>) -> Self {
         Self {
             encoding: T::ENCODING,
             variants: T::VARIANTS,
+            optional: false,
             collection,
         }
     }
@@ -201,9 +220,19 @@ impl<'a> Values<'a> {
     }
 }
 
+/// The bytes of the part that `indexed` starts with. `None` has none.
+pub(super) fn unescape(indexed: &[u8]) -> impl Iterator<Item = u8> {
+    let mut bytes = indexed.strip_prefix(&[PRESENT]).unwrap_or_default().iter();
+    std::iter::from_fn(move || match *bytes.next()? {
+        END => None,
+        ESCAPE => Some(bytes.next()?.wrapping_sub(ESCAPE + 1)),
+        byte => Some(byte),
+    })
+}
+
 /// Joins the texts that Unicode's full case folding joins, each character by itself, so that a prefix
 /// folds to a prefix. The way through upper case joins `ß` with `ss`, and both lower-case sigmas.
-fn fold_case(text: &str) -> String {
+pub(super) fn fold_case(text: &str) -> String {
     let mut folded = String::with_capacity(text.len());
     for lower in text.chars().flat_map(char::to_lowercase) {
         match lower {

@@ -121,6 +121,31 @@ impl FromKeyPart for char {
     }
 }
 
+/// Makes key parts of fields, by their text. Where equal values may have different texts, `as` names the
+/// function that picks one of them.
+macro_rules! key_part_by_text {
+    ($($type:ty $(as $canonical:expr)?),*) => {$(
+        impl $crate::KeyPart for $type {
+            fn write_part(&self, out: &mut String) {
+                let (value, mut text) = (*self, Vec::new());
+                $(let value = $canonical(value);)?
+                // A value that has no text is refused when its record is written.
+                if $crate::Field::encode(&value, &mut text).is_err() {
+                    text = format!("{value:?}?").into_bytes();
+                }
+                $crate::KeyPart::write_part(&text, out);
+            }
+        }
+
+        impl $crate::FromKeyPart for $type {
+            fn read_part(rest: &mut &str) -> Option<Self> {
+                $crate::Field::decode(&<Vec<u8> as $crate::FromKeyPart>::read_part(rest)?).ok()
+            }
+        }
+    )*};
+}
+pub(super) use key_part_by_text;
+
 impl KeyPart for bool {
     fn write_part(&self, out: &mut String) {
         out.push_str(if *self { "true" } else { "false" });

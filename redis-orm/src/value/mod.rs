@@ -8,8 +8,10 @@ mod id;
 mod indexed;
 mod key_part;
 mod number;
+mod sum;
 mod text;
 mod time;
+mod words;
 
 #[cfg(test)]
 mod tests;
@@ -20,12 +22,15 @@ pub use field::{BadValue, Field, Stored};
 pub use id::{Id, Identifier};
 pub use indexed::{Indexed, Ordered, Scalar};
 pub use key_part::{FromKeyPart, KeyPart};
-pub use number::Number;
-pub use text::Text;
+pub use number::{Addable, Number};
+pub use text::{Prefixed, Text};
+pub use time::Moment;
 
 pub(crate) use id::parse_ulid;
 pub(crate) use indexed::{END, INDEXED_PREFIX, SEPARATOR, Shape, Values};
 pub(crate) use key_part::{parse_key, to_key};
+pub(crate) use sum::IntegerSum;
+pub(crate) use words::words_of;
 
 pub(crate) mod prelude {
     pub use super::{Field, Id};

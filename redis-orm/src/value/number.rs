@@ -1,19 +1,67 @@
 //! Integers and floats.
 
+use super::arg::{Decoy, NoValue};
 use super::field::{display, parse};
 use super::{BadValue, Element, Field, Ordered};
+use crate::base::sealed::Seal;
 
 /// A field that an update can `add` to and `sub` from. You may implement it for a type of your own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a number",
-    label = "`add` and `sub` need an integer, a float, a decimal or a duration"
+    label = "`sum` and `avg` need an integer, a float, a decimal or a duration"
 )]
 pub trait Number: Field + Default {
+    /// Whether its text and its bytes in an index are those of the built-in integers.
+    #[doc(hidden)]
+    const IS_INTEGER: bool = false;
     /// The sum, or `None` if the type cannot hold it.
     fn plus(&self, amount: &Self) -> Option<Self>;
 
+    /// One step of a query's `sum`, in which a float may be infinite or NaN.
+    #[doc(hidden)]
+    fn accumulate(&self, term: &Self) -> Option<Self> {
+        self.plus(term)
+    }
+
     /// The difference, or `None` if the type cannot hold it.
     fn minus(&self, amount: &Self) -> Option<Self>;
+}
+
+/// A field that an `A` can be added to: a [`Number`] of that very type.
+#[diagnostic::on_unimplemented(
+    message = "this amount cannot be added to, or subtracted from, a `{Self}` field",
+    label = "`add` and `sub` need a number, and an amount of the same type",
+    note = "to change any other field, use `set` or `modify`"
+)]
+pub trait Addable<A>: Sized {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
+    #[doc(hidden)]
+    fn step(&self, amount: &A, subtracts: bool) -> Option<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> Addable<T> for T {
+    const SEAL: Seal = Seal;
+
+    fn step(&self, amount: &T, subtracts: bool) -> Option<T> {
+        if subtracts {
+            self.minus(amount)
+        } else {
+            self.plus(amount)
+        }
+    }
+}
+
+#[doc(hidden)]
+#[diagnostic::do_not_recommend]
+impl<T: Decoy> Addable<NoValue> for T {
+    const SEAL: Seal = Seal;
+
+    fn step(&self, amount: &NoValue, _: bool) -> Option<T> {
+        match *amount {}
+    }
 }
 
 /// One form for every integer type, so that widening a field keeps its index: a byte for the
@@ -52,6 +100,7 @@ macro_rules! integers {
         }
 
         impl Number for $integer {
+            const IS_INTEGER: bool = true;
             fn plus(&self, amount: &Self) -> Option<Self> {
                 self.checked_add(*amount)
             }
@@ -105,6 +154,9 @@ macro_rules! floats {
         }
 
         impl Number for $float {
+            fn accumulate(&self, term: &Self) -> Option<Self> {
+                Some(self + term)
+            }
             fn plus(&self, amount: &Self) -> Option<Self> {
                 Some(self + amount).filter(|sum| sum.is_finite())
             }

@@ -1,18 +1,53 @@
 //! Strings, bytes, characters and booleans.
 
+use super::arg::{Decoy, NoValue};
 use super::field::{display, parse, utf8};
 use super::{BadValue, Element, Field, Ordered};
+use crate::base::sealed::Seal;
 
 /// A field that holds text: it can be searched by prefix, and indexed without regard to case.
 /// Implement it for a type of your own whose [`Ordered`] bytes are UTF-8 text.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not text",
-    label = "`starts_with` and `ignore_case` need a string"
+    label = "`ignore_case` and `words` need a string"
 )]
 pub trait Text {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Text> Text for Option<T> {}
+
+/// A field that can start with a `P`: any [`Text`], with any string.
+#[diagnostic::on_unimplemented(
+    message = "`starts_with` cannot search a `{Self}` field with this argument",
+    label = "`starts_with` needs a field of text, and a string",
+    note = "for a number, use a range such as `between`"
+)]
+pub trait Prefixed<P> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
+    #[doc(hidden)]
+    fn text(prefix: &P) -> &str;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Text, P: AsRef<str>> Prefixed<P> for T {
+    const SEAL: Seal = Seal;
+
+    fn text(prefix: &P) -> &str {
+        prefix.as_ref()
+    }
+}
+
+#[doc(hidden)]
+#[diagnostic::do_not_recommend]
+impl<T: Decoy> Prefixed<NoValue> for T {
+    const SEAL: Seal = Seal;
+
+    fn text(prefix: &NoValue) -> &str {
+        match *prefix {}
+    }
+}
 
 macro_rules! strings {
     ($($string:ty),*) => {$(

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::field::{display, parse, utf8};
+use super::key_part::key_part_by_text;
 use super::{BadValue, Element, Field, Number, Ordered};
 
 /// The first second of the year 10000, which RFC 3339 cannot write.
@@ -85,3 +86,29 @@ impl Ordered for SystemTime {
 }
 
 impl Element for SystemTime {}
+
+key_part_by_text!(SystemTime, Duration);
+
+/// A type that `#[field(created)]` and `#[field(updated)]` can set.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a point in time",
+    label = "`created` and `updated` need one",
+    note = "use `SystemTime`, chrono's `DateTime<Utc>`, time's `OffsetDateTime` or jiff's `Timestamp`, or an `Option` of one"
+)]
+pub trait Moment {
+    /// The value for this time, which is the present.
+    fn at(time: SystemTime) -> Self;
+}
+
+impl Moment for SystemTime {
+    fn at(time: SystemTime) -> Self {
+        time
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Moment> Moment for Option<T> {
+    fn at(time: SystemTime) -> Self {
+        Some(T::at(time))
+    }
+}

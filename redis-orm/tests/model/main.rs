@@ -1,19 +1,23 @@
 //! Tables, against real servers.
 
 mod bad_input;
+mod composites;
 mod crowds;
 mod eviction;
 mod expiry;
 mod faults;
 mod field_change;
 mod fixtures;
+mod hooks;
 mod hot_records;
 mod long_values;
+mod near;
 mod newer_values;
 mod oracle;
 mod queries;
 mod races;
 mod records;
+mod relations;
 mod repair;
 mod rivals;
 mod round_trips;
@@ -22,5 +26,7 @@ mod scopes;
 mod shards;
 mod slots;
 mod transactions;
+mod transfer;
 mod untyped;
 mod values;
+mod words;

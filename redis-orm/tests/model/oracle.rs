@@ -13,6 +13,7 @@ use crate::fixtures::*;
 
 const BRIEF: Duration = Duration::from_millis(2);
 const TEXTS: [&str; 7] = ["", "a", "a\0", "a\u{1}b", "ab", "b:{", "é"];
+const WORDS: [&str; 4] = ["ink", "inkjet", "jam", "jet"];
 const NUMBERS: [i64; 6] = [i64::MIN, -300, -1, 0, 2, 1 << 53];
 const STATUSES: [Option<Status>; 5] = [
     None,
@@ -28,13 +29,20 @@ fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
 
 /// The same test for each way of declaring the table; `$codes` is whether `code` is unique.
 macro_rules! oracle {
-    ($name:ident, $codes:literal, $($options:tt)*) => {
+    ($name:ident, $codes:literal, $shards:literal, $($options:tt)*) => {
         mod $name {
             use super::*;
 
-            #[model($($options)*)]
+            #[model(name = "item", $($options)*)]
             #[derive(Debug, Clone, PartialEq)]
-            struct Item { id: i16, code: Option<u8>, text: String, number: i64, status: Option<Status>, tags: Vec<String> }
+            struct Item {
+                id: i16, code: Option<u8>, text: String, number: i64, status: Option<Status>, tags: Vec<String>,
+                #[field(words)] note: String,
+            }
+
+            /// An item in a program that has no index.
+            #[model(name = "item", index = [], shards = $shards)]
+            struct OldItem { id: i16, number: i64, note: String }
 
             type Test = Box<dyn Fn(&Item) -> bool>;
             type Comparison = Box<dyn Fn(&Item, &Item) -> Ordering>;
@@ -47,6 +55,7 @@ macro_rules! oracle {
                     number: pick(rng, &NUMBERS),
                     status: pick(rng, &STATUSES),
                     tags: (0..rng.usize(..3)).map(|_| pick(rng, &TEXTS).into()).collect(),
+                    note: Vec::from_iter((0..rng.usize(..4)).map(|_| pick(rng, &WORDS))).join(" "),
                 }
             }
 
@@ -60,7 +69,18 @@ macro_rules! oracle {
                     4 => compare!(rng, a, b, STATUS, status),
                     5 => (Item::TEXT.starts_with(&a.text), Box::new(move |item| item.text.starts_with(&a.text))),
                     6 => (Item::TAGS.contains(&a.text), Box::new(move |item| item.tags.contains(&a.text))),
-                    7 => (Filter::all(), Box::new(|_| true)),
+                    7 if rng.bool() => (Filter::all(), Box::new(|_| true)),
+                    7 => {
+                        let is_prefix = rng.bool();
+                        let filter = if is_prefix { Item::NOTE.matches_prefix(&a.note) } else { Item::NOTE.matches(&a.note) };
+                        (filter, Box::new(move |item| {
+                            let wanted = Vec::from_iter(a.note.split_whitespace());
+                            !wanted.is_empty() && wanted.iter().enumerate().all(|(at, wanted_word)| {
+                                let is_open = is_prefix && at + 1 == wanted.len();
+                                item.note.split(' ').any(|word| word == *wanted_word || (is_open && word.starts_with(wanted_word)))
+                            })
+                        }))
+                    }
                     choice => {
                         let ((f, p), (g, q)) = (filter(rng, depth - 1), filter(rng, depth - 1));
                         match choice {
@@ -76,7 +96,7 @@ macro_rules! oracle {
                 let mut keys: Vec<(Comparison, bool)> = Vec::new();
                 let mut fields = [0, 1, 2, 3];
                 rng.shuffle(&mut fields);
-                for field in &fields[..pick(rng, &[0, 1, 1, 1, 2])] {
+                for field in &fields[..pick(rng, &[0, 1, 1, 1, 2, 2, 3])] {
                     let down = rng.bool();
                     let (sorts, compare): (_, Comparison) = match field {
                         0 => ([Item::ID.asc(), Item::ID.desc()], Box::new(|a, b| a.id.cmp(&b.id))),
@@ -100,6 +120,11 @@ macro_rules! oracle {
                 let is_rival = |row: &Item| $codes && row.id != new.id && row.code.is_some() && row.code == new.code;
                 let (exists, collides) = (rows.iter().any(|row| row.id == new.id), rows.iter().any(is_rival));
                 let table = if rng.u8(..4) == 0 { table.with_ttl(HOUR) } else { table.clone() };
+                if exists && rng.u8(..6) == 0 {
+                    let old = db.table::<OldItem>();
+                    old.update(new.id).set(OldItem::NOTE, &new.note).await.unwrap();
+                    return rows.iter_mut().find(|row| row.id == new.id).unwrap().note = new.note;
+                }
                 let choice = rng.u8(..12);
                 let result = match choice {
                     0..4 => table.create(new.clone()).await,
@@ -138,14 +163,59 @@ macro_rules! oracle {
                 }
             }
 
+            async fn aggregate(rng: &mut Rng, query: Query<Item>, rows: &[Item]) {
+                let codes = || rows.iter().filter_map(|row| row.code);
+                match rng.u8(..7) {
+                    0 => {
+                        let sum: i128 = rows.iter().map(|row| i128::from(row.number)).sum();
+                        match i64::try_from(sum) {
+                            Ok(sum) => assert_eq!(query.sum(Item::NUMBER).await.unwrap(), sum),
+                            Err(_) => _ = refused!(query.sum(Item::NUMBER).await, Error::Overflow { .. }),
+                        }
+                    }
+                    1 => {
+                        let mean = codes().map(f64::from).sum::<f64>() / codes().count() as f64;
+                        assert_eq!(query.avg(Item::CODE).await.unwrap(), Some(mean).filter(|mean| !mean.is_nan()));
+                    }
+                    2 => assert_eq!(query.min(Item::CODE).await.unwrap(), codes().min()),
+                    3 => assert_eq!(query.max(Item::STATUS).await.unwrap(), rows.iter().filter_map(|row| row.status).max()),
+                    4 => {
+                        let mut counts = std::collections::BTreeMap::new();
+                        rows.iter().for_each(|row| *counts.entry(row.status).or_insert(0) += 1);
+                        assert_eq!(query.count_by(Item::STATUS).await.unwrap(), Vec::from_iter(counts));
+                    }
+                    _ => {
+                        let selected = Vec::from_iter(rows.iter().map(|row| (row.code, row.note.clone())));
+                        assert_eq!(query.select((Item::CODE, Item::NOTE)).await.unwrap(), selected);
+                    }
+                }
+            }
+
+            /// A filter on the first fields of the composite indexes.
+            fn leading(rng: &mut Rng) -> (Filter<Item>, Test) {
+                let texts = Vec::from_iter((0..rng.usize(1..4)).map(|_| pick(rng, &TEXTS)));
+                let statuses = Vec::from_iter((0..rng.usize(..4)).map(|_| pick(rng, &STATUSES)));
+                let (mut filter, (more, test)) = match rng.u8(..3) {
+                    0 => (Item::TEXT.any_of(&texts), filter(rng, 0)),
+                    _ => (Item::TEXT.any_of(&texts), (Filter::all(), Box::new(|_: &Item| true) as Test)),
+                };
+                if !statuses.is_empty() {
+                    filter = filter.and(Item::STATUS.any_of(&statuses));
+                }
+                (filter.and(more), Box::new(move |item| {
+                    texts.contains(&&*item.text) && (statuses.is_empty() || statuses.contains(&item.status)) && test(item)
+                }))
+            }
+
             async fn ask(rng: &mut Rng, table: &Table<Item>, all: &mut Vec<Item>) {
-                let (filter, test) = filter(rng, 2);
+                let (filter, test) = if rng.u8(..3) == 0 { leading(rng) } else { filter(rng, 2) };
                 let mut rows: Vec<Item> = all.iter().filter(|row| test(row)).cloned().collect();
                 let query = order(rng, table.find(filter), &mut rows);
                 let plain = |records: Vec<Record<Item>>| records.into_iter().map(Record::into_inner).collect::<Vec<_>>();
                 assert_eq!(query.clone().count().await.unwrap(), rows.len());
                 assert_eq!(plain(query.clone().stream().try_collect().await.unwrap()), rows);
 
+                aggregate(rng, query.clone(), &rows).await;
                 let (mut paged, mut cursor, size) = (Vec::new(), None, rng.usize(3..20));
                 for _ in 0..rows.len().div_ceil(size).max(1) {
                     let rest = query.clone().after(&cursor);
@@ -160,6 +230,7 @@ macro_rules! oracle {
                 let window: Vec<Item> = rows.into_iter().skip(offset).take(limit).collect();
                 let query = query.offset(offset).limit(limit);
                 assert_eq!(plain(query.clone().list().await.unwrap()), window);
+                aggregate(rng, query.clone(), &window).await;
                 if rng.u8(..16) == 0 {
                     assert_eq!(query.delete().await.unwrap(), window.len());
                     all.retain(|row| !window.contains(row));
@@ -221,5 +292,27 @@ macro_rules! compare {
     }};
 }
 
-oracle!(with_a_constraint, true, unique = "code");
-oracle!(in_shards, false, shards = 3);
+oracle!(
+    with_a_constraint,
+    true,
+    1,
+    unique = ["code", ("text", "code")]
+);
+oracle!(
+    in_shards,
+    false,
+    3,
+    shards = 3,
+    composite = ("text", "status")
+);
+oracle!(
+    with_composites,
+    false,
+    1,
+    composite = [
+        ("text", "status", "code"),
+        ("status", "text"),
+        ("text", "code"),
+        ("code", "id")
+    ]
+);

@@ -100,7 +100,7 @@ async fn explain_names_the_cheapest_index() {
     );
     assert_eq!(
         explain(by_age(User::CITY.eq("Lyon")).limit(10)).await,
-        "index on age: 1500 candidates, each tested, in order"
+        r#"index on age: 1500 candidates, each tested, in order; `composite = [("city", "age")]` would help"#
     );
     assert_eq!(
         explain(by_age(User::EMAIL.starts_with("user77"))).await,
@@ -108,7 +108,7 @@ async fn explain_names_the_cheapest_index() {
     );
     assert_eq!(
         explain(users.find(User::CITY.eq("Lyon").and(User::AGE.eq(7)))).await,
-        "index on age: 30 candidates, each tested, in order"
+        r#"index on age: 30 candidates, each tested, in order; `composite = [("city", "age")]` would help"#
     );
 }
 

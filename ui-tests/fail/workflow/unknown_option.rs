@@ -11,7 +11,7 @@ impl Job for A {
 }
 
 workflow! {
-    #[job(retrys = 1)] //~ Did you mean `retries`?
+    #[job(retrys = 1)] //~ did you mean `retries`?
     run A;
 }
 

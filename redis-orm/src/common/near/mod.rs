@@ -93,7 +93,6 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
     }
 
     /// Keeps `value` until the stamped key changes, and for no longer than `lifetime`.
-    #[allow(dead_code)]
     pub(crate) fn keep(&self, id: &str, stamp: Stamp, value: V, weight: u64, lifetime: Duration) {
         self.keep_while(id, (stamp, &[]), value, weight, lifetime);
     }

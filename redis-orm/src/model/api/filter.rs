@@ -9,10 +9,10 @@ use crate::Result;
 use crate::model::query::condition::Condition;
 use crate::model::schema::column::Column;
 use crate::model::schema::index::Index;
-use crate::model::schema::kind::{Comparable, Searchable};
+use crate::model::schema::kind::{Comparable, Searchable, Worded};
 use crate::model::schema::limits;
 use crate::model::schema::model::Model;
-use crate::value::{Arg, Collection, Indexed, Text, Values};
+use crate::value::{Arg, Collection, Indexed, Prefixed, Values, words_of};
 
 /// A condition on records of `M`, such as `User::AGE.ge(18).and(User::CITY.eq("Lyon"))`.
 #[must_use = "pass it to `find`"]
@@ -23,7 +23,7 @@ pub struct Filter<M> {
 }
 
 impl<M> Filter<M> {
-    fn new(condition: Result<Condition>) -> Self {
+    pub(super) fn new(condition: Result<Condition>) -> Self {
         Self {
             condition,
             model: PhantomData,
@@ -87,9 +87,8 @@ impl<M> fmt::Debug for Filter<M> {
 ///
 /// A range or a prefix of more than 8 KiB gives [`Error::TooLarge`](crate::Error::TooLarge).
 impl<M: Model, T, K> Column<M, T, K> {
-    fn index(self) -> &'static Index {
-        let schema = M::__schema();
-        &schema.indexes[schema.index_of[self.at]]
+    pub(super) fn index(self) -> &'static Index {
+        M::__schema().index_on(self.at)
     }
 
     fn entry_with(self, write: impl FnOnce(&mut Values<'_>)) -> Vec<u8> {
@@ -186,13 +185,36 @@ impl<M: Model, T, K> Column<M, T, K> {
     }
 
     /// The field's text starts with `prefix`.
-    pub fn starts_with(self, prefix: impl AsRef<str>) -> Filter<M>
+    pub fn starts_with<P>(self, prefix: P) -> Filter<M>
     where
         K: Searchable,
-        T: Text,
+        T: Prefixed<P>,
     {
-        let entry = self.entry_with(|out| _ = out.start().text_part(prefix.as_ref()));
+        let entry = self.entry_with(|out| _ = out.start().text_part(T::text(&prefix)));
         Filter::new(Condition::starts_with(self.index(), entry))
+    }
+
+    /// The field's text has every word of `text`, in any order, case and accents aside. Text with no words
+    /// matches nothing.
+    pub fn matches(self, text: impl AsRef<str>) -> Filter<M>
+    where
+        K: Worded,
+    {
+        self.has_words(text.as_ref(), false)
+    }
+
+    /// The same, but the last word of `text` may be unfinished: a search as one types.
+    pub fn matches_prefix(self, text: impl AsRef<str>) -> Filter<M>
+    where
+        K: Worded,
+    {
+        self.has_words(text.as_ref(), true)
+    }
+
+    fn has_words(self, text: &str, is_unfinished: bool) -> Filter<M> {
+        let entry = |word: &String| self.entry_with(|out| _ = out.start().text_part(word));
+        let entries = words_of(text).iter().map(entry).collect();
+        Filter::new(Condition::has_words(self.index(), entries, is_unfinished))
     }
 
     /// The list has this element, or the map has this `(key, value)` pair.

@@ -1,5 +1,6 @@
 //! A query under way, with the model's type: decoding what a search finds, and deleting it.
 
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -8,9 +9,12 @@ use crate::model::query::order::Position;
 use crate::model::query::search::Search;
 use crate::model::schema::model::{Model, memo_of, parse_id};
 use crate::model::write::bulk::apply_each;
+use crate::model::write::cascade::delete_each;
 use crate::model::write::op::Op;
+use crate::model::write::retry::Backoff;
 use crate::model::write::send::found;
 use crate::model::write::shared::Shared;
+use crate::value::to_key;
 use crate::{Error, Result};
 
 /// How often `delete` tries a record in which a field of the filter changes just before it is to go.
@@ -35,19 +39,27 @@ impl<M: Model> Matches<M> {
         self.table.engine.shards.span(call)
     }
 
-    fn accepts(&self, record: &Record<M>) -> bool {
-        self.search.accepts(|| memo_of::<M>(record, record.id()))
+    fn accepts(&self, key: &str, record: &Record<M>) -> bool {
+        self.search
+            .accepts(key, || memo_of::<M>(record, record.id()))
     }
 
     /// The next records, or `None` at the end. There may be none before the end.
     pub(super) async fn next_records(&mut self) -> Result<Option<Vec<(Position, Record<M>)>>> {
+        self.next_records_if(|_| true).await
+    }
+
+    async fn next_records_if(
+        &mut self,
+        mut wants: impl FnMut(&str) -> bool,
+    ) -> Result<Option<Vec<(Position, Record<M>)>>> {
         let Some(rows) = self.search.rows(&self.table.engine).await? else {
             return Ok(None);
         };
         let mut records = Vec::with_capacity(rows.len());
         for (position, key, row) in rows {
             let record = Record::from_row(&self.table, parse_id::<M>(&key)?, &key, row)?;
-            if self.accepts(&record) {
+            if self.accepts(&key, &record) && wants(&key) {
                 records.push((position, record));
             }
         }
@@ -77,7 +89,7 @@ impl<M: Model> Matches<M> {
             for attempt in 1..=DELETE_ATTEMPTS {
                 let ops =
                     Vec::from_iter(records.iter().map(|record| record.deletion_while(&fields)));
-                let outcomes = apply_each(&self.table.engine, ops).await;
+                let outcomes = delete_each(&self.table.engine, ops).await;
                 let mut changed = Vec::new();
                 for (outcome, record) in outcomes.into_iter().zip(&records) {
                     match found(outcome) {
@@ -91,14 +103,66 @@ impl<M: Model> Matches<M> {
                 if changed.is_empty() {
                     break;
                 }
-                let reloaded = Record::get_many(&self.table, changed)
+                let reloaded = Record::<M>::get_many(&self.table, changed, false)
                     .await?
                     .into_iter()
                     .flatten();
-                records = reloaded.filter(|record| self.accepts(record)).collect();
+                records = reloaded
+                    .filter(|record| self.accepts(&to_key(record.id()), record))
+                    .collect();
             }
         }
         conflict.map_or(Ok(deleted), Err)
+    }
+
+    /// Changes each record once, while it matches, and gives the number that `change` did change. If a changed
+    /// record `may_come_again`, those that were seen are remembered.
+    pub(super) async fn update(
+        mut self,
+        may_come_again: bool,
+        mut change: impl FnMut(&mut M),
+    ) -> Result<usize> {
+        let (mut updated, mut seen) = (0, HashSet::new());
+        while let Some(page) = self
+            .next_records_if(|id| !may_come_again || seen.insert(id.to_owned()))
+            .await?
+        {
+            let mut records = Vec::from_iter(page.into_iter().map(|(_, record)| record));
+            let mut backoff = Backoff::new(self.table.engine.timeout);
+            while !records.is_empty() {
+                let (mut ops, mut ids, mut stale) = (Vec::new(), Vec::new(), Vec::new());
+                for mut record in records {
+                    change(&mut record);
+                    if let (op, Some(_)) = record.changes()? {
+                        ops.push(op);
+                        ids.push(record.id().clone());
+                    }
+                }
+                for (outcome, id) in apply_each(&self.table.engine, ops)
+                    .await
+                    .into_iter()
+                    .zip(ids)
+                {
+                    match found(outcome) {
+                        Err(Error::Conflict { .. }) => stale.push(id),
+                        outcome => updated += usize::from(outcome?),
+                    }
+                }
+                if let Some(id) = stale.first()
+                    && !backoff.again().await
+                {
+                    return Err(M::__schema().conflict(&to_key(id)));
+                }
+                let reloaded = Record::<M>::get_many(&self.table, stale, false)
+                    .await?
+                    .into_iter()
+                    .flatten();
+                records = reloaded
+                    .filter(|record| self.accepts(&to_key(record.id()), record))
+                    .collect();
+            }
+        }
+        Ok(updated)
     }
 
     /// With no filter nothing needs reading, so records that no longer decode go too.
@@ -106,7 +170,7 @@ impl<M: Model> Matches<M> {
         let (engine, mut deleted) = (&self.table.engine, 0);
         while let Some(ids) = self.search.ids(engine).await? {
             let ops = Vec::from_iter(ids.iter().map(|id| Op::delete(engine.schema, id, None)));
-            for outcome in apply_each(engine, ops).await {
+            for outcome in delete_each(engine, ops).await {
                 deleted += usize::from(found(outcome)?);
             }
         }

@@ -13,6 +13,7 @@ use super::record::Record;
 use super::sort::SortArg;
 use crate::base::page::{Cursor, check_page_size};
 use crate::model::query::order::{Order, Position};
+use crate::model::query::path::Sequence;
 use crate::model::query::plan::Plan;
 use crate::model::query::search::Search;
 use crate::model::schema::model::{Model, memo_of};
@@ -27,9 +28,9 @@ use crate::{Error, Page, Result};
 /// matches and does not change meanwhile is returned exactly once.
 #[must_use = "a query does nothing until it is run, by `list` for one"]
 pub struct Query<M> {
-    table: Arc<Shared>,
-    filter: Filter<M>,
-    order: Order,
+    pub(super) table: Arc<Shared>,
+    pub(super) filter: Filter<M>,
+    pub(super) order: Order,
     offset: usize,
     limit: Option<usize>,
     cursor: Option<String>,
@@ -47,6 +48,8 @@ pub struct Explanation {
     pub filters: bool,
     /// Whether it reads all the candidates and sorts them. If not, it stops once it has its rows.
     pub sorts: bool,
+    /// The fields of a `composite` index that the model lacks, and that would serve the query better.
+    pub suggested_composite: Option<Vec<String>>,
 }
 
 impl<M: Model> Query<M> {
@@ -103,27 +106,41 @@ impl<M: Model> Query<M> {
         }
     }
 
+    /// Whether it gives only some of its matches, so that their order decides which.
+    pub(super) fn has_window(&self) -> bool {
+        self.offset > 0 || self.limit.is_some() || self.cursor.is_some()
+    }
+
     /// Starts on it. Where order does not matter, any index that has the matches will do.
-    fn start(self, needs_order: bool) -> Result<Matches<M>> {
+    pub(super) fn start(self, needs_order: bool) -> Result<Matches<M>> {
+        self.start_reading(needs_order, None)
+    }
+
+    /// The same, to read only the fields with these names if any are given.
+    pub(super) fn start_reading(
+        self,
+        needs_order: bool,
+        selection: Option<Vec<&'static str>>,
+    ) -> Result<Matches<M>> {
         let offset = self.skipped();
         let after = self
             .cursor
             .map(|cursor| self.order.parse_cursor(&cursor))
             .transpose()?;
         let order = Some(self.order).filter(|_| needs_order || after.is_some());
-        let plan = Plan::new(M::__schema(), self.filter.condition?, order);
+        let plan = Plan::new(M::__schema(), self.filter.condition?, order, selection);
         let search = Search::new(&self.table.engine, plan, after, offset, self.limit);
         Ok(Matches::new(self.table, search))
     }
 
-    /// Every record with its position, and the order that those are in.
-    async fn rows(self, call: &'static str) -> Result<(Vec<(Position, Record<M>)>, Order)> {
+    /// Every record with its position, and the plan whose order those are in.
+    async fn rows(self, call: &'static str) -> Result<(Vec<(Position, Record<M>)>, Arc<Plan>)> {
         let mut matches = self.start(true)?;
         let (span, mut rows) = (matches.span(call), Vec::new());
         while let Some(more) = matches.next_records().instrument(span.clone()).await? {
             rows.extend(more);
         }
-        Ok((rows, matches.search.plan.order))
+        Ok((rows, matches.search.plan))
     }
 
     /// The records.
@@ -144,13 +161,13 @@ impl<M: Model> Query<M> {
     pub async fn page(self) -> Result<Page<Record<M>>> {
         let size = self.limit.unwrap_or(usize::MAX);
         check_page_size(size, usize::MAX)?;
-        let (mut rows, order) = self.limit(size.saturating_add(1)).rows("page").await?;
+        let (mut rows, plan) = self.limit(size.saturating_add(1)).rows("page").await?;
         let more = rows.len() > size;
         rows.truncate(size);
         let next = rows
             .last()
             .filter(|_| more)
-            .map(|(position, _)| order.cursor(position));
+            .map(|(position, _)| plan.order.cursor(position));
         Ok(Page {
             rows: rows.into_iter().map(|(_, record)| record).collect(),
             next,
@@ -218,10 +235,25 @@ impl<M: Model> Query<M> {
     /// If a field of the filter keeps changing in one of them, the others are deleted and the result is
     /// [`Error::Conflict`].
     pub async fn delete(self) -> Result<usize> {
-        let needs_order = self.offset > 0 || self.limit.is_some();
+        let needs_order = self.has_window();
         let matches = self.start(needs_order)?;
         let span = matches.span("delete");
         matches.delete().instrument(span).await
+    }
+
+    /// Calls `change` on each record and saves it, a batch at a time, and gives the number that changed.
+    ///
+    /// Each is changed once, and only while it matches. `change` runs again for one that someone else changed
+    /// meanwhile. The first error ends the call, and the records that were saved until then stay so.
+    pub async fn update(mut self, change: impl FnMut(&mut M) + Send) -> Result<usize> {
+        // In the order of ids no change can move a record ahead of the query.
+        let has_window = self.has_window();
+        if !has_window {
+            self.order = Order::default();
+        }
+        let matches = self.start(true)?;
+        let span = matches.span("update");
+        matches.update(has_window, change).instrument(span).await
     }
 
     /// Says which index the query would use, and at what cost, without running it.
@@ -229,19 +261,20 @@ impl<M: Model> Query<M> {
         let Matches {
             table, mut search, ..
         } = self.start(true)?;
-        let choice = table
+        let (plan, path, candidates) = table
             .traced("explain", search.choice(&table.engine))
             .await?;
-        let path = &search.plan.paths[choice.path];
+        let path = &plan.paths[path];
         Ok(Explanation {
             indexes: path
                 .labels
                 .iter()
                 .map(|label| M::__schema().index_name(label))
                 .collect(),
-            candidates: choice.candidates,
-            filters: !search.plan.is_exact(path),
-            sorts: !path.in_order,
+            candidates,
+            filters: !plan.is_exact(path),
+            sorts: path.sequence == Sequence::Unsorted,
+            suggested_composite: plan.advice(),
         })
     }
 }
@@ -289,6 +322,14 @@ impl fmt::Display for Explanation {
             ", all read and sorted"
         } else {
             ", in order"
-        })
+        })?;
+        match &self.suggested_composite {
+            Some(fields) => write!(
+                f,
+                "; `composite = [(\"{}\")]` would help",
+                fields.join("\", \"")
+            ),
+            None => Ok(()),
+        }
     }
 }

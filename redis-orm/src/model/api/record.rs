@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use crate::base::error::Cause;
-use crate::model::schema::model::{Model, decode, encode_valid};
+use crate::Result;
+use crate::model::schema::encoded::Encoded;
+use crate::model::schema::model::{Model, decode, encode_changed};
 use crate::model::schema::row::Row;
 use crate::model::write::op::Op;
 use crate::model::write::send::found;
 use crate::model::write::shared::Shared;
-use crate::value::to_key;
-use crate::{Error, Result};
+use crate::value::{to_key, words_of};
 
 /// A stored `M`, which it derefs to. Change its fields, and then [`save`](Self::save) it.
 ///
@@ -64,12 +64,31 @@ impl<M: Model> Record<M> {
             .transpose()
     }
 
+    /// [`get`](Self::get), through the copies in this process if the model keeps any.
+    pub(super) async fn get_near(table: &Arc<Shared>, id: M::Id) -> Result<Option<Self>> {
+        if M::__schema().options.near == 0 {
+            return Self::get(table, id).await;
+        }
+        let key = to_key(&id);
+        match table.engine.copy(&key) {
+            Some(row) => Self::from_row(table, id, &key, row).map(Some),
+            None => Ok(Box::pin(Self::get_many(table, vec![id], true))
+                .await?
+                .swap_remove(0)),
+        }
+    }
+
+    /// With `near`, copies in this process will do.
     pub(super) async fn get_many(
         table: &Arc<Shared>,
         ids: Vec<M::Id>,
+        near: bool,
     ) -> Result<Vec<Option<Self>>> {
         let keys: Vec<String> = ids.iter().map(to_key).collect();
-        let rows = table.engine.get_many(&keys).await?;
+        let rows = match near {
+            true => table.engine.get_many_near(&keys).await?,
+            false => table.engine.get_many(&keys).await?,
+        };
         let found = ids.into_iter().zip(&keys).zip(rows);
         found
             .map(|((id, key), row)| {
@@ -90,6 +109,12 @@ impl<M: Model> Record<M> {
         &self._id
     }
 
+    /// A value for HTTP's `ETag` header, quotes included. It changes with every write that changes the record.
+    /// See [`Update::if_match`](crate::Update::if_match).
+    pub fn etag(&self) -> String {
+        format!("\"{}\"", self._stored.version().escape_ascii())
+    }
+
     /// The plain value.
     pub fn into_inner(self) -> M {
         self._value
@@ -107,23 +132,18 @@ impl<M: Model> Record<M> {
     }
 
     /// The op that saves it, and what is stored after that if anything changes.
-    pub(super) fn changes(&self) -> Result<(Op, Option<Row>)> {
-        let (schema, key) = (self._table.engine.schema, to_key(&self._id));
-        if !schema.generates_ids() && to_key(&self._value.__id()) != key {
-            return Err(Error::Invalid {
-                model: schema.name(),
-                id: key,
-                field: Some(schema.indexes[0].about.fields.join(", ")),
-                source: Cause::new(
-                    "an id cannot be changed; create a new record, and delete this one",
-                ),
-            });
-        }
-        Op::save(
-            schema,
-            encode_valid(&self._value, &self._id)?,
-            &self._stored,
-        )
+    pub(super) fn changes(&mut self) -> Result<(Op, Option<Row>)> {
+        Op::save(M::__schema(), self.encode()?, &self._stored)
+    }
+
+    /// Runs its hooks and its validation, and encodes it.
+    pub(super) fn encode(&mut self) -> Result<Encoded> {
+        encode_changed(&mut self._value, &self._id, &self._stored)
+    }
+
+    /// The record as it was last loaded or saved.
+    pub(super) fn stored(&self) -> &Row {
+        &self._stored
     }
 
     /// Takes the row from [`changes`](Self::changes), once its op has been applied.
@@ -180,6 +200,13 @@ impl<M: Model> Record<M> {
                 continue;
             };
             let values = match (row.get(at), shape.collection) {
+                (text, _) if spec.has_words() => {
+                    let words = words_of(&String::from_utf8_lossy(text.unwrap_or_default()));
+                    std::collections::BTreeSet::from_iter(words)
+                        .into_iter()
+                        .map(Some)
+                        .collect()
+                }
                 (None, _) => vec![None],
                 (Some(text), None) => vec![Some(String::from_utf8_lossy(text).into_owned())],
                 (Some(text), Some(_)) => elements(text).into_iter().map(Some).collect(),

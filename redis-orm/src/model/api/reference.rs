@@ -11,13 +11,14 @@ use super::record::Record;
 use super::table::{Table, batch};
 use crate::base::sealed::Seal;
 use crate::model::schema::model::Model;
+use crate::model::schema::relation::Reference;
 use crate::value::{
     Arg, BadValue, Element, Field, FromKeyPart, IdArg, Identifier, KeyPart, Ordered, Values,
     parse_key, to_key,
 };
 use crate::{Id, Result};
 
-/// The id of a record of `M`, as a field of another. Nothing keeps that record from being deleted.
+/// The id of a record of `M`, as a field of another. That record may be deleted, unless the field has `on_delete`.
 ///
 /// ```no_run
 /// # use redis_orm::prelude::*;
@@ -49,7 +50,7 @@ impl<M: Model> Ref<M> {
     /// The record that it refers to, if that still exists.
     pub async fn load(&self, table: &Table<M>) -> Result<Option<Record<M>>> {
         table
-            .traced("get", Record::get(&table.shared, self.0.clone()))
+            .traced("get", Record::get_near(&table.shared, self.0.clone()))
             .await
     }
 
@@ -237,6 +238,16 @@ impl<M: Model> Ordered for Ref<M> {
 }
 
 impl<M: Model> Element for Ref<M> {}
+
+#[diagnostic::do_not_recommend]
+impl<M: Model> Reference for Ref<M> {
+    type Target = M;
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: Model> Reference for Option<Ref<M>> {
+    type Target = M;
+}
 
 impl<M: Model> KeyPart for Ref<M> {
     fn write_part(&self, out: &mut String) {

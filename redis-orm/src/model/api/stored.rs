@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use crate::base::page::{Cursor, check_page_size};
 use crate::model::schema::member::{PRIMARY, id_of, successor, whole};
-use crate::model::schema::spec::VERSION;
+
 use crate::model::store::count::count;
 use crate::model::store::directory;
 use crate::model::store::members::Members;
@@ -61,7 +61,7 @@ pub struct RecordInfo {
     /// Its id, as in its key: `%`, `:`, `/`, braces and control characters are percent-encoded,
     /// and `:` joins the parts.
     pub id: String,
-    /// The text of each stored field. Bytes that are not UTF-8 are shown as `\xNN`.
+    /// The text of each stored field. A backslash is shown as `\\`, and a byte that is not UTF-8 as `\xNN`.
     pub fields: BTreeMap<String, String>,
     /// The milliseconds that it has left, if it has a deadline.
     pub ttl_ms: Option<u64>,
@@ -125,18 +125,10 @@ impl StoredTable {
     /// The record with this id, written exactly as in [`RecordInfo::id`].
     pub async fn get(&self, id: &str) -> Result<Option<RecordInfo>> {
         let shown = self.0.traced("get", show(&self.0, id)).await?;
-        Ok(shown.map(|shown| {
-            let fields = shown
-                .fields
-                .iter()
-                .filter(|(name, _)| *name != VERSION.as_bytes());
-            RecordInfo {
-                id: id.to_owned(),
-                fields: fields
-                    .map(|(name, value)| (text(name), text(value)))
-                    .collect(),
-                ttl_ms: shown.ttl_ms,
-            }
+        Ok(shown.map(|shown| RecordInfo {
+            id: id.to_owned(),
+            fields: shown.texts(),
+            ttl_ms: shown.ttl_ms,
         }))
     }
 
@@ -198,11 +190,4 @@ impl StoredTable {
     pub async fn sweep(&self) -> Result<usize> {
         self.0.traced("sweep", sweep(&self.0)).await
     }
-}
-
-fn text(bytes: &[u8]) -> String {
-    let chunks = bytes
-        .utf8_chunks()
-        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
-    chunks.collect()
 }

@@ -16,7 +16,9 @@ use crate::model::schema::column::Column;
 use crate::model::schema::encoded::Encoded;
 use crate::model::schema::kind::{Comparable, Identifying};
 use crate::model::schema::limits;
-use crate::model::schema::model::{Model, OwnId, Replaceable, encode_valid, parse_id};
+use crate::model::schema::model::{
+    Model, OwnId, Replaceable, copy_of, encode_valid, parse_id, prepare_new, restore_stamps,
+};
 use crate::model::store::engine::Engine;
 use crate::model::write::bulk::apply_each;
 use crate::model::write::deadline::lifetime_millis;
@@ -133,13 +135,14 @@ impl<M: Model> Table<M> {
             Ttl {
                 millis,
                 renews: self.ttl.is_some(),
+                is_deadline: false,
             },
         ))
     }
 
     /// The op that creates or replaces a record, and the record as it will be once that is applied.
-    fn prepare(&self, kind: Kind, value: M) -> Result<(Record<M>, Op)> {
-        let id = value.__id();
+    fn prepare(&self, kind: Kind, mut value: M) -> Result<(Record<M>, Op)> {
+        let id = prepare_new(&mut value);
         let (encoded, ttl) = self.encode(&value, &id)?;
         let op = Op::put(M::__schema(), kind, &encoded, ttl);
         Ok((Record::new(&self.shared, id, value, encoded.row), op))
@@ -161,15 +164,16 @@ impl<M: Model> Table<M> {
     ///
     /// An overwritten record keeps its deadline, unless this table came from [`with_ttl`](Self::with_ttl).
     /// It also keeps the fields, and the members of JSON fields, that this program does not know.
-    pub fn upsert(&self, value: M) -> BoxFuture<'_, Result<Record<M>>>
+    pub fn upsert(&self, mut value: M) -> BoxFuture<'_, Result<Record<M>>>
     where
         M: OwnId,
     {
         Box::pin(self.traced("upsert", async move {
-            let id = value.__id();
+            let id = prepare_new(&mut value);
             let (record, ttl) = self.encode(&value, &id)?;
-            let mut upsert = Upsert { record, ttl };
+            let mut upsert = Upsert::new(record, ttl);
             upsert.apply(&self.shared).await?;
+            restore_stamps(&mut value, &id, &upsert.record.row)?;
             Ok(Record::new(&self.shared, id, value, upsert.record.row))
         }))
     }
@@ -224,14 +228,23 @@ impl<M: Model> Table<M> {
     /// value of another record, and writes nothing. A plain value with a generated id counts as a new record.
     pub async fn validate(&self, value: &impl ValueOrRecord<M>) -> Result<()> {
         let (id, value) = value.id_and_value();
-        let (record, ttl) = self.encode(value, &id)?;
-        self.traced("validate", Upsert { record, ttl }.check(self.engine()))
+        let mut value = copy_of(value, &id)?;
+        let own_id = prepare_new(&mut value);
+        let (record, ttl) = self.encode(
+            &value,
+            if M::__schema().generates_ids() {
+                &id
+            } else {
+                &own_id
+            },
+        )?;
+        self.traced("validate", Upsert::new(record, ttl).check(self.engine()))
             .await
     }
 
     /// The record with this id.
     pub fn get(&self, id: impl IdArg<M::Id>) -> BoxFuture<'_, Result<Option<Record<M>>>> {
-        Box::pin(self.traced("get", Record::get(&self.shared, id.into_id())))
+        Box::pin(self.traced("get", Record::get_near(&self.shared, id.into_id())))
     }
 
     /// The records with these ids, in the same order, with `None` for each that is missing.
@@ -247,7 +260,7 @@ impl<M: Model> Table<M> {
         ids: Result<Vec<M::Id>>,
     ) -> impl Future<Output = Result<Vec<Option<Record<M>>>>> + Send {
         self.traced("get_many", async move {
-            Record::get_many(&self.shared, ids?).await
+            Record::get_many(&self.shared, ids?, true).await
         })
     }
 

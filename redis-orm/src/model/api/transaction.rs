@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::record::Record;
 use super::table::Table;
-use crate::model::schema::model::{Model, OwnId};
+use crate::model::schema::model::{Model, OwnId, prepare_new};
 use crate::model::write::op::{Kind, Op};
 use crate::model::write::shared::Shared;
 use crate::model::write::transaction::{Write, commit};
@@ -53,8 +53,8 @@ impl Db {
 
 impl<'a> Transaction<'a> {
     /// Creates a record, as [`Table::create`] does, and gives the id that it will have.
-    pub fn create<M: Model>(&mut self, table: &Table<M>, value: M) -> M::Id {
-        let id = value.__id();
+    pub fn create<M: Model>(&mut self, table: &Table<M>, mut value: M) -> M::Id {
+        let id = prepare_new(&mut value);
         let encoded = table.encode(&value, &id);
         let op = encoded.map(|(record, ttl)| Op::put(M::__schema(), Kind::Create, &record, ttl));
         self.push(&table.shared, op.map(|op| (op, None)));
@@ -62,11 +62,11 @@ impl<'a> Transaction<'a> {
     }
 
     /// Stores a record, as [`Table::upsert`] does, and gives its id.
-    pub fn upsert<M: OwnId>(&mut self, table: &Table<M>, value: M) -> M::Id {
-        let id = value.__id();
+    pub fn upsert<M: OwnId>(&mut self, table: &Table<M>, mut value: M) -> M::Id {
+        let id = prepare_new(&mut value);
         let upsert = table
             .encode(&value, &id)
-            .map(|(record, ttl)| Upsert { record, ttl });
+            .map(|(record, ttl)| Upsert::new(record, ttl));
         self.push(
             &table.shared,
             upsert.map(|upsert| (upsert.op(table.engine()), Some(upsert))),

@@ -4,13 +4,14 @@ use std::fmt;
 
 use futures_util::future::BoxFuture;
 
+use super::combine::combine;
 use super::record::Record;
 use super::table::Table;
 use crate::model::schema::column::Column;
 use crate::model::schema::kind::Changeable;
 use crate::model::schema::model::Model;
 use crate::model::write::retry::Backoff;
-use crate::value::{Arg, IdArg, Number, to_key};
+use crate::value::{Addable, Arg, IdArg, to_key};
 use crate::{Error, Result};
 
 /// Changes a value, or names the field that overflows.
@@ -23,6 +24,7 @@ pub struct Update<M: Model> {
     table: Table<M>,
     id: M::Id,
     steps: Vec<Step<M>>,
+    if_match: Option<String>,
 }
 
 impl<M: Model> Table<M> {
@@ -32,6 +34,7 @@ impl<M: Model> Table<M> {
             table: self.clone(),
             id: id.into_id(),
             steps: Vec::new(),
+            if_match: None,
         }
     }
 
@@ -44,47 +47,72 @@ impl<M: Model> Table<M> {
         id: impl IdArg<M::Id>,
         mut change: impl FnMut(&mut M) + Send + 'a,
     ) -> BoxFuture<'a, Result<Record<M>>> {
-        let change = move |value: &mut M| {
-            change(value);
+        let change = move |record: &mut Record<M>| {
+            change(record);
             Ok(())
         };
-        Box::pin(self.traced("modify", self.retry(id.into_id(), change)))
+        let id = id.into_id();
+        Box::pin(self.traced("modify", async move { self.retry(&id, change).await? }))
     }
 
-    async fn retry(
+    /// [`modify`](Self::modify), with a `change` that may refuse. Its error is the result, and nothing is written.
+    pub fn try_modify<'a, E: From<Error> + Send + 'a>(
+        &'a self,
+        id: impl IdArg<M::Id>,
+        mut change: impl FnMut(&mut M) -> Result<(), E> + Send + 'a,
+    ) -> BoxFuture<'a, Result<Record<M>, E>> {
+        let id = id.into_id();
+        let retry = async move { self.retry(&id, |record| change(record)).await? };
+        Box::pin(self.traced("try_modify", retry))
+    }
+
+    /// Makes attempts until one meets no conflict. The inner error is that of `change`.
+    pub(super) async fn retry<E>(
         &self,
-        id: M::Id,
-        mut change: impl FnMut(&mut M) -> Result<()> + Send,
-    ) -> Result<Record<M>> {
-        match self.attempt(&id, &mut change).await {
+        id: &M::Id,
+        mut change: impl FnMut(&mut Record<M>) -> Result<(), E> + Send,
+    ) -> Result<Result<Record<M>, E>> {
+        match self.attempt(id, &mut change).await {
             Err(Error::Conflict { .. }) => {}
             outcome => return outcome,
         }
         let engine = self.engine();
-        let key = engine.shards.keys.record(&to_key(&id));
+        let key = engine.shards.keys.record(&to_key(id));
         let _lock = self.shared.locks.lock(&key, engine.timeout).await;
         let mut backoff = Backoff::new(engine.timeout);
         loop {
-            match self.attempt(&id, &mut change).await {
-                Err(Error::Conflict { .. }) if backoff.again().await => {}
+            let conflict = match self.attempt(id, &mut change).await {
+                Err(conflict @ Error::Conflict { .. }) => conflict,
                 outcome => return outcome,
+            };
+            if !backoff.again().await {
+                return Err(conflict);
             }
         }
     }
 
-    async fn attempt(
+    pub(super) async fn attempt<E>(
         &self,
         id: &M::Id,
-        change: &mut (impl FnMut(&mut M) -> Result<()> + Send),
-    ) -> Result<Record<M>> {
+        change: &mut (impl FnMut(&mut Record<M>) -> Result<(), E> + Send),
+    ) -> Result<Result<Record<M>, E>> {
         let mut record = Record::<M>::load(&self.shared, id).await?;
-        change(&mut record)?;
+        if let Err(refusal) = change(&mut record) {
+            return Ok(Err(refusal));
+        }
         record.save().await?;
-        Ok(record)
+        Ok(Ok(record))
     }
 }
 
 impl<M: Model> Update<M> {
+    /// Makes the update give [`Error::Conflict`] unless the record's [`etag`](Record::etag) is in `header`, the
+    /// value of HTTP's `If-Match`: a list of tags, or `*` for any. A weak tag matches nothing.
+    pub fn if_match(mut self, header: impl Into<String>) -> Self {
+        self.if_match = Some(header.into());
+        self
+    }
+
     /// Sets a field.
     pub fn set<T, K: Changeable>(self, field: Column<M, T, K>, value: impl Arg<T>) -> Self
     where
@@ -95,20 +123,28 @@ impl<M: Model> Update<M> {
     }
 
     /// Adds to a number. A sum that its type cannot hold gives [`Error::Overflow`].
-    pub fn add<T, K: Changeable>(self, field: Column<M, T, K>, amount: T) -> Self
+    pub fn add<T, K: Changeable, A: Send + Sync + 'static>(
+        self,
+        field: Column<M, T, K>,
+        amount: A,
+    ) -> Self
     where
-        T: Number + Send + Sync + 'static,
+        T: Addable<A> + 'static,
     {
-        self.step(field, move |old| old.plus(&amount))
+        self.step(field, move |old| old.step(&amount, false))
     }
 
     /// Subtracts from a number. A result that its type cannot hold, such as an unsigned one below
     /// zero, gives [`Error::Overflow`].
-    pub fn sub<T, K: Changeable>(self, field: Column<M, T, K>, amount: T) -> Self
+    pub fn sub<T, K: Changeable, A: Send + Sync + 'static>(
+        self,
+        field: Column<M, T, K>,
+        amount: A,
+    ) -> Self
     where
-        T: Number + Send + Sync + 'static,
+        T: Addable<A> + 'static,
     {
-        self.step(field, move |old| old.minus(&amount))
+        self.step(field, move |old| old.step(&amount, true))
     }
 
     fn step<T: 'static, K>(
@@ -130,21 +166,38 @@ impl<M: Model> IntoFuture for Update<M> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { table, id, steps } = self;
+        let Self {
+            table,
+            id,
+            steps,
+            if_match,
+        } = self;
+        let is_conditional = if_match.is_some();
+        let change = move |record: &mut Record<M>| {
+            let names = |tag: &str| tag.trim() == "*" || tag.trim() == record.etag();
+            if if_match
+                .as_ref()
+                .is_some_and(|header| !header.split(',').any(names))
+            {
+                return Err(M::__schema().conflict(&to_key(record.id())));
+            }
+            steps
+                .iter()
+                .try_for_each(|step| step(record))
+                .map_err(|field| Error::Overflow {
+                    model: M::__schema().name(),
+                    id: to_key(record.id()),
+                    field: field.to_owned(),
+                })
+        };
         Box::pin(async move {
-            let change = |value: &mut M| {
-                steps
-                    .iter()
-                    .try_for_each(|step| step(value))
-                    .map_err(|field| Error::Overflow {
-                        model: M::__schema().name(),
-                        id: to_key(&id),
-                        field: field.to_owned(),
-                    })
+            let update = async {
+                match is_conditional {
+                    true => Box::pin(table.retry(&id, change)).await?,
+                    false => combine(&table, &id, std::sync::Arc::new(change)).await,
+                }
             };
-            table
-                .traced("update", table.retry(id.clone(), change))
-                .await
+            table.traced("update", update).await
         })
     }
 }

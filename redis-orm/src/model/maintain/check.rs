@@ -6,6 +6,7 @@ use std::fmt;
 use futures_util::future::try_join_all;
 use serde::Serialize;
 
+use super::dangling::dangling;
 use super::duplicates::duplicates;
 use super::inspect::{Inspect, Inspected};
 use super::strays::strays;
@@ -41,6 +42,8 @@ pub enum Fault {
     Unreadable(String),
     /// Another record has its value of this unique field. `repair` leaves both.
     Duplicate(String),
+    /// This field has `on_delete`, and refers to a record that is missing or has a lifetime. `repair` leaves it.
+    Dangling(String),
 }
 
 /// What [`Table::repair`](crate::Table::repair) did.
@@ -86,13 +89,18 @@ pub(crate) async fn examine(engine: &Engine, mends: bool) -> Result<Repair> {
             id,
             fault: Fault::Duplicate(index.about.name.clone()),
         }));
+        let referrers = dangling(engine, index, usize::MAX).await?.into_iter();
+        problems.extend(referrers.map(|(id, _)| Problem {
+            id,
+            fault: Fault::Dangling(index.about.name.clone()),
+        }));
     }
     let (mended, left) = problems
         .into_iter()
         .partition(|problem| match problem.fault {
             Fault::Stray => mends,
             Fault::Misindexed => mends && !changing.contains(&problem.id),
-            Fault::Unreadable(_) | Fault::Duplicate(_) => false,
+            Fault::Unreadable(_) | Fault::Duplicate(_) | Fault::Dangling(_) => false,
         });
     Ok(Repair { mended, left })
 }
@@ -172,6 +180,10 @@ impl fmt::Display for Problem {
             Fault::Misindexed => write!(f, "{id:?} disagrees with its index entries"),
             Fault::Stray => write!(f, "{id:?} has index entries that no record accounts for"),
             Fault::Unreadable(reason) => f.write_str(reason),
+            Fault::Dangling(field) => write!(
+                f,
+                "the `{field}` of {id:?} refers to a record that is missing or has a lifetime"
+            ),
             Fault::Duplicate(field) => write!(f, "{id:?} shares its `{field}` with another record"),
         }
     }

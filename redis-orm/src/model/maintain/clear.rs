@@ -11,6 +11,7 @@ use futures_util::future::try_join_all;
 use super::erase::Erase;
 use super::hold::holding_transactions;
 use crate::base::key::Namespace;
+use crate::common::near::Tracking;
 use crate::model::schema::limits;
 use crate::model::schema::member::{PRIMARY, ids_of, whole};
 use crate::model::store::directory;
@@ -70,6 +71,7 @@ impl Clearing {
     pub(crate) async fn finish(mut self) -> Result<usize> {
         for (scope, found) in self.scopes.into_values() {
             self.removed += holding_transactions(&scope, drop_tables(&scope, found)).await?;
+            scope.state::<Tracking>().forget_all();
         }
         Ok(self.removed)
     }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::build::{Build, Step};
+use super::dangling::{dangling, register};
 use super::duplicates::duplicates;
 use crate::model::schema::index::Index;
 use crate::model::schema::member::Label;
@@ -31,6 +32,7 @@ pub(crate) async fn migrate(
     engine: &Engine,
     report: &mut (dyn FnMut(MigrationProgress) + Send),
 ) -> Result<Vec<String>> {
+    engine.check_relations()?;
     let mut unbuilt = Vec::new();
     for shard in engine.shards.each() {
         unbuilt.push(not_ready(engine, shard, engine.schema.indexes[1..].iter().collect()).await?);
@@ -89,7 +91,17 @@ async fn build(
         // By now a program that lacks a constraint cannot break it, so what the search finds stays true.
         for index in std::mem::take(&mut indexes) {
             let groups = duplicates(shards, shard, index).await?;
-            let step = if groups.is_empty() {
+            register(engine, index).await?;
+            let broken = match dangling(engine, index, 1).await?.first() {
+                Some((id, target)) => Some(schema.dangling(&index.label, id, target)),
+                None if groups.is_empty() => None,
+                None => Some(Error::Duplicates {
+                    model: schema.name(),
+                    field: index.about.name.clone(),
+                    groups,
+                }),
+            };
+            let step = if broken.is_none() {
                 Step::Finish
             } else {
                 Step::Reopen
@@ -100,15 +112,9 @@ async fn build(
             }
             .send(shards, shard)
             .await?;
-            if groups.is_empty() {
-                indexes.push(index);
-            } else {
-                let (model, field) = (schema.name(), index.about.name.clone());
-                failure.get_or_insert(Error::Duplicates {
-                    model,
-                    field,
-                    groups,
-                });
+            match broken {
+                None => indexes.push(index),
+                Some(error) => _ = failure.get_or_insert(error),
             }
         }
         indexes = not_ready(engine, shard, indexes).await?;

@@ -4,6 +4,7 @@ mod audit;
 mod build;
 pub(crate) mod check;
 pub(crate) mod clear;
+mod dangling;
 mod duplicates;
 mod erase;
 mod hold;

@@ -6,8 +6,8 @@ use super::node::Node;
 use super::ranges::Ranges;
 use crate::model::schema::index::Index;
 use crate::model::schema::limits;
-use crate::model::schema::member::{Label, past, present};
-use crate::value::{END, INDEXED_PREFIX};
+use crate::model::schema::member::{Label, PRIMARY, past, present, whole};
+use crate::value::{END, INDEXED_PREFIX, SEPARATOR};
 use crate::{Error, Result};
 
 /// What a filter asks of a record.
@@ -59,9 +59,75 @@ impl Condition {
     pub(crate) fn starts_with(index: &Index, mut entry: Vec<u8>) -> Result<Self> {
         check_is_whole(index, &entry)?;
         entry.pop();
-        // No UTF-8 holds this byte.
-        let high = [&entry[..], &[u8::MAX]].concat();
-        Ok(Self::of(Node::In(index.label, Ranges::of((entry, high)))))
+        Ok(Self::of(Node::In(
+            index.label,
+            Ranges::starting_with(&entry),
+        )))
+    }
+
+    /// The record has all these entries among those of its words. If the last `is_unfinished`, it is enough
+    /// that one starts so. With no entries, no record matches.
+    pub(crate) fn has_words(
+        index: &Index,
+        mut entries: Vec<Vec<u8>>,
+        is_unfinished: bool,
+    ) -> Result<Self> {
+        if let Some(last) = entries.last_mut().filter(|_| is_unfinished) {
+            check_is_whole(index, last)?;
+            last.pop();
+        }
+        entries.sort();
+        entries.dedup();
+        let nodes = Vec::from_iter(
+            entries
+                .into_iter()
+                .map(|entry| Self::has(index, entry).node),
+        );
+        let values = nodes.len();
+        let node = Node::Group {
+            every: values > 0,
+            nodes,
+        };
+        Self {
+            values,
+            ..Self::of(node)
+        }
+        .within_limits()
+    }
+
+    /// The record's generated id is in any of these ranges, whose ends are the texts of ids.
+    pub(crate) fn generated_id(
+        bounds: impl IntoIterator<Item = (Bound<String>, Bound<String>)>,
+    ) -> Result<Self> {
+        // A primary member ends with the id's text, and all such texts are equally long.
+        let at = |id: String| [&PRIMARY[..], &[SEPARATOR], id.as_bytes()].concat();
+        let after = |id: String| at(id + "!");
+        let (mut ranges, mut values) = (Vec::new(), 0);
+        for (low, high) in bounds.into_iter().take(limits::FILTER_VALUES + 1) {
+            let low = match low {
+                Bound::Included(id) => at(id),
+                Bound::Excluded(id) => after(id),
+                Bound::Unbounded => whole(&PRIMARY).0,
+            };
+            let high = match high {
+                Bound::Included(id) => after(id),
+                Bound::Excluded(id) => at(id),
+                Bound::Unbounded => whole(&PRIMARY).1,
+            };
+            ranges.push(Ranges::of((low, high)));
+            values += 1;
+        }
+        while ranges.len() > 1 {
+            ranges = ranges
+                .chunks(2)
+                .map(|pair| pair[0].or(&pair[pair.len() - 1]))
+                .collect();
+        }
+        Self {
+            values,
+            ..Self::of(Node::In(PRIMARY, ranges.pop().unwrap_or_default()))
+        }
+        .within_limits()
     }
 
     /// The record has a value whose entry lies between these. `None` and NaN are in no range.

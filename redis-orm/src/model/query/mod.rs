@@ -4,9 +4,12 @@
 //! lists the paths through the indexes that could answer. A [`Search`](search::Search) has one walk for
 //! each shard, and a walk calls `step.lua` until it has enough.
 
+mod composite;
 pub(crate) mod condition;
+pub(crate) mod groups;
 pub(crate) mod node;
 pub(crate) mod order;
+pub(crate) mod path;
 pub(crate) mod plan;
 pub(crate) mod ranges;
 pub(crate) mod search;

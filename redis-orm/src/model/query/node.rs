@@ -3,7 +3,7 @@
 use super::ranges::Ranges;
 use crate::base::lua::codes;
 use crate::base::pack::Pack;
-use crate::model::schema::member::{Label, whole};
+use crate::model::schema::member::{Label, PRIMARY, whole};
 use crate::model::schema::memo::Memo;
 use crate::value::SEPARATOR;
 
@@ -21,7 +21,7 @@ codes! {
 pub(crate) enum Node {
     /// The record's one entry in this index is in the ranges.
     In(Label, Ranges),
-    /// The record has this entry among several, or has not.
+    /// The record has an entry that starts so among several, or has not.
     Has {
         label: Label,
         entry: Vec<u8>,
@@ -106,19 +106,24 @@ impl Node {
         }
     }
 
-    pub(crate) fn matches(&self, memo: &Memo) -> bool {
+    /// Whether the record with this memo and this id passes.
+    pub(crate) fn matches(&self, memo: &Memo, id: &str) -> bool {
         match self {
-            Self::In(label, ranges) => memo
-                .entry(label)
-                .is_some_and(|entry| ranges.contains(entry)),
+            Self::In(label, ranges) => match memo.entry(label) {
+                // A generated id has no bytes in the memo.
+                Some(entry) if entry == PRIMARY => {
+                    ranges.contains(&[entry, &[SEPARATOR], id.as_bytes()].concat())
+                }
+                entry => entry.is_some_and(|entry| ranges.contains(entry)),
+            },
             Self::Has { entry, wanted, .. } => {
-                memo.entries().any(|other| other == entry) == *wanted
+                memo.entries().any(|other| other.starts_with(entry)) == *wanted
             }
-            Self::Group { every: true, nodes } => nodes.iter().all(|node| node.matches(memo)),
+            Self::Group { every: true, nodes } => nodes.iter().all(|node| node.matches(memo, id)),
             Self::Group {
                 every: false,
                 nodes,
-            } => nodes.iter().any(|node| node.matches(memo)),
+            } => nodes.iter().any(|node| node.matches(memo, id)),
         }
     }
 
@@ -127,7 +132,7 @@ impl Node {
         let mut has = |entry: &[u8], wanted| {
             out.list(3)
                 .text(NodeKind::Has.code())
-                .joined(&[&[SEPARATOR], entry, &[SEPARATOR]])
+                .joined(&[&[SEPARATOR], entry])
                 .flag(wanted);
         };
         match self {

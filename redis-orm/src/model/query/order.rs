@@ -24,10 +24,14 @@ impl SortKey {
     /// Where an enum's entry sorts. A variant that this program does not know, and that was written
     /// after the query checked for those, comes last.
     pub(crate) fn rank(&self, entry: &[u8]) -> usize {
-        self.variants
+        Self::rank_among(&self.variants, entry)
+    }
+
+    pub(crate) fn rank_among(variants: &[Vec<u8>], entry: &[u8]) -> usize {
+        variants
             .iter()
             .position(|variant| variant == entry)
-            .unwrap_or(self.variants.len())
+            .unwrap_or(variants.len())
     }
 }
 

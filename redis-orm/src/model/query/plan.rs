@@ -1,31 +1,21 @@
 //! The ways through the indexes that a query can take. The server picks one by their sizes.
 
+use std::sync::Arc;
+
+use super::composite::{Offers, advice};
 use super::condition::Condition;
 use super::node::Node;
-use super::order::{Order, Position};
+use super::order::Order;
+use super::path::{Path, Sequence};
 use super::ranges::Ranges;
 use crate::base::pack::Pack;
-use crate::model::schema::member::{Label, PRIMARY, Range, past, successor, whole};
-use crate::model::schema::spec::Schema;
-use crate::value::END;
+use crate::model::schema::member::{Label, PRIMARY, Range, successor, whole};
+use crate::model::schema::spec::{Schema, VERSION};
 
 /// About how many tests of a filter one script makes.
 const TESTS: usize = 3000;
 /// The most index members that one script looks at.
 const MEMBERS: usize = 1000;
-
-/// Ranges of index members that include every match.
-#[derive(Debug)]
-pub(crate) struct Path {
-    pub(crate) labels: Vec<Label>,
-    ranges: Vec<Range>,
-    /// The position of the conjunct that all its members pass, if there is one.
-    pub(super) serves: Option<usize>,
-    /// Whether it has each record once, in the query's order.
-    pub(crate) in_order: bool,
-    /// The entry of all its members, if they share one.
-    point: Option<Vec<u8>>,
-}
 
 /// A query, and the paths that could answer it.
 #[derive(Debug)]
@@ -44,49 +34,213 @@ pub(crate) struct Plan {
     pub(super) packed: Vec<u8>,
     /// The members that one script may look at.
     pub(super) budget: usize,
+    /// The names of the fields to read, unless whole records are wanted.
+    pub(super) selection: Option<Vec<&'static str>>,
+    schema: &'static Schema,
+    ranked: Vec<Label>,
+    /// See [`parts`](Self::parts).
+    divisible: Option<usize>,
 }
 
 impl Plan {
     /// With no `order`, the rows may come in any.
-    pub(crate) fn new(schema: &Schema, condition: Condition, order: Option<Order>) -> Self {
-        let mut labels = Vec::new();
-        condition.node.labels(&mut labels);
-        let tests = labels.len().max(1);
+    pub(crate) fn new(
+        schema: &'static Schema,
+        condition: Condition,
+        order: Option<Order>,
+        selection: Option<Vec<&'static str>>,
+    ) -> Self {
+        let conjuncts = condition.node.into_parts(true);
+        Self::draft(schema, conjuncts, condition.ranked, order, selection).with_paths(true)
+    }
+
+    fn draft(
+        schema: &'static Schema,
+        conjuncts: Vec<Node>,
+        ranked: Vec<Label>,
+        order: Option<Order>,
+        selection: Option<Vec<&'static str>>,
+    ) -> Self {
         let (any_order, mut order) = (order.is_none(), order.unwrap_or_default());
         // New ids and later times sort last, so going backwards leaves most writers behind.
         order.descending |= any_order;
-        labels.extend(order.keys.iter().map(|key| key.index.label));
+        Self {
+            unknown_variants: unknown_variants(schema, ranked.clone(), &conjuncts, &order),
+            conjuncts,
+            order,
+            any_order,
+            paths: Vec::new(),
+            labels: Vec::new(),
+            packed: Vec::new(),
+            budget: 0,
+            selection,
+            schema,
+            ranked,
+            divisible: None,
+        }
+    }
+
+    /// A draft of the same query with other conjuncts.
+    fn redraft(&self, conjuncts: Vec<Node>) -> Self {
+        let order = (!self.any_order).then(|| self.order.clone());
+        Self::draft(
+            self.schema,
+            conjuncts,
+            self.ranked.clone(),
+            order,
+            self.selection.clone(),
+        )
+    }
+
+    /// Finds a path for each conjunct that an index can narrow, and one that is as well sorted as can be.
+    fn with_paths(mut self, uses_composites: bool) -> Self {
+        let mut paths = Vec::from_iter(self.conjuncts.iter().enumerate().filter_map(
+            |(at, conjunct)| {
+                let mut path = Path::covering(conjunct)?;
+                if !matches!(conjunct, Node::Group { .. }) {
+                    path.serves.push(at);
+                    // A record may have several entries that start alike.
+                    if path.point.is_some() || matches!(conjunct, Node::In(..)) {
+                        path.sequence = self.sequence_of(&path);
+                    }
+                }
+                Some(path)
+            },
+        ));
+        let mut offers = Offers::default();
+        for composite in self.schema.composites().filter(|_| uses_composites) {
+            let order = Some(&self.order).filter(|_| !self.any_order);
+            offers.add(self.schema, composite, &self.conjuncts, order);
+        }
+        for offer in offers.paths {
+            if !paths.iter().any(|path| path.supersedes(&offer)) {
+                paths.retain(|path| !offer.supersedes(path));
+                paths.push(offer);
+            }
+        }
+        let label = self
+            .order
+            .keys
+            .first()
+            .map_or(PRIMARY, |key| key.index.label);
+        let best = self.sequence_of(&Path {
+            labels: vec![label],
+            ..Path::default()
+        });
+        if paths.iter().all(|path| path.sequence < best) {
+            paths.push(Path {
+                sequence: best,
+                ..Path::over(label, &Ranges::of(whole(&label)))
+            });
+        }
+        if !paths
+            .iter()
+            .any(|path| path.is_in_order() && self.is_exact(path))
+        {
+            self.divisible = offers.divisible;
+        }
+        paths.iter_mut().for_each(|path| path.arrange(&self.order));
+        self.finish(paths)
+    }
+
+    /// How well sorted a path through one field's index is.
+    fn sequence_of(&self, path: &Path) -> Sequence {
+        match &self.order.keys[..] {
+            _ if self.any_order => Sequence::InOrder,
+            [] if path.labels[0] == PRIMARY || path.point.is_some() => Sequence::InOrder,
+            [first, later @ ..] if first.index.label == path.labels[0] => {
+                match later.is_empty() && first.descending == self.order.descending {
+                    true => Sequence::InOrder,
+                    false => Sequence::ByFirstKey,
+                }
+            }
+            _ => Sequence::Unsorted,
+        }
+    }
+
+    /// Takes the paths, and works out what the script is told.
+    fn finish(mut self, paths: Vec<Path>) -> Self {
+        let mut labels = self.filter_labels();
+        // Each range takes a command of its own, so a script with many looks at fewer members.
+        let ranges: usize = paths.iter().map(Path::width).sum();
+        self.budget = (TESTS / labels.len().max(1))
+            .min(100 * MEMBERS / ranges.max(1))
+            .clamp(4, MEMBERS);
+        let tests_generated_ids = self.schema.generates_ids() && labels.contains(&PRIMARY);
+        labels.extend(self.order.keys.iter().map(|key| key.index.label));
+        labels.extend(
+            paths
+                .iter()
+                .filter(|path| path.within.is_some())
+                .map(|path| path.labels[0]),
+        );
         labels.retain(|label| *label != PRIMARY);
         labels.sort_unstable();
         labels.dedup();
 
-        let conjuncts = condition.node.into_parts(true);
-        let paths = paths(&conjuncts, &order, any_order);
-        // Each range takes a command of its own, so a script with many looks at fewer members.
-        let ranges: usize = paths.iter().map(|path| path.ranges.len()).sum();
-        let budget = (TESTS / tests)
-            .min(100 * MEMBERS / ranges.max(1))
-            .clamp(4, MEMBERS);
-
         let mut packed = Pack::with_capacity(256);
         packed
-            .text(&schema.signature)
+            .text(&self.schema.signature)
             .texts(&labels)
-            .list(conjuncts.len());
-        conjuncts
+            .list(self.conjuncts.len());
+        self.conjuncts
             .iter()
             .for_each(|conjunct| conjunct.pack(&mut packed));
-        packed.texts(&schema.names);
+        match &self.selection {
+            // With the version, a record whose selected fields are all `None` is told from one that is gone.
+            Some(names) => packed.texts([&names[..], &[VERSION]].concat()),
+            None => packed.texts(&self.schema.names),
+        };
+        packed.flag(tests_generated_ids);
         Self {
-            unknown_variants: unknown_variants(schema, condition.ranked, &conjuncts, &order),
-            conjuncts,
-            order,
-            any_order,
             paths,
             labels,
             packed: packed.0,
-            budget,
+            ..self
         }
+    }
+
+    /// Plans that share out the matches. There are several if a composite index has the query's order for each
+    /// value of an `any_of`, since merging those costs less than sorting them.
+    pub(super) fn parts(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        let Some((at, Node::In(label, ranges))) =
+            self.divisible.map(|at| (at, &self.conjuncts[at]))
+        else {
+            return vec![self.clone()];
+        };
+        let parts = ranges.iter().flat_map(|point| {
+            let mut conjuncts = self.conjuncts.clone();
+            conjuncts[at] = Node::In(*label, Ranges::of(point));
+            Arc::new(self.redraft(conjuncts).with_paths(true)).parts()
+        });
+        parts.collect()
+    }
+
+    /// The same query by other paths, if `label` is that of a composite index.
+    pub(super) fn without_composite(&self, label: &[u8]) -> Option<Self> {
+        let is_composite = self.schema.composites().any(|index| index.label == label);
+        is_composite.then(|| self.redraft(self.conjuncts.clone()).with_paths(false))
+    }
+
+    /// The plan that finds which of the records with these suffixes still match, in any order.
+    pub(super) fn among<'a>(&self, suffixes: impl Iterator<Item = &'a [u8]>) -> Self {
+        let members = suffixes.map(|suffix| [&PRIMARY, suffix].concat());
+        let path = Path {
+            labels: vec![PRIMARY],
+            ranges: members
+                .map(|member| (member.clone(), successor(&member)))
+                .collect(),
+            sequence: Sequence::InOrder,
+            ..Path::default()
+        };
+        Self::draft(
+            self.schema,
+            self.conjuncts.clone(),
+            Vec::new(),
+            None,
+            self.selection.clone(),
+        )
+        .finish(vec![path])
     }
 
     /// The label of each index that the filter tests.
@@ -100,90 +254,27 @@ impl Plan {
 
     /// Whether every member of the path is a match.
     pub(crate) fn is_exact(&self, path: &Path) -> bool {
-        self.conjuncts.len() == usize::from(path.serves.is_some())
+        self.conjuncts.len() == path.serves.len()
     }
 
-    /// The ranges to walk, in order. A path in order starts after `after`; any other is walked whole.
-    pub(crate) fn ranges(&self, path: &Path, after: Option<&Position>) -> Vec<Range> {
-        let Some(after) = after.filter(|_| path.in_order) else {
-            return path.ranges.clone();
-        };
-        let entry = after
-            .entries
-            .first()
-            .map_or_else(|| path.id_prefix(), Vec::as_slice);
-        let member = [entry, &after.suffix].concat();
-        let rank = |entry: &[u8]| self.order.keys.first().map_or(0, |key| key.rank(entry));
-        let descending = self.order.descending;
-        let clip = |(low, high): &Range| match rank(low).cmp(&rank(entry)) {
-            side if side.is_ne() => {
-                (side.is_lt() == descending).then(|| (low.clone(), high.clone()))
-            }
-            _ if descending => Some((low.clone(), high.min(&member).clone())),
-            _ => Some((low.clone().max(successor(&member)), high.clone())),
-        };
-        path.ranges
-            .iter()
-            .filter_map(clip)
-            .filter(|(low, high)| low < high)
-            .collect()
+    /// Whether the size of its only path is the number of matches.
+    pub(super) fn counts_by_rank(&self) -> bool {
+        matches!(&self.paths[..], [path] if path.is_in_order() && self.is_exact(path))
     }
 
-    /// The place of a member of a path that is in order.
-    pub(crate) fn position(&self, path: &Path, mut member: Vec<u8>) -> Position {
-        let length = if path.labels[0] == PRIMARY || path.point.is_some() {
-            path.id_prefix().len()
-        } else {
-            member
-                .iter()
-                .position(|&byte| byte == END)
-                .map_or(0, |end| end + 1)
-        };
-        let suffix = member.split_off(length.min(member.len()));
-        Position {
-            entries: if self.order.keys.is_empty() {
-                Vec::new()
-            } else {
-                vec![member]
-            },
-            suffix,
+    /// The members of an index that match, if the filter tests no other.
+    pub(crate) fn ranges_in(&self, label: &Label) -> Option<Vec<Range>> {
+        match &self.conjuncts[..] {
+            [] => Some(vec![whole(label)]),
+            [Node::In(own, ranges)] if own == label => Some(ranges.iter().collect()),
+            _ => None,
         }
     }
-}
 
-/// A path for each conjunct that an index can narrow, and one in the query's order if there can be one.
-fn paths(conjuncts: &[Node], order: &Order, any_order: bool) -> Vec<Path> {
-    // The index whose own order is the query's, if there is one.
-    let leading = match &order.keys[..] {
-        [] => Some(PRIMARY),
-        [key] if key.descending == order.descending => Some(key.index.label),
-        _ => None,
-    };
-    let mut paths: Vec<Path> = Vec::new();
-    for (at, conjunct) in conjuncts.iter().enumerate() {
-        let Some(mut path) = Path::covering(conjunct) else {
-            continue;
-        };
-        if !matches!(conjunct, Node::Group { .. }) {
-            path.serves = Some(at);
-            path.in_order = any_order
-                || leading == Some(path.labels[0])
-                || (order.keys.is_empty() && path.point.is_some());
-        }
-        paths.push(path);
+    /// The fields of a composite index that the model lacks, and that would serve the query better.
+    pub(crate) fn advice(&self) -> Option<Vec<String>> {
+        advice(self.schema, &self.conjuncts, &self.order).filter(|_| !self.counts_by_rank())
     }
-    if !paths.iter().any(|path| path.in_order) && (leading.is_some() || paths.is_empty()) {
-        let label = leading.unwrap_or(PRIMARY);
-        paths.push(Path {
-            in_order: leading.is_some(),
-            ..Path::over(label, &Ranges::of(whole(&label)))
-        });
-    }
-    paths
-        .iter_mut()
-        .filter(|path| path.in_order)
-        .for_each(|path| path.arrange(order));
-    paths
 }
 
 /// Where a variant that this program lacks would be, in each enum that is compared or sorted by. Only
@@ -220,75 +311,4 @@ fn unknown_variants(
         ranges.extend(unknown.iter());
     }
     ranges
-}
-
-impl Path {
-    fn over(label: Label, ranges: &Ranges) -> Self {
-        let point = ranges.as_point().map(<[u8]>::to_vec);
-        Self {
-            labels: vec![label],
-            ranges: ranges.iter().collect(),
-            serves: None,
-            in_order: false,
-            point,
-        }
-    }
-
-    /// A path that has every record which passes `node`, unless that would take the whole table.
-    fn covering(node: &Node) -> Option<Self> {
-        match node {
-            Node::In(label, ranges) => Some(Self::over(*label, ranges)),
-            Node::Has {
-                label,
-                entry,
-                wanted,
-            } => wanted.then(|| Self::over(*label, &Ranges::of((entry.clone(), past(entry))))),
-            Node::Group { every: true, nodes } => nodes
-                .iter()
-                .filter_map(Self::covering)
-                .min_by_key(|path| path.point.is_none()),
-            Node::Group {
-                every: false,
-                nodes,
-            } => {
-                let mut union = Self {
-                    labels: Vec::new(),
-                    ranges: Vec::new(),
-                    serves: None,
-                    in_order: false,
-                    point: None,
-                };
-                for node in nodes {
-                    let path = Self::covering(node)?;
-                    union.labels.extend(path.labels);
-                    union.ranges.extend(path.ranges);
-                }
-                Some(union)
-            }
-        }
-    }
-
-    /// What comes before the id's bytes in the members of a path that is in the order of ids.
-    fn id_prefix(&self) -> &[u8] {
-        self.point
-            .as_deref()
-            .filter(|_| self.labels[0] != PRIMARY)
-            .unwrap_or(&PRIMARY)
-    }
-
-    /// Puts the ranges in the query's order, which for an enum is not that of their bytes.
-    fn arrange(&mut self, order: &Order) {
-        if let Some(key) = order.keys.first().filter(|key| !key.variants.is_empty()) {
-            let known = Ranges::points(key.variants.clone());
-            let pieces = self.ranges.drain(..).map(Ranges::of);
-            let pieces = pieces.flat_map(|range| [range.and(&known), range.without(&known)]);
-            self.ranges = pieces
-                .flat_map(|piece| piece.iter().collect::<Vec<_>>())
-                .collect();
-            self.ranges.sort_by_key(|(low, _)| key.rank(low));
-        }
-        if order.descending {
-            self.ranges.reverse();
-        }
-    }
 }

@@ -29,12 +29,24 @@ impl Ranges {
         )
     }
 
+    /// The members with this entry, or if it is unfinished text, with any entry that starts so.
+    pub(crate) fn starting_with(entry: &[u8]) -> Self {
+        let high = match entry.last() {
+            Some(&END) => past(entry),
+            // No UTF-8 holds this byte.
+            _ => [entry, &[u8::MAX]].concat(),
+        };
+        Self::of((entry.to_vec(), high))
+    }
+
+    /// Its entries, if each of its ranges covers exactly one.
+    pub(crate) fn as_points(&self) -> Option<Vec<&[u8]>> {
+        self.0.chunks_exact(2).map(point).collect()
+    }
+
     /// The entry that all its members have, if it covers exactly one.
     pub(crate) fn as_point(&self) -> Option<&[u8]> {
-        match &self.0[..] {
-            [low, high] if low.last() == Some(&END) && *high == past(low) => Some(low),
-            _ => None,
-        }
+        point(&self.0)
     }
 
     pub(crate) fn ends(&self) -> &[Vec<u8>] {
@@ -74,5 +86,12 @@ impl Ranges {
 
     pub(crate) fn without(&self, other: &Self) -> Self {
         self.combine(other, |ours, theirs| ours && !theirs)
+    }
+}
+
+fn point(ends: &[Vec<u8>]) -> Option<&[u8]> {
+    match ends {
+        [low, high] if low.last() == Some(&END) && *high == past(low) => Some(low),
+        _ => None,
     }
 }

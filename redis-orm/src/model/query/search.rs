@@ -1,10 +1,13 @@
 //! Merging the shards' matches, and reading their records.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 
 use super::order::Position;
 use super::plan::Plan;
-use super::step::Choice;
+
 use super::walk::{Hit, Need, Walk};
 use crate::Result;
 use crate::model::schema::limits;
@@ -18,9 +21,9 @@ const SORTABLE: usize = 20_000;
 /// A query that is under way.
 #[derive(Debug)]
 pub(crate) struct Search {
-    pub(crate) plan: Plan,
+    pub(crate) plan: Arc<Plan>,
     walks: Vec<Walk>,
-    /// What is left of the offset. A table's only shard skips it in its script instead.
+    /// What is left of the offset. An only walk skips it in its script instead.
     skip: usize,
     /// What is left of the limit.
     left: usize,
@@ -34,14 +37,16 @@ impl Search {
         offset: usize,
         limit: Option<usize>,
     ) -> Self {
-        let shards = engine.shards.keys.shards();
-        let (own, merged) = if shards == 1 {
-            (offset, 0)
-        } else {
-            (0, offset)
+        let plan = Arc::new(plan);
+        let parts = plan.parts();
+        let (own, merged) = match parts.len() * engine.shards.keys.shards() {
+            1 => (offset, 0),
+            _ => (0, offset),
         };
-        let walks = (0..shards)
-            .map(|shard| Walk::new(shard, after.clone(), own))
+        let walk = |part: &Arc<Plan>, shard| Walk::new(part.clone(), shard, after.clone(), own);
+        let walks = parts
+            .iter()
+            .flat_map(|part| engine.shards.each().map(move |shard| walk(part, shard)))
             .collect();
         Self {
             plan,
@@ -54,8 +59,10 @@ impl Search {
     fn need(&self, rows: bool) -> Need {
         let total = self.skip.saturating_add(self.left);
         Need {
-            // With several shards, most matches of each are not among the first of all, so records are read later.
-            rows: rows && self.walks.len() == 1,
+            // With several walks, most matches of each are not among the first of all, so records are read later.
+            rows: rows
+                && (self.walks.len() == 1
+                    || (self.plan.any_order && self.plan.selection.is_some())),
             next: total.clamp(1, if rows { limits::PAGE } else { limits::PAGE * 4 }),
             total,
             sortable: if self.left < usize::MAX / 2 {
@@ -72,10 +79,9 @@ impl Search {
         while hits.is_empty() && self.left > 0 {
             let (need, plan) = (self.need(rows), &self.plan);
             match &mut self.walks[..] {
-                [walk] => walk.fill(engine, plan, need).await?,
+                [walk] => walk.fill(engine, need).await?,
                 walks => {
-                    _ = try_join_all(walks.iter_mut().map(|walk| walk.fill(engine, plan, need)))
-                        .await?
+                    _ = try_join_all(walks.iter_mut().map(|walk| walk.fill(engine, need))).await?
                 }
             }
             self.walks.retain(|walk| !walk.hits.is_empty());
@@ -122,12 +128,17 @@ impl Search {
         if hits.is_empty() {
             return Ok(None);
         }
-        let unread: Vec<String> = hits
-            .iter()
-            .filter(|hit| hit.row.is_none())
-            .map(Hit::id)
-            .collect();
-        let mut read = engine.get_many(&unread).await?.into_iter();
+        let unread = Vec::from_iter(hits.iter().filter(|hit| hit.row.is_none()));
+        let read = match self.plan.selection {
+            _ if unread.is_empty() => Vec::new(),
+            Some(_) => Box::pin(self.select(engine, &unread)).await?,
+            None => {
+                engine
+                    .get_many(&Vec::from_iter(unread.iter().map(|hit| hit.id())))
+                    .await?
+            }
+        };
+        let mut read = read.into_iter();
         let rows = hits.into_iter().filter_map(|hit| {
             let id = hit.id();
             Some((hit.position, id, hit.row.or_else(|| read.next()?)?))
@@ -135,28 +146,73 @@ impl Search {
         Ok(Some(rows.collect()))
     }
 
+    /// Reads the selected fields of those hits that still match. A few fields are too little to test, so the
+    /// script that reads them tests the record again.
+    async fn select(&self, engine: &Engine, hits: &[&Hit]) -> Result<Vec<Option<Row>>> {
+        let need = Need {
+            rows: true,
+            next: limits::PAGE,
+            total: usize::MAX,
+            sortable: 0,
+        };
+        let shard_of = |hit: &Hit| engine.shards.keys.shard_of(&hit.id());
+        let mut by_shard = HashMap::<_, Vec<_>>::new();
+        hits.iter().for_each(|hit| {
+            by_shard
+                .entry(shard_of(hit))
+                .or_default()
+                .push(&hit.position.suffix[..])
+        });
+        let reads = Vec::from_iter(by_shard.into_iter().map(|(shard, suffixes)| {
+            let mut walk = Walk::new(
+                Arc::new(self.plan.among(suffixes.into_iter())),
+                shard,
+                None,
+                0,
+            );
+            async move {
+                let mut rows = Vec::new();
+                while !walk.done {
+                    walk.fill(engine, need).await?;
+                    rows.extend(
+                        walk.hits
+                            .drain(..)
+                            .filter_map(|hit| Some((hit.id(), hit.row?))),
+                    );
+                }
+                Ok::<_, crate::Error>(rows)
+            }
+        }));
+        let mut rows: HashMap<String, Row> =
+            try_join_all(reads).await?.into_iter().flatten().collect();
+        Ok(hits.iter().map(|hit| rows.remove(&hit.id())).collect())
+    }
+
     /// Whether a record as it was read passes the filter. It may have changed since its index was read.
-    pub(crate) fn accepts(&self, memo: impl FnOnce() -> Memo) -> bool {
+    pub(crate) fn accepts(&self, id: &str, memo: impl FnOnce() -> Memo) -> bool {
         self.plan.conjuncts.is_empty() || {
             let memo = memo();
             self.plan
                 .conjuncts
                 .iter()
-                .all(|conjunct| conjunct.matches(&memo))
+                .all(|conjunct| conjunct.matches(&memo, id))
         }
     }
 
     /// The number of matches, in a search with no offset and no limit.
     pub(crate) async fn count(mut self, engine: &Engine) -> Result<usize> {
-        let (need, plan) = (self.need(false), &self.plan);
-        let exact = matches!(&plan.paths[..], [path] if path.in_order && plan.is_exact(path));
+        let need = self.need(false);
         let counts = self.walks.iter_mut().map(|walk| async move {
-            if exact {
-                return Ok(walk.choose(engine, plan, need).await?.candidates);
+            if walk.plan.counts_by_rank() {
+                let choice = walk.choose(engine, need).await?;
+                // Choosing may have changed the plan.
+                if walk.plan.counts_by_rank() {
+                    return Ok(choice.candidates);
+                }
             }
             let mut count = 0;
             while !walk.done {
-                walk.fill(engine, plan, need).await?;
+                walk.fill(engine, need).await?;
                 count += std::mem::take(&mut walk.hits).len();
             }
             Ok(count)
@@ -164,19 +220,20 @@ impl Search {
         try_join_all(counts).await.map(|counts| counts.iter().sum())
     }
 
-    /// The path that the shard with the most work would take, and the candidates of all shards.
-    pub(crate) async fn choice(&mut self, engine: &Engine) -> Result<Choice> {
-        let (need, plan) = (self.need(false), &self.plan);
-        let choices = try_join_all(
-            self.walks
-                .iter_mut()
-                .map(|walk| walk.choose(engine, plan, need)),
-        )
-        .await?;
-        let busiest = choices.iter().max_by_key(|choice| choice.candidates);
-        Ok(Choice {
-            path: busiest.map_or(0, |choice| choice.path),
-            candidates: choices.iter().map(|choice| choice.candidates).sum(),
-        })
+    /// The plan and the path of the walk with the most work, and the candidates of all walks. Afterwards the
+    /// query's indexes are swept and have no record waiting to be indexed.
+    pub(crate) async fn choice(&mut self, engine: &Engine) -> Result<(Arc<Plan>, usize, usize)> {
+        let need = self.need(false);
+        let choices =
+            try_join_all(self.walks.iter_mut().map(|walk| walk.choose(engine, need))).await?;
+        let busiest = (0..choices.len())
+            .max_by_key(|&at| choices[at].candidates)
+            .unwrap_or_default();
+        let candidates = choices.iter().map(|choice| choice.candidates).sum();
+        Ok((
+            self.walks[busiest].plan.clone(),
+            choices[busiest].path,
+            candidates,
+        ))
     }
 }

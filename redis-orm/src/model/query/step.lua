@@ -38,44 +38,52 @@ local function choose(shard, offers, needed, sortable)
   local total, sizes = math.max(call('HLEN', shard.memos), 1), {}
   local matches_expected, smallest = total, 1
   for at, offer in ipairs(offers) do
-    local _, _, ranges = unpack(offer)
-    sizes[at] = count_members(shard, ranges)
+    sizes[at] = count_members(shard, offer[4])
     matches_expected = matches_expected * math.min(sizes[at] / total, 1)
     if sizes[at] < sizes[smallest] then smallest = at end
   end
   local cheapest, least = smallest, math.huge
   for at, size in ipairs(sizes) do
-    local in_order = unpack(offers[at])
+    local sequence, share = offers[at][1], math.min(needed / math.max(matches_expected, 1), 1)
     local cost = size <= sortable and size * 1.5 or math.huge
-    if in_order then cost = size * math.min(needed / math.max(matches_expected, 1), 1) end
+    if sequence == BY_FIRST_KEY and share < 1 then cost = size * share * 1.5 end
+    if sequence == IN_ORDER then cost = size * share end
     if cost < least then cheapest, least = at, cost end
   end
   return cheapest, smallest, sizes
 end
 
 local function answer(shard)
-  local signature, labels, conjuncts, fields = cmsgpack.unpack(ARGV[2])
-  local want, backwards, minds_marks, unknown_variants, skip, take, needed, sortable, fixes_ends_below, budget, offers =
+  local signature, labels, conjuncts, fields, tests_ids = cmsgpack.unpack(ARGV[2])
+  local want, minds_marks, unknown_variants, skip, take, needed, sortable, fixes_ends_below, budget, offers =
     cmsgpack.unpack(ARGV[3])
 
-  local _, more_expired = sweep(shard, SWEEP_SIZE)
-  if more_expired then return { EXPIRED, '' } end
+  -- With a `backlog` of expired records, a walk removes those that it meets. Only a count needs them all gone.
+  if shard.ends and SWEEPS == 1 then
+    shard.backlog = select(2, sweep(shard, SWEEP_SIZE))
+  elseif shard.ends and count_living(shard) < call('HLEN', shard.memos) then
+    return { EXPIRED, '' }
+  end
   local refusal = why_unusable(shard, signature, labels, minds_marks, unknown_variants)
+  if shard.backlog and (refusal or want == WANT_CHOICE) then return { EXPIRED, '' } end
   if refusal then return refusal end
 
   local chosen, smallest, sizes = 1, 1, nil
   if #offers > 1 then chosen, smallest, sizes = choose(shard, offers, needed, sortable) end
-  local in_order, serves, ranges = unpack(offers[chosen])
+  local sequence, backwards, serves, ranges = unpack(offers[chosen])
   if want == WANT_CHOICE then return { CHOSE, { chosen, sizes and sizes[chosen] or count_members(shard, ranges) } } end
 
-  if serves > 0 then table.remove(conjuncts, serves) end
-  -- A path that is not in order goes backwards, and gives every match for the client to sort.
+  for at = #serves, 1, -1 do table.remove(conjuncts, serves[at]) end
+  -- A path that is not in order gives memos, for the client to sort.
+  local in_order = sequence == IN_ORDER
   local walk = {
-    in_order = in_order, backwards = backwards or not in_order, tests = conjuncts, budget = budget,
-    fields = in_order and want == WANT_ROWS and fields, skip = skip, left = in_order and take or budget,
+    in_order = in_order, backwards = backwards, tests = conjuncts, tests_ids = tests_ids, budget = budget,
+    fields = in_order and want == WANT_ROWS and fields, skip = skip,
+    left = in_order and take or sequence == BY_FIRST_KEY and math.min(2 * needed + 8, budget) or budget,
     matches = {}, looked_at = 0, bytes = 0,
   }
   local last, rest = walk_ranges(shard, walk, ranges)
+  if walk.is_untidy then return { EXPIRED, '' } end
   local ahead = false
   if last and #walk.matches < 2 * fixes_ends_below then rest, ahead = fix_ends(shard, rest, walk.backwards) end
   local pause = last and #rest > 0

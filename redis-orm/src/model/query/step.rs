@@ -3,8 +3,9 @@
 use redis::Value;
 
 use super::node::NodeKind;
+use super::path::Sequence;
 use super::plan::Plan;
-use crate::base::lua::codes;
+use crate::base::lua::{Constant, codes};
 use crate::base::pack::Pack;
 use crate::conn::{Script, parse, script};
 use crate::model::schema::member::Range;
@@ -12,14 +13,36 @@ use crate::model::store::constants::{FORMAT_CONSTANTS, IndexState};
 use crate::model::store::shards::Shards;
 use crate::{Error, Result};
 
+const FILE: &str = "model/query/step.lua";
+
+/// The script's constants. `SWEEPS` is 1 where it may write.
+macro_rules! constants {
+    ($sweeps:literal) => {
+        &[
+            FORMAT_CONSTANTS,
+            IndexState::CONSTANTS,
+            NodeKind::CONSTANTS,
+            Want::CONSTANTS,
+            Sorted::CONSTANTS,
+            Code::CONSTANTS,
+            &[Constant::number("SWEEPS", $sweeps)],
+        ]
+    };
+}
+
+// A server that refuses writes runs only a script that is declared to make none.
 script! {
-    static STEP = Script::tidies("model/query/step.lua").deriving_keys().with(&[
-        FORMAT_CONSTANTS,
-        IndexState::CONSTANTS,
-        NodeKind::CONSTANTS,
-        Want::CONSTANTS,
-        Code::CONSTANTS,
-    ]);
+    static READ = Script::reads(FILE).deriving_keys().with(constants!(0));
+    static SWEEP_AND_READ = Script::tidies(FILE).deriving_keys().with(constants!(1));
+}
+
+codes! {
+    /// A [`Sequence`], as the script is told it.
+    enum Sorted {
+        No as UNSORTED = "no",
+        ByFirstKey as BY_FIRST_KEY = "first",
+        Yes as IN_ORDER = "yes",
+    }
 }
 
 codes! {
@@ -51,8 +74,9 @@ codes! {
 pub(super) struct Offer {
     /// Its position in the plan.
     pub(super) path: usize,
-    /// Whether to walk it in the query's order, and stop at enough matches.
-    pub(super) in_order: bool,
+    /// How well sorted to take it to be, which decides how soon the script stops.
+    pub(super) sequence: Sequence,
+    pub(super) backwards: bool,
     /// What is left of it.
     pub(super) ranges: Vec<Range>,
 }
@@ -61,6 +85,8 @@ pub(super) struct Offer {
 pub(super) struct Step<'a> {
     pub(super) plan: &'a Plan,
     pub(super) want: Want,
+    /// Whether it may remove what is left of expired and evicted records.
+    pub(super) sweeps: bool,
     pub(super) offers: &'a [Offer],
     /// Whether to stop for records that are marked in an index of the query.
     pub(super) minds_marks: bool,
@@ -79,7 +105,7 @@ pub(super) struct Step<'a> {
 }
 
 pub(super) enum Reply {
-    /// Many records have expired. Sweep them, and ask again.
+    /// Expired records are in the way. Ask again with `sweeps`, or if that was set, sweep them all first.
     Expired,
     /// The index with this label is not built.
     NotReady(Vec<u8>),
@@ -125,7 +151,7 @@ pub(super) struct Pause {
 impl Step<'_> {
     pub(super) async fn send(&self, shards: &Shards, shard: usize) -> Result<Reply> {
         let call = shards
-            .script(&STEP, shard)?
+            .script(if self.sweeps { &SWEEP_AND_READ } else { &READ }, shard)?
             .arg(&self.plan.packed)
             .arg(self.pack().0);
         self.parse(shards.run(call).await?)
@@ -139,9 +165,7 @@ impl Step<'_> {
                 .for_each(|(low, high)| _ = out.text(low).text(high));
         }
         let (plan, mut out) = (self.plan, Pack::with_capacity(256));
-        out.text(self.want.code())
-            .flag(plan.order.descending)
-            .flag(self.minds_marks);
+        out.text(self.want.code()).flag(self.minds_marks);
         pack_ranges(
             &mut out,
             if self.minds_variants {
@@ -162,8 +186,17 @@ impl Step<'_> {
         }
         out.list(self.offers.len());
         for offer in self.offers {
-            let serves = plan.paths[offer.path].serves.map_or(0, |at| at + 1);
-            out.list(3).flag(offer.in_order).number(serves as u64);
+            let serves = &plan.paths[offer.path].serves;
+            let sorted = match offer.sequence {
+                Sequence::Unsorted => Sorted::No,
+                Sequence::ByFirstKey => Sorted::ByFirstKey,
+                Sequence::InOrder => Sorted::Yes,
+            };
+            out.list(4)
+                .text(sorted.code())
+                .flag(offer.backwards)
+                .list(serves.len());
+            serves.iter().for_each(|&at| _ = out.number(at as u64 + 1));
             pack_ranges(&mut out, &offer.ranges);
         }
         out
@@ -196,7 +229,7 @@ impl Step<'_> {
                 let offer = self.offer(number)?;
                 Reply::Walked(Walked {
                     path: offer.path,
-                    in_order: offer.in_order,
+                    in_order: offer.sequence == Sequence::InOrder,
                     matches: pairs(matches),
                     pause: pause.map(|pause| self.parse_pause(pause)).transpose()?,
                 })

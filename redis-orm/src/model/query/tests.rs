@@ -34,18 +34,21 @@ fn plan(filter: Filter<Shirt>, sorts: &[(&str, bool)]) -> Plan {
         let index = schema.indexes.iter().find(|index| index.about.name == name);
         order.push(index.unwrap(), descending);
     }
-    Plan::new(schema, filter.condition.unwrap(), Some(order))
+    Plan::new(schema, filter.condition.unwrap(), Some(order), None)
 }
 
 /// Each path as its indexes' names, with `in order` and `exact` if it is so.
 fn paths(filter: Filter<Shirt>, sorts: &[(&str, bool)]) -> Vec<String> {
     let plan = plan(filter, sorts);
-    let describe = |path: &super::plan::Path| {
+    let describe = |path: &super::path::Path| {
         let names = path
             .labels
             .iter()
             .map(|label| Shirt::__schema().index_name(label));
-        let traits = [(path.in_order, "in order"), (plan.is_exact(path), "exact")];
+        let traits = [
+            (path.is_in_order(), "in order"),
+            (plan.is_exact(path), "exact"),
+        ];
         let traits = traits
             .into_iter()
             .filter(|(holds, _)| *holds)
@@ -100,10 +103,10 @@ fn an_or_is_a_path_only_if_an_index_narrows_every_side() {
 }
 
 #[test]
-fn no_index_is_in_the_order_of_two_fields() {
+fn two_sort_keys_go_through_the_index_of_the_first() {
     assert_eq!(
         paths(Filter::all(), &[("size", false), ("price", false)]),
-        ["id, exact"]
+        ["size, exact"]
     );
 }
 
@@ -145,7 +148,7 @@ fn a_path_in_order_goes_on_from_any_position_in_the_order_of_the_query() {
         positions.sort_by(|a, b| plan.order.compare(a, b));
         for (at, after) in positions.iter().enumerate() {
             let mut walked = Vec::new();
-            for (low, high) in plan.ranges(&plan.paths[0], Some(after)) {
+            for (low, high) in plan.paths[0].ranges(&plan.order, Some(after)) {
                 let mut members = Vec::from_iter(index.range(low..high).cloned());
                 if sort.1 {
                     members.reverse();
@@ -153,7 +156,7 @@ fn a_path_in_order_goes_on_from_any_position_in_the_order_of_the_query() {
                 walked.extend(
                     members
                         .into_iter()
-                        .map(|member| plan.position(&plan.paths[0], member)),
+                        .map(|member| plan.paths[0].position(&plan.order, member)),
                 );
             }
             assert_eq!(

@@ -1,8 +1,10 @@
 //! Finding the matches in one shard, in order.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::order::Position;
+use super::path::Sequence;
 use super::plan::Plan;
 use super::step::{Choice, Offer, Reply, Step, Walked, Want};
 use crate::model::schema::member::{PRIMARY, id_of};
@@ -56,7 +58,11 @@ struct Fallback {
 /// A query's progress through one shard.
 #[derive(Debug)]
 pub(super) struct Walk {
+    /// It changes at the first step, if a composite index turns out not to be built.
+    pub(super) plan: Arc<Plan>,
     shard: usize,
+    /// Whether it has met records to sweep.
+    sweeps: bool,
     after: Option<Position>,
     skip: usize,
     /// What is left of the path that was chosen. There is none before the first step.
@@ -69,8 +75,10 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub(super) fn new(shard: usize, after: Option<Position>, skip: usize) -> Self {
+    pub(super) fn new(plan: Arc<Plan>, shard: usize, after: Option<Position>, skip: usize) -> Self {
         Self {
+            plan,
+            sweeps: false,
             shard,
             after,
             skip,
@@ -83,105 +91,132 @@ impl Walk {
     }
 
     /// The path that the script would take now.
-    pub(super) async fn choose(
-        &mut self,
-        engine: &Engine,
-        plan: &Plan,
-        need: Need,
-    ) -> Result<Choice> {
-        match self.ask(engine, plan, need, Want::Choice).await? {
+    pub(super) async fn choose(&mut self, engine: &Engine, need: Need) -> Result<Choice> {
+        match self.ask(engine, need, Want::Choice).await? {
             Reply::Chose(choice) => Ok(choice),
             _ => Err(Error::server("the query script chose no path")),
         }
     }
 
     /// Goes on until it has hits or is done.
-    pub(super) async fn fill(&mut self, engine: &Engine, plan: &Plan, need: Need) -> Result<()> {
+    pub(super) async fn fill(&mut self, engine: &Engine, need: Need) -> Result<()> {
         while self.hits.is_empty() && !self.done {
-            let walked = self.step(engine, plan, need).await?;
+            let walked = self.step(engine, need).await?;
             if walked.in_order {
-                self.take_in_order(plan, walked)?;
+                self.take_in_order(walked)?;
             } else {
-                self.sort_all(engine, plan, need, walked).await?;
+                Box::pin(self.sort(engine, need, walked)).await?;
             }
         }
         Ok(())
     }
 
-    fn take_in_order(&mut self, plan: &Plan, walked: Walked) -> Result<()> {
-        let path = &plan.paths[walked.path];
+    fn take_in_order(&mut self, walked: Walked) -> Result<()> {
+        let plan = self.plan.clone();
+        let position = |member| plan.paths[walked.path].position(&plan.order, member);
         for (member, packed) in walked.matches {
             self.hits.push_back(Hit {
-                position: plan.position(path, member),
+                position: position(member),
                 row: Row::from_packed(packed)?,
             });
         }
         self.done = walked.pause.is_none();
-        if let (Some(fallback), Some(pause)) = (&mut self.fallback, walked.pause) {
-            fallback.patience = fallback.patience.saturating_sub(pause.looked_at);
-            if let Some(fallback) = self.fallback.take_if(|fallback| fallback.patience == 0) {
-                self.restart(plan, fallback.path, plan.position(path, pause.member));
-            }
+        if let Some(pause) = walked.pause
+            && let Some(path) = self.due_fallback(pause.looked_at)
+        {
+            self.restart(path, Some(position(pause.member)));
         }
         Ok(())
     }
 
-    /// Takes a path from its start, for the matches that come after this position.
-    fn restart(&mut self, plan: &Plan, path: usize, after: Position) {
-        (self.after, self.ahead) = (Some(after), None);
-        self.route = Some(self.offer(plan, path));
+    /// Counts members that were looked at, and gives the path to change to once they are too many.
+    fn due_fallback(&mut self, looked_at: usize) -> Option<usize> {
+        let due = self.fallback.take_if(|fallback| {
+            fallback.patience = fallback.patience.saturating_sub(looked_at);
+            fallback.patience == 0
+        });
+        due.map(|fallback| fallback.path)
     }
 
-    fn offer(&self, plan: &Plan, path: usize) -> Offer {
-        let ranges = plan.ranges(&plan.paths[path], self.after.as_ref());
+    /// Takes a path from its start, for the matches that come after this position.
+    fn restart(&mut self, path: usize, after: Option<Position>) {
+        (self.after, self.ahead) = (after, None);
+        self.route = Some(self.offer(path));
+    }
+
+    fn offer(&self, number: usize) -> Offer {
+        let (path, order) = (&self.plan.paths[number], &self.plan.order);
         Offer {
-            path,
-            in_order: plan.paths[path].in_order,
-            ranges,
+            path: number,
+            sequence: path.sequence,
+            backwards: path.descends(order),
+            ranges: path.ranges(order, self.after.as_ref()),
         }
     }
 
-    /// Reads a path that is not in order to its end, and keeps the first of its matches.
-    async fn sort_all(
-        &mut self,
-        engine: &Engine,
-        plan: &Plan,
-        need: Need,
-        mut walked: Walked,
-    ) -> Result<()> {
-        let order = &plan.order;
-        let keep = self.skip.saturating_add(need.total).saturating_add(SPARE);
-        let (mut found, mut pruned) = (Vec::new(), false);
-        let mut prune = |found: &mut Vec<Position>| {
+    /// Reads a path that is not in order, and keeps the first of its matches. It reads to the end, unless the
+    /// path is sorted by the first key: then only to the end of the ties of the last match that is needed.
+    async fn sort(&mut self, engine: &Engine, need: Need, mut walked: Walked) -> Result<()> {
+        let (plan, path) = (self.plan.clone(), walked.path);
+        let (order, needed) = (&plan.order, self.skip.saturating_add(need.total));
+        let keep = needed.saturating_add(SPARE);
+        // Sorts the matches, and says whether it dropped any.
+        let prune = |found: &mut Vec<Position>, keep: usize| {
             found.sort_unstable_by(|a, b| order.compare(a, b));
             found.dedup();
-            pruned |= found.len() > keep;
-            found.truncate(keep);
+            found.drain(keep.min(found.len())..).len() > 0
         };
-        let path = walked.path;
+        let (mut found, mut pruned) = (Vec::<Position>::new(), false);
         loop {
+            let mut latest = None;
             for (member, memo) in walked.matches {
                 let position = order.position(&Memo(memo), &id_of(&member));
-                let is_after = |after| order.compare(&position, after).is_gt();
-                if self.after.as_ref().is_none_or(is_after) {
+                if self
+                    .after
+                    .as_ref()
+                    .is_none_or(|after| order.compare(&position, after).is_gt())
+                {
+                    latest = Some(found.len());
                     found.push(position);
                 }
             }
-            if walked.pause.is_none() {
-                break;
+            let Some(pause) = walked.pause else { break };
+            if let Some(latest) = latest.filter(|_| {
+                plan.paths[path].sequence == Sequence::ByFirstKey
+                    && self.ahead != Some(0)
+                    && found.len() > needed
+            }) {
+                // More may tie with the latest match. Those that sort before its ties are all here.
+                let open = found[latest].entries[0].clone();
+                let closed = found
+                    .iter()
+                    .filter(|position| position.entries[0] != open)
+                    .count();
+                if closed >= needed.max(1) {
+                    prune(&mut found, closed.min(keep));
+                    pruned = true;
+                    break;
+                }
+            }
+            if let Some(smaller) = self.due_fallback(pause.looked_at) {
+                self.restart(smaller, self.after.clone());
+                return Ok(());
             }
             if found.len() / 2 > keep {
-                prune(&mut found);
+                pruned |= prune(&mut found, keep);
             }
-            walked = self.step(engine, plan, need).await?;
+            walked = self.step(engine, need).await?;
         }
-        prune(&mut found);
+        pruned |= prune(&mut found, keep);
         match found.last().filter(|_| pruned) {
-            Some(last) => self.restart(plan, path, last.clone()),
+            Some(last) => self.restart(path, Some(last.clone())),
             None => self.done = true,
         }
-        let kept = found.into_iter().skip(std::mem::take(&mut self.skip));
-        self.hits = kept
+        let skipped = self.skip.min(found.len());
+        self.skip -= skipped;
+        self.hits = found
+            .into_iter()
+            .skip(skipped)
             .map(|position| Hit {
                 position,
                 row: None,
@@ -191,11 +226,12 @@ impl Walk {
     }
 
     /// Walks one script's distance, and notes where to go on.
-    async fn step(&mut self, engine: &Engine, plan: &Plan, need: Need) -> Result<Walked> {
+    async fn step(&mut self, engine: &Engine, need: Need) -> Result<Walked> {
         let want = if need.rows { Want::Rows } else { Want::Members };
-        let Reply::Walked(mut walked) = self.ask(engine, plan, need, want).await? else {
+        let Reply::Walked(mut walked) = self.ask(engine, need, want).await? else {
             return Err(Error::server("the query script did not walk"));
         };
+        let plan = &self.plan;
         if let Some(pause) = &mut walked.pause {
             let smallest = pause
                 .smallest
@@ -213,9 +249,15 @@ impl Walk {
             // If the route outlasts the members that it had, more are being put there, perhaps by the loop
             // that takes its rows. It then reads the rest at once, as if it were not in order, so that it ends.
             let in_order = walked.in_order && self.ahead != Some(0);
+            let path = &plan.paths[walked.path];
             self.route = Some(Offer {
                 path: walked.path,
-                in_order,
+                sequence: if in_order {
+                    Sequence::InOrder
+                } else {
+                    Sequence::Unsorted
+                },
+                backwards: self.ahead == Some(0) || path.descends(&plan.order),
                 ranges: std::mem::take(&mut pause.rest),
             });
         }
@@ -223,13 +265,15 @@ impl Walk {
     }
 
     /// Calls the script until it chooses or walks, doing first whatever it asks for.
-    async fn ask(&mut self, engine: &Engine, plan: &Plan, need: Need, want: Want) -> Result<Reply> {
+    async fn ask(&mut self, engine: &Engine, need: Need, want: Want) -> Result<Reply> {
+        let plan = &*self.plan.clone();
         let (schema, is_first) = (engine.schema, self.route.is_none());
         let offers = match self.route.take() {
             Some(route) => vec![route],
-            None => Vec::from_iter((0..plan.paths.len()).map(|path| self.offer(plan, path))),
+            None => Vec::from_iter((0..plan.paths.len()).map(|path| self.offer(path))),
         };
         let mut step = Step {
+            sweeps: self.sweeps,
             plan,
             want,
             offers: &offers,
@@ -248,6 +292,7 @@ impl Walk {
         };
         loop {
             match step.send(&engine.shards, self.shard).await? {
+                Reply::Expired if !step.sweeps => (step.sweeps, self.sweeps) = (true, true),
                 Reply::Expired => _ = Box::pin(sweep_shard(&engine.shards, self.shard)).await?,
                 Reply::Marked => {
                     let reindex =
@@ -257,7 +302,11 @@ impl Walk {
                     }
                     step.minds_marks = false;
                 }
-                Reply::NotReady(label) => return Err(schema.not_ready(&label)),
+                Reply::NotReady(label) => {
+                    let other = plan.without_composite(&label).filter(|_| is_first);
+                    self.plan = Arc::new(other.ok_or_else(|| schema.not_ready(&label))?);
+                    return Box::pin(self.ask(engine, need, want)).await;
+                }
                 Reply::UnknownVariant(member) => return Err(unknown_variant(schema, &member)),
                 reply @ (Reply::Chose(_) | Reply::Walked(_)) => return Ok(reply),
             }

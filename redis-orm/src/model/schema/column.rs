@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::index::FieldSpec;
+use super::relation::{Referable, Reference, Relation, Rule};
 use super::unknown_members::Reread;
 use crate::base::fidelity::Equality;
-use crate::value::{BadValue, Indexed, Scalar, Shape, Stored, Text, Values};
+use crate::value::{BadValue, Indexed, Scalar, Shape, Stored, Text, Values, words_of};
 
 /// The field of `M` that holds a `T`. [`#[model]`](macro@crate::model) makes a constant of this type
 /// for each field, such as `User::AGE`; `K` is one of the types in [`kind`](crate::model::kind).
@@ -18,7 +19,7 @@ pub struct Column<M, T, K> {
     pub(crate) name: &'static str,
     pub(crate) codec: Codec<T>,
     pub(crate) place: fn(&mut M) -> &mut T,
-    kind: PhantomData<K>,
+    kind: PhantomData<fn() -> K>,
 }
 
 impl<M, T, K> Column<M, T, K> {
@@ -45,6 +46,7 @@ impl<M, T, K> Column<M, T, K> {
             ignore_case,
             default,
             json,
+            relation,
             ..
         } = self.codec;
         FieldSpec {
@@ -52,6 +54,7 @@ impl<M, T, K> Column<M, T, K> {
             shape,
             ignore_case,
             defaulted: default.is_some(),
+            relation,
             reread: json.map(|json| json.reread),
         }
     }
@@ -88,6 +91,7 @@ pub struct Codec<T> {
     pub(crate) default: Option<fn() -> T>,
     pub(crate) ignore_case: bool,
     shape: Option<Shape>,
+    relation: Option<Relation>,
 }
 
 /// Appends a value's text, and says whether there is a value at all.
@@ -124,6 +128,7 @@ impl<T> Codec<T> {
             default: None,
             ignore_case: false,
             shape: None,
+            relation: None,
         }
     }
 
@@ -134,6 +139,25 @@ impl<T> Codec<T> {
     {
         Self {
             default: Some(T::default),
+            ..self
+        }
+    }
+
+    /// Keeps the record that the field refers to from going alone.
+    pub const fn on_delete<M: Referable>(self, cascades: bool) -> Self
+    where
+        T: Reference<Target = M>,
+    {
+        let rule = if cascades {
+            Rule::Cascade
+        } else {
+            Rule::Restrict
+        };
+        Self {
+            relation: Some(Relation {
+                target: M::__NAME,
+                rule,
+            }),
             ..self
         }
     }
@@ -175,6 +199,24 @@ pub const fn indexed<T: Indexed>() -> Codec<T> {
 /// A field of a unique constraint.
 pub const fn scalar<T: Scalar>() -> Codec<T> {
     indexed()
+}
+
+/// A field whose words are indexed.
+pub const fn words<T: Stored + Text>() -> Codec<T> {
+    Codec {
+        index: Some(|value, out| {
+            let mut text = Vec::new();
+            // A value that cannot be written is reported when its text is stored.
+            _ = value.store(&mut text);
+            let words =
+                std::collections::BTreeSet::from_iter(words_of(&String::from_utf8_lossy(&text)));
+            words
+                .iter()
+                .for_each(|word| _ = out.start().text_part(word));
+        }),
+        shape: Some(Shape::WORDS),
+        ..stored()
+    }
 }
 
 /// A field that is stored as JSON.

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::member::Label;
+use super::relation::Relation;
 use super::unknown_members::Reread;
-use crate::value::{Shape, Values};
+use crate::value::Shape;
 
 /// One field, without its type.
 #[derive(Debug, Clone, Copy)]
@@ -13,8 +14,17 @@ pub struct FieldSpec {
     pub(crate) shape: Option<Shape>,
     pub(crate) ignore_case: bool,
     pub(crate) defaulted: bool,
+    pub(crate) relation: Option<Relation>,
     /// It is set for a field that is stored as JSON.
     pub(crate) reread: Option<Reread>,
+}
+
+impl FieldSpec {
+    /// Whether its index holds the words of its text.
+    pub(crate) fn has_words(&self) -> bool {
+        self.shape
+            .is_some_and(|shape| shape.collection == Shape::WORDS.collection)
+    }
 }
 
 /// An index as the table's registry describes it. Equal descriptions mean equal entries.
@@ -25,6 +35,17 @@ pub(crate) struct Description {
     pub(crate) encodings: Vec<String>,
     pub(crate) unique: bool,
     pub(crate) defaulted: Vec<bool>,
+    /// The table that it refers to, for the index of a relation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) target: Option<String>,
+}
+
+impl Description {
+    fn label(&self) -> Label {
+        let digest = sha1_smol::Sha1::from(json(self)).digest().bytes();
+        let alphabet = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+        std::array::from_fn(|at| alphabet[usize::from(digest[at]) % alphabet.len()])
+    }
 }
 
 #[derive(Debug)]
@@ -35,9 +56,23 @@ pub(crate) struct Index {
     pub(crate) about: Description,
     /// The shape of its field, unless it has several.
     pub(crate) shape: Option<Shape>,
+    pub(crate) relation: Option<Relation>,
 }
 
 impl Index {
+    /// The index of the relation that a field has. Its values are the ids that records refer to, as in
+    /// their keys, so a script needs no type to go from a record to its referrers or back.
+    pub(super) fn of_relation(at: usize, all: &[FieldSpec]) -> Option<Self> {
+        let (relation, mut about) = (all[at].relation?, Self::on(&[at], all, false).about);
+        (about.encodings, about.target) = (vec!["id".to_owned()], Some(relation.target.to_owned()));
+        Some(Self {
+            label: about.label(),
+            fields: vec![at],
+            about,
+            shape: None,
+            relation: Some(relation),
+        })
+    }
     /// The index over the fields at these positions. Its label is a hash of its description.
     pub(super) fn on(positions: &[usize], all: &[FieldSpec], unique: bool) -> Self {
         let parts = || positions.iter().map(|&at| &all[at]);
@@ -48,11 +83,11 @@ impl Index {
             encodings: parts().filter_map(encoding).collect(),
             unique,
             defaulted: parts().map(|field| field.defaulted).collect(),
+            target: None,
         };
-        let digest = sha1_smol::Sha1::from(json(&about)).digest().bytes();
-        let alphabet = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
         Self {
-            label: std::array::from_fn(|at| alphabet[usize::from(digest[at]) % alphabet.len()]),
+            label: about.label(),
+            relation: None,
             fields: positions.to_vec(),
             shape: parts()
                 .next()
@@ -65,24 +100,8 @@ impl Index {
     /// For an enum, the entries of `None` and of each variant in the order that they sort in, and
     /// otherwise nothing. The index holds names, so reordering variants changes nothing stored.
     pub(crate) fn variant_entries(&self) -> Vec<Vec<u8>> {
-        let names = self.shape.map_or(&[][..], |shape| shape.variants);
-        if names.is_empty() {
-            return Vec::new();
-        }
-        let entry = |name: Option<&&str>| {
-            let mut entry = Vec::new();
-            let mut out = Values::new(&mut entry, &self.label, false);
-            match name {
-                Some(name) => _ = out.start().text_part(name),
-                None => out.start().none(),
-            }
-            entry
-        };
-        [None]
-            .into_iter()
-            .chain(names.iter().map(Some))
-            .map(entry)
-            .collect()
+        self.shape
+            .map_or_else(Vec::new, |shape| shape.variant_entries(&self.label))
     }
 }
 

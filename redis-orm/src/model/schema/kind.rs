@@ -12,6 +12,9 @@ pub enum Indexed {}
 /// Indexed, and unique by itself.
 #[derive(Debug)]
 pub enum Unique {}
+/// Indexed by its words.
+#[derive(Debug)]
+pub enum Words {}
 /// The id.
 #[derive(Debug)]
 pub enum Id {}
@@ -37,6 +40,17 @@ pub trait Searchable {
     note = "take the field out of `exclude`, or add it to `index`; a `#[field(json)]` field is never indexed"
 )]
 pub trait Comparable<T> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+}
+
+/// A field that can be searched by its words.
+#[diagnostic::on_unimplemented(
+    message = "the words of this field are not indexed, so `matches` cannot search it",
+    label = "needs a field of words",
+    note = "put `#[field(words)]` on the field"
+)]
+pub trait Worded {
     #[doc(hidden)]
     const SEAL: Seal;
 }
@@ -74,7 +88,8 @@ macro_rules! allow {
 }
 allow!(Searchable: Indexed, Unique, Id, IdPart);
 allow!(Identifying: Unique, Id);
-allow!(Changeable: Unindexed, Indexed, Unique);
+allow!(Worded: Words);
+allow!(Changeable: Unindexed, Indexed, Unique, Words);
 
 impl<T: Scalar> Comparable<T> for Indexed {
     const SEAL: Seal = Seal;

@@ -6,6 +6,8 @@ pub(crate) const RECORD: usize = 2 << 20;
 pub(crate) const ID: usize = 1024;
 /// The index entries of one record.
 pub(crate) const ENTRIES: usize = 1000;
+/// The distinct words of one record, which are not counted among its other entries.
+pub(crate) const WORDS: usize = 2000;
 /// The bytes of all of one record's index entries.
 pub(crate) const MEMO: usize = 1 << 20;
 /// The bytes of index entries past which a record makes queries read few memos at a time.

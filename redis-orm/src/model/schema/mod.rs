@@ -9,6 +9,7 @@ pub(crate) mod member;
 pub(crate) mod memo;
 pub(crate) mod model;
 pub(crate) mod reader;
+pub(crate) mod relation;
 pub(crate) mod row;
 pub(crate) mod spec;
 pub(crate) mod unknown_members;

@@ -1,5 +1,7 @@
 //! The traits that `#[model]` implements, and the steps between a typed value and its encoding.
 
+use std::time::SystemTime;
+
 use super::encoded::Encoded;
 use super::index::FieldSpec;
 use super::memo::Memo;
@@ -36,6 +38,19 @@ pub trait Model: Sized + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn __validate(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    fn __before_save(&mut self) {}
+
+    /// Sets the `updated` field, and the `created` one too if the record `is_new`.
+    #[doc(hidden)]
+    fn __stamp(&mut self, _now: SystemTime, _is_new: bool) {}
+
+    /// Gives those two fields the values that they have in a row.
+    #[doc(hidden)]
+    fn __restore_stamps(&mut self, _row: &Reader<'_>) -> Result<(), BadField> {
         Ok(())
     }
 }
@@ -83,7 +98,54 @@ pub(crate) fn encode_valid<M: Model>(value: &M, id: &M::Id) -> Result<Encoded> {
     encode(value, id)
 }
 
-/// A value's index entries, apart from those of composite constraints.
+/// Runs the hooks of a value that is to be written whole, and gives its id.
+pub(crate) fn prepare_new<M: Model>(value: &mut M) -> M::Id {
+    value.__before_save();
+    if M::__schema().has_stamps() {
+        value.__stamp(SystemTime::now(), true);
+    }
+    value.__id()
+}
+
+/// Runs the hooks of a value that was loaded as the `stored` row, and encodes it.
+pub(crate) fn encode_changed<M: Model>(value: &mut M, id: &M::Id, stored: &Row) -> Result<Encoded> {
+    let schema = M::__schema();
+    value.__before_save();
+    if !schema.generates_ids() && to_key(&value.__id()) != to_key(id) {
+        return Err(Error::Invalid {
+            model: schema.name(),
+            id: to_key(id),
+            field: Some(schema.indexes[0].about.fields.join(", ")),
+            source: Cause::new("an id cannot be changed; create a new record, and delete this one"),
+        });
+    }
+    if schema.has_stamps() {
+        restore_stamps(value, id, stored)?;
+        if !encode(value, id)?.changed_fields(schema, stored).is_empty() {
+            value.__stamp(SystemTime::now(), false);
+        }
+    }
+    encode_valid(value, id)
+}
+
+/// Gives a value the `created` and `updated` times of a row.
+pub(crate) fn restore_stamps<M: Model>(value: &mut M, id: &M::Id, row: &Row) -> Result<()> {
+    let restored = value.__restore_stamps(&Reader {
+        row,
+        own_texts: None,
+    });
+    restored.map_err(|BadField(field, reason)| {
+        M::__schema().unreadable(&to_key(id), Some(field), reason)
+    })
+}
+
+/// A copy of a value, made through its stored form since a model need not be `Clone`.
+pub(crate) fn copy_of<M: Model>(value: &M, id: &M::Id) -> Result<M> {
+    let record = encode(value, id)?;
+    read(&record.id, &record.row, None)
+}
+
+/// A value's index entries, apart from those of composite indexes.
 pub(crate) fn memo_of<M: Model>(value: &M, id: &M::Id) -> Memo {
     Writer::over(M::__schema(), id, false, |out| value.__write(out)).into_memo()
 }

@@ -8,7 +8,7 @@ use crate::value::BadValue;
 
 /// The name of a field that could not be read or written, and the reason.
 #[derive(Debug)]
-pub struct BadField(pub(super) &'static str, pub(super) BadValue);
+pub struct BadField(pub(crate) &'static str, pub(crate) BadValue);
 
 /// The positions of the JSON fields that this program writes otherwise than they are stored, with its texts.
 pub(super) type OwnTexts = RefCell<Vec<(usize, Vec<u8>)>>;
@@ -22,6 +22,20 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// The value of a field that is at this position in a row of selected fields.
+    pub(crate) fn selected<M, T, K>(
+        row: &Row,
+        at: usize,
+        mut column: Column<M, T, K>,
+    ) -> Result<T, BadField> {
+        column.at = at;
+        Reader {
+            row,
+            own_texts: None,
+        }
+        .field(column)
+    }
+
     /// The value of one field.
     #[inline]
     pub fn field<M, T, K>(&self, column: Column<M, T, K>) -> Result<T, BadField> {

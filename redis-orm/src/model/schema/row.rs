@@ -80,7 +80,7 @@ impl Row {
         self.spans.iter().any(Option::is_some).then_some(self)
     }
 
-    pub(super) fn is_hash(&self) -> bool {
+    pub(crate) fn is_hash(&self) -> bool {
         !self.spans.is_empty()
     }
 
@@ -114,9 +114,20 @@ impl Row {
     /// Gives a JSON field this program's own text, and remembers the stored one.
     pub(super) fn set_own(&mut self, at: usize, text: &[u8]) {
         self.set_stored(at, self.get(at).map(<[u8]>::to_vec));
+        self.set(at, Some(text));
+    }
+
+    /// A row with these texts, one for each of a schema's `names`.
+    pub(crate) fn of<'a>(texts: impl ExactSizeIterator<Item = Option<&'a [u8]>>) -> Self {
+        let mut row = Self::new(Vec::new(), vec![None; texts.len()]);
+        texts.enumerate().for_each(|(at, text)| row.set(at, text));
+        row
+    }
+
+    pub(crate) fn set(&mut self, at: usize, text: Option<&[u8]>) {
         let start = self.bytes.len() as u32;
-        self.bytes.extend_from_slice(text);
-        self.spans[at] = Some(start..self.bytes.len() as u32);
+        self.bytes.extend_from_slice(text.unwrap_or_default());
+        self.spans[at] = text.map(|_| start..self.bytes.len() as u32);
     }
 
     /// Takes a field to be absent.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::encoded::Encoded;
 use super::index::{FieldSpec, Index, json};
 use super::member::{Label, PRIMARY};
+use super::relation::Relation;
 use super::row::Row;
 use super::unknown_members::Reread;
 use crate::base::error::Cause;
@@ -27,8 +28,16 @@ pub struct Options {
     pub id: &'static [usize],
     /// The fields of each unique constraint.
     pub unique: &'static [&'static [usize]],
+    /// The fields of each composite index.
+    pub composite: &'static [&'static [usize]],
     /// The default lifetime in milliseconds, or 0.
     pub ttl: u64,
+    /// The field that is set when a record is made.
+    pub created: Option<usize>,
+    /// The field that is set when a record changes.
+    pub updated: Option<usize>,
+    /// How many records to keep in the process.
+    pub near: u64,
     /// The number of shards.
     pub shards: usize,
 }
@@ -80,6 +89,14 @@ impl Schema {
         indexes[0].shape = indexes[0].shape.filter(|shape| shape.variants.is_empty());
         let composites = options.unique.iter().filter(|parts| parts.len() > 1);
         indexes.extend(composites.map(|parts| Index::on(parts, fields, true)));
+        indexes.extend(
+            options
+                .composite
+                .iter()
+                .map(|parts| Index::on(parts, fields, false)),
+        );
+
+        indexes.extend((0..fields.len()).filter_map(|at| Index::of_relation(at, fields)));
 
         let parts = options.id.iter().zip(id_encodings);
         let parts = parts.map(|(&at, &encoding)| match fields[at].name {
@@ -122,6 +139,30 @@ impl Schema {
         self.options.id.is_empty()
     }
 
+    /// The positions of the `created` and `updated` fields.
+    pub(crate) fn stamps(&self) -> impl Iterator<Item = usize> + use<> {
+        self.options.created.into_iter().chain(self.options.updated)
+    }
+
+    pub(crate) fn has_stamps(&self) -> bool {
+        self.stamps().next().is_some()
+    }
+
+    /// Whether other records decide if this field may have a value.
+    pub(crate) fn is_constrained(&self, field: usize) -> bool {
+        self.indexes[1..].iter().any(|index| {
+            (index.about.unique || index.relation.is_some()) && index.fields.contains(&field)
+        })
+    }
+
+    /// The index of each relation. They come after all the others.
+    pub(crate) fn relations(&self) -> impl Iterator<Item = (&Index, Relation)> + Clone {
+        self.indexes
+            .iter()
+            .rev()
+            .map_while(|index| Some((index, index.relation?)))
+    }
+
     /// Whether a record may have any number of index entries.
     pub(crate) fn has_collections(&self) -> bool {
         self.fields
@@ -137,6 +178,18 @@ impl Schema {
 
     pub(crate) fn index(&self, label: &[u8]) -> Option<&Index> {
         self.indexes.iter().find(|index| index.label == label)
+    }
+
+    /// The index of the field at this position, which must have one.
+    pub(crate) fn index_on(&self, field: usize) -> &Index {
+        &self.indexes[self.index_of[field]]
+    }
+
+    /// The indexes on several fields, unique or not.
+    pub(crate) fn composites(&self) -> impl Iterator<Item = &Index> {
+        self.indexes[1..]
+            .iter()
+            .filter(|index| index.fields.len() > 1)
     }
 
     /// The label of every index, the primary too.
@@ -194,6 +247,19 @@ impl Schema {
     pub(crate) fn not_a_hash(&self, id: &str) -> Error {
         let reason = "its key holds something other than a hash; `delete` removes it";
         self.unreadable(id, None, BadValue::new(reason))
+    }
+
+    pub(crate) fn dangling(&self, label: &[u8], id: &str, target: &str) -> Error {
+        Error::Dangling {
+            model: self.name(),
+            id: id.to_owned(),
+            field: self.index_name(label),
+            target_model: self
+                .index(label)
+                .and_then(|index| index.about.target.clone())
+                .unwrap_or_default(),
+            target: target.to_owned(),
+        }
     }
 
     pub(crate) fn not_ready(&self, label: &[u8]) -> Error {

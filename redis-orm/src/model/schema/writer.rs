@@ -119,6 +119,7 @@ impl Writer {
             return Err(schema.unstorable(&id, field, reason));
         }
         let unique_entries = self.unique_entries();
+        self.add_relation_entries();
         self.check_sizes(&id)?;
         self.store(VERSION, &|out| {
             out.extend_from_slice(token::random().as_bytes());
@@ -132,12 +133,12 @@ impl Writer {
         })
     }
 
-    /// Gives the entries of the unique constraints, and adds those of the composite ones to the memo.
+    /// Gives the entries of the unique constraints, and adds those of every composite index to the memo.
     fn unique_entries(&mut self) -> Vec<u8> {
         let mut unique = Vec::new();
         for index in self.schema.indexes[1..]
             .iter()
-            .filter(|index| index.about.unique)
+            .filter(|index| index.about.unique || index.fields.len() > 1)
         {
             let values = index
                 .fields
@@ -147,7 +148,7 @@ impl Writer {
                     _ => &self.memo.0[self.entries[field].clone()][1 + PRIMARY.len()..],
                 });
             // `None` never collides.
-            if values.clone().any(|value| value == [END]) {
+            if index.about.unique && values.clone().any(|value| value == [END]) {
                 continue;
             }
             let start = unique.len();
@@ -157,8 +158,24 @@ impl Writer {
             if index.fields.len() > 1 {
                 self.memo.0.extend_from_slice(&unique[start..]);
             }
+            if !index.about.unique {
+                unique.truncate(start);
+            }
         }
         unique
+    }
+
+    fn add_relation_entries(&mut self) {
+        for (index, _) in self.schema.relations() {
+            if let Some(span) = &self.spans[index.fields[0]] {
+                let id =
+                    String::from_utf8_lossy(&self.text.0[span.start as usize..span.end as usize]);
+                Values::new(&mut self.memo.0, &index.label, false)
+                    .start()
+                    .text_part(&id);
+                self.memo.0.push(SEPARATOR);
+            }
+        }
     }
 
     fn check_sizes(&self, id: &str) -> Result<()> {
@@ -182,7 +199,13 @@ impl Writer {
         }
         let unindexed = "(`exclude` it to store it unindexed)";
         let largest = name(fields.max_by_key(|&at| self.entries[at].len()));
-        Error::check_size(self.memo.entries().count(), limits::ENTRIES, || {
+        let of_words = (0..self.entries.len()).filter(|&at| self.schema.fields[at].has_words());
+        let bytes = of_words.flat_map(|at| &self.memo.0[self.entries[at].clone()]);
+        let words = bytes.filter(|&&byte| byte == SEPARATOR).count();
+        Error::check_size(words, limits::WORDS, || {
+            format!("{largest} in distinct words,")
+        })?;
+        Error::check_size(self.memo.entries().count() - words, limits::ENTRIES, || {
             format!("{largest} with the record's other index entries {unindexed}, in entries,")
         })?;
         Error::check_size(self.memo.0.len(), limits::MEMO, || {

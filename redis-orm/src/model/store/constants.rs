@@ -19,6 +19,7 @@ pub(crate) const FORMAT_CONSTANTS: &[Constant] = &[
     watch::VERSION_KEY,
     watch::WATCHED,
     Constant::text("VERSION", VERSION),
+    Constant::text("DELETING", "@deleting"),
     Constant::text("EXTENDS", super::directory::EXTENDS),
     Constant::text("NOT_A_HASH", NOT_A_HASH),
     Constant::bytes("SEPARATOR", &[SEPARATOR]),

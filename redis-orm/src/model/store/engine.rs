@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use redis::{Cmd, ServerError, Value};
 
+use super::copies::Copies;
 use super::reclaim::Reclaim;
 use super::shards::Shards;
 use crate::conn::{Request, parse};
@@ -22,6 +23,9 @@ pub(crate) struct Engine {
     pub(crate) shards: Shards,
     pub(crate) schema: &'static Schema,
     pub(crate) timeout: Duration,
+    pub(crate) copies: Copies,
+    /// Whether a script may reach only its own table, or those of its scope.
+    one_slot: bool,
     /// Whether the `Db` lets the server evict records that have a lifetime.
     pub(crate) allows_eviction: bool,
     /// Whether the stored layout has been seen to be this program's.
@@ -42,8 +46,31 @@ impl Engine {
             shards,
             schema,
             timeout: db.settings().timeout,
+            copies: Copies::of::<M>(db, options.near),
+            one_slot: db.settings().one_slot,
             allows_eviction: db.settings().allow_eviction,
             verified: AtomicBool::new(false),
+        }
+    }
+
+    /// Refuses a model with a relation that its scripts could not keep.
+    pub(crate) fn check_relations(&self) -> Result<()> {
+        let (name, is_apart) = (
+            &self.shards.name,
+            self.one_slot && !self.shards.namespace.is_scope(),
+        );
+        match self
+            .schema
+            .relations()
+            .find(|(_, relation)| is_apart && relation.target != name)
+        {
+            None => Ok(()),
+            Some((index, relation)) => Err(Error::Refused {
+                reason: format!(
+                    "{name} has `on_delete` on `{}`, and {} is in another cluster slot; open both tables in one `db.scope(..)`",
+                    index.about.name, relation.target
+                ),
+            }),
         }
     }
 
@@ -90,7 +117,7 @@ impl Engine {
         Box::pin(self.read_all(vec![request])).await?.swap_remove(0)
     }
 
-    fn read_fields(&self, id: &str) -> Request {
+    pub(super) fn read_fields(&self, id: &str) -> Request {
         let mut read = Cmd::with_capacity(self.schema.names.len() + 2, 192);
         read.arg("HMGET")
             .arg(self.shards.keys.record(id))
@@ -133,7 +160,7 @@ impl Engine {
     }
 
     /// Takes records that the server may have evicted out of the indexes, and so out of counts.
-    async fn note_missing(&self, ids: &[&str]) {
+    pub(super) async fn note_missing(&self, ids: &[&str]) {
         if self.allows_eviction && !ids.is_empty() {
             // The read has its answer, whatever becomes of this.
             _ = Box::pin(Reclaim { ids }.send(&self.shards)).await;
@@ -142,7 +169,7 @@ impl Engine {
 }
 
 /// The record in the reply to an `HMGET`.
-fn row_in(reply: Result<Value>) -> Result<Option<Row>> {
+pub(super) fn row_in(reply: Result<Value>) -> Result<Option<Row>> {
     let is_wrong_type = |error: &ServerError| error.code() == "WRONGTYPE";
     match reply {
         Err(Error::Server { source, .. }) if source.downcast_ref().is_some_and(is_wrong_type) => {

@@ -3,6 +3,7 @@
 //! `lib/` holds the Lua that the scripts of every layer share.
 
 pub(crate) mod constants;
+pub(crate) mod copies;
 pub(crate) mod count;
 pub(crate) mod directory;
 pub(crate) mod engine;

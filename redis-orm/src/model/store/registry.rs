@@ -30,6 +30,11 @@ impl Registry {
         self.0.contains_key("layout")
     }
 
+    /// Whether the server may have evicted some of the shard's records.
+    pub(crate) fn is_evictable(&self) -> bool {
+        self.0.contains_key("evictable") && self.0.contains_key("ends")
+    }
+
     /// The state of an index, if it is registered.
     pub(crate) fn state(&self, label: &[u8]) -> Option<IndexState> {
         let field = format!("state:{}", String::from_utf8_lossy(label));

@@ -40,6 +40,16 @@ impl Shards {
         }
     }
 
+    /// A table of the same namespace that has no shards, as the tables of a relation have none.
+    pub(crate) fn beside(&self, name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            layout: String::new(),
+            keys: Keys::new(&self.namespace, name, 1),
+            ..self.clone()
+        }
+    }
+
     /// The table that is stored under this name, if there is one.
     pub(crate) async fn find(db: &Db, name: &str) -> Result<Option<Self>> {
         let unknown = Self::new(db, name, "", 1);

@@ -4,13 +4,19 @@
 -- KEYS   the schema key of each section's shard
 -- ARGV   the mode, and then for each section
 --          packed: the layout; the writer's signature; whether any op stores; whether any gives a deadline;
---                  whether the writer allows eviction; the number of ops
+--                  whether the writer allows eviction; the number of ops; if it stores, any relations
 --          the descriptions of the writer's indexes, or ''
 --          and for each op, the seven arguments that `read_op` names
 -- Reply  a list of notes, each {the op's position from 0, a code, a detail, the holder of a unique value}
 
+-- include model/write/lib/create.lua
+
+-- This comes first, so that it does not pay for defining the functions below.
+if ARGV[4] == CREATE and ARGV[1] == EACH and create_plainly() then return {} end
+
 -- include model/write/lib/check.lua
 -- include model/write/lib/apply.lua
+-- include model/write/lib/relations.lua
 
 -- Reads the op whose arguments start at `at`.
 --   memo            the record's new memo
@@ -19,7 +25,8 @@
 --   members         the packed scores and members that the memo stands for
 -- These are false or nil if the op has none:
 --   expected        the version that the record must have, or a list of fields' names and texts
---   ttl, renews     the record's lifetime in milliseconds, and whether one that exists gets it too
+--   ttl, renews     the record's lifetime in milliseconds, or as a string its deadline; and whether a record that
+--                   exists gets it too
 --   removes         the names of the fields to remove
 --   keeps           the labels under which the record keeps the entries that it has
 --   defaults        the defaults to store, each {field, text, label}
@@ -41,10 +48,11 @@ end
 local function read_sections()
   local sections, at, position = {}, 2, 0
   for number = 1, #KEYS do
-    local layout, signature, stores, expires, allows_eviction, count = cmsgpack.unpack(ARGV[at])
+    local layout, signature, stores, expires, allows_eviction, count, relations = cmsgpack.unpack(ARGV[at])
     local descriptions = ARGV[at + 1]
     local shard, differs = open_shard(KEYS[number], layout, NOW)
     if differs then return nil, { position, OTHER_LAYOUT, shard.layout, '' } end
+    if relations then shard.relations = relations end
     if stores and shard.fits ~= signature then
       shard.registry = compare_registry(shard, layout, signature, descriptions)
       local registers = #shard.registry.new > 0 or not shard.layout
@@ -81,13 +89,21 @@ end
 local sections, interruption = read_sections()
 if not sections then return { interruption } end
 
+local keeper
+for at = 1, #sections do
+  local shard = sections[at].shard
+  keeper = keeper or (shard.relations or shard.referrers) and relation_keeper(sections, mode == ALL, notes)
+end
+
 for at = 1, #sections do
   local section = sections[at]
-  section.passed = check_section(section.shard, section.ops, mode == ALL, notes)
+  section.passed = check_section(section.shard, section.ops, mode == ALL, notes, keeper)
 end
+if keeper and #notes == 0 then keeper.check_together() end
 if mode == ALL then check_transaction_size(sections, notes) end
 
 local applies = mode == EACH or (mode == ALL and #notes == 0)
+if keeper and applies then keeper.remove_doomed() end
 for at = 1, #sections do
   local section = sections[at]
   if applies and #section.passed > 0 then
@@ -97,4 +113,5 @@ for at = 1, #sections do
   close_shard(section.shard)
   if section.shard.listing then notes[#notes + 1] = { section.ops[1].position, LISTING, section.shard.listing, '' } end
 end
+if keeper then keeper.finish(applies) end
 return notes

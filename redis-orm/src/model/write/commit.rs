@@ -1,10 +1,13 @@
 //! The call to `commit.lua`.
 
+use super::cascade::Obstacle;
 use super::op::{Kind, Op};
+use crate::base::key::escape;
 use crate::base::lua::{Constant, codes};
 use crate::base::pack::Pack;
 use crate::conn::{Lifetime, Script, script};
 use crate::model::schema::limits;
+use crate::model::schema::relation::Rule;
 use crate::model::store::constants::{FORMAT_CONSTANTS, IndexState};
 use crate::model::store::engine::Engine;
 use crate::model::store::keys::SCHEMA;
@@ -15,6 +18,8 @@ const CONSTANTS: &[&[Constant]] = &[
     FORMAT_CONSTANTS,
     IndexState::CONSTANTS,
     Kind::CONSTANTS,
+    Rule::CONSTANTS,
+    Obstacle::CONSTANTS,
     Mode::CONSTANTS,
     Code::CONSTANTS,
     &[
@@ -45,11 +50,13 @@ codes! {
 
 codes! {
     /// What a note in the reply says. See [`Reply`] and [`Note`].
-    enum Code {
+    pub(super) enum Code {
         Describe as DESCRIBE = "describe",
         Layout as OTHER_LAYOUT = "layout",
         Removed as REMOVED = "removed",
         Listing as LISTING = "listing",
+        Cascaded as CASCADED = "cascaded",
+        Dangling as DANGLING = "dangling",
         Exists as EXISTS = "exists",
         Missing as MISSING = "missing",
         Conflict as CONFLICT = "conflict",
@@ -103,11 +110,27 @@ pub(super) enum Note {
     Removed(String),
     /// How long its table lasts has changed, which the directory has yet to be told.
     Listing(String),
+    /// Referrers were removed from the table with this escaped name.
+    Cascaded {
+        table: String,
+        listing: String,
+    },
     Refused(Refusal),
 }
 
 /// Why an op was refused.
 pub(super) enum Refusal {
+    /// The relation with this label would refer to a `target` that may not be referred to.
+    Dangling {
+        label: String,
+        target: String,
+    },
+    /// Other records keep it from going.
+    Needed {
+        obstacle: Obstacle,
+        table: String,
+        referrer: String,
+    },
     Exists,
     Missing,
     Conflict,
@@ -161,6 +184,17 @@ impl Commit<'_> {
                 .flag(section.expires())
                 .flag(engine.allows_eviction)
                 .number(section.ops.len() as u64);
+            let relations = schema.relations();
+            if section.stores() && relations.clone().next().is_some() {
+                engine.check_relations()?;
+                head.list(relations.clone().count());
+                for (index, relation) in relations {
+                    head.list(3)
+                        .text(index.label)
+                        .text(&*escape(relation.target))
+                        .text(relation.rule.code());
+                }
+            }
             call.push(&head.0)
                 .push(if describes { &schema.descriptions } else { "" });
             section.ops.iter().for_each(|op| op.push_to(&mut call));
@@ -183,6 +217,17 @@ impl Reply {
     fn parse(reply: Vec<(usize, String, String, String)>) -> Result<Self> {
         let mut notes = Vec::with_capacity(reply.len());
         for (at, code, detail, holder) in reply {
+            if let Some(obstacle) = Obstacle::from_code(&code) {
+                notes.push((
+                    at,
+                    Note::Refused(Refusal::Needed {
+                        obstacle,
+                        table: detail,
+                        referrer: holder,
+                    }),
+                ));
+                continue;
+            }
             let unknown = || Error::server(format!("the write script answered {code:?}"));
             let size = || detail.parse().map_err(Error::server);
             let refusal = match Code::from_code(&code).ok_or_else(unknown)? {
@@ -197,6 +242,20 @@ impl Reply {
                     notes.push((at, note(detail)));
                     continue;
                 }
+                Code::Cascaded => {
+                    notes.push((
+                        at,
+                        Note::Cascaded {
+                            table: detail,
+                            listing: holder,
+                        },
+                    ));
+                    continue;
+                }
+                Code::Dangling => Refusal::Dangling {
+                    label: detail,
+                    target: holder,
+                },
                 Code::Exists => Refusal::Exists,
                 Code::Missing => Refusal::Missing,
                 Code::Conflict => Refusal::Conflict,

@@ -2,16 +2,22 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::cascade::Obstacle;
+use super::op::Kind;
 use crate::base::lua::codes;
 use crate::conn::{Lifetime, Script, script};
 use crate::model::schema::limits;
+use crate::model::schema::relation::Rule;
 use crate::model::schema::row::Row;
-use crate::model::store::constants::FORMAT_CONSTANTS;
+use crate::model::store::constants::{FORMAT_CONSTANTS, IndexState};
+use crate::model::store::copies::Afterwards;
 use crate::model::store::engine::Engine;
 use crate::{Error, Result};
 
 script! {
-    static DEADLINE = Script::writes("model/write/deadline.lua").deriving_keys().with(&[FORMAT_CONSTANTS, How::CONSTANTS]);
+    static DEADLINE = Script::writes("model/write/deadline.lua").deriving_keys().with(&[
+        FORMAT_CONSTANTS, How::CONSTANTS, IndexState::CONSTANTS, Kind::CONSTANTS, Rule::CONSTANTS, Obstacle::CONSTANTS,
+    ]);
 }
 
 codes! {
@@ -60,6 +66,7 @@ impl SetDeadline<'_> {
             Deadline::Never => (How::Never, 0, Lifetime::Unlimited),
         };
         engine.verify_shards().await?;
+        let _forget = Afterwards(|| engine.forget([self.id]));
         let (shards, fields) = (
             &engine.shards,
             if self.reads {
@@ -75,7 +82,14 @@ impl SetDeadline<'_> {
             .arg(fields);
         let reply = shards.run::<Vec<Vec<u8>>>(call.durable(lifetime)).await;
         shards.note_write(shard);
-        reply?.pop().map_or(Ok(Reply::Missing), |packed| {
+        let mut reply = reply?;
+        if let [code, table, id] = &reply[..]
+            && let Some(obstacle) = Obstacle::from_code(code)
+        {
+            let [table, id] = [table, id].map(|text| String::from_utf8_lossy(text));
+            return Err(obstacle.error(shards, self.id, &table, &id));
+        }
+        reply.pop().map_or(Ok(Reply::Missing), |packed| {
             Row::from_packed(packed).map(Reply::Set)
         })
     }

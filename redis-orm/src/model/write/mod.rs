@@ -1,6 +1,7 @@
 //! Changing records: one [`Op`](op::Op) for each change, and the ways to send ops to `commit.lua`.
 
 pub(crate) mod bulk;
+pub(crate) mod cascade;
 mod commit;
 pub(crate) mod deadline;
 pub(crate) mod op;

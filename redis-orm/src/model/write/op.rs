@@ -40,9 +40,11 @@ pub(crate) struct Ttl {
     pub(crate) millis: u64,
     /// Whether a record that exists already gets it too.
     pub(crate) renews: bool,
+    /// Whether `millis` count from the epoch, and not from now.
+    pub(crate) is_deadline: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Op {
     pub(super) kind: Kind,
     pub(super) id: String,
@@ -99,6 +101,7 @@ impl Parts<'_> {
         };
         match self.ttl.millis {
             0 => out.flag(false),
+            millis if self.ttl.is_deadline => out.text(millis.to_string()),
             millis => out.number(millis),
         };
         out.flag(self.ttl.renews);
@@ -172,6 +175,18 @@ impl Op {
         Self::put_over(schema, kind, record, ttl, &Row::default())
     }
 
+    /// A create that also stores these packed fields, which the model does not have.
+    pub(crate) fn create_with(schema: &Schema, record: &Encoded, ttl: Ttl, others: &Pack) -> Self {
+        let parts = Parts {
+            memo: Some(&record.memo),
+            unique_entries: &record.unique_entries,
+            sets: &[&record.packed_fields(&schema.names), &others.0[..]].concat(),
+            ttl,
+            ..Parts::default()
+        };
+        Self::new(schema, Kind::Create, &record.id, parts)
+    }
+
     /// The same. An upsert gives `Conflict` if a JSON field of the stored record has a member that the
     /// new one lacks, unless that field is as in the `seen` row.
     pub(super) fn put_over(
@@ -185,7 +200,13 @@ impl Op {
         if kind == Kind::Upsert {
             let absent = (0..schema.fields.len()).filter(|&at| record.row.get(at).is_none());
             removes.extend(absent.map(|at| schema.names[at]));
-            json.extend(schema.json_fields().map(|(at, _)| at));
+            // No time is JSON, so the script overwrites none that it is not told to expect.
+            json.extend(
+                schema
+                    .json_fields()
+                    .map(|(at, _)| at)
+                    .chain(schema.stamps()),
+            );
         }
         let parts = Parts {
             memo: Some(&record.memo),
@@ -206,16 +227,7 @@ impl Op {
         mut record: Encoded,
         stored: &Row,
     ) -> Result<(Self, Option<Row>)> {
-        // This program may write a value otherwise than it is stored, and that is no change.
-        let reencoded = (schema.reencode)(&record.id, stored);
-        let read = reencoded.as_ref().map_or(stored, |read| &read.row);
-        let version = schema.fields.len();
-        let differs = |at: &usize| {
-            [stored, read]
-                .iter()
-                .all(|row| record.row.get(*at) != row.get(*at))
-        };
-        let changed = Vec::from_iter((0..version).filter(differs));
+        let (version, changed) = (schema.fields.len(), record.changed_fields(schema, stored));
         let expected = Some(Expected::Version(stored.version()));
         if changed.is_empty() {
             // The memo tells a transaction that the record keeps its unique values.
@@ -297,7 +309,8 @@ impl Op {
         Self::new(schema, Kind::Reindex, &record.id, parts)
     }
 
-    /// Removes the entries of a record that is gone. It spares one that is there, since none has this version.
+    /// Removes the entries of a record that is gone. It expects a version that no record ever has, so
+    /// a record that has been created again meanwhile is left alone.
     pub(super) fn reclaim(schema: &Schema, id: &str) -> Self {
         Self::delete(schema, id, Some(b"none"))
     }
@@ -321,8 +334,13 @@ impl Op {
     }
 
     /// Its size, leaving out the index members.
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.lengths.iter().sum()
+    }
+
+    /// Its packed options, of which the first is what it expects of the record.
+    pub(super) fn options(&self) -> &[u8] {
+        &self.arguments[self.bytes() - self.lengths[3]..self.bytes()]
     }
 
     pub(super) fn push_to(&self, call: &mut ScriptCall<'_>) {

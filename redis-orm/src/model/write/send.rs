@@ -1,8 +1,10 @@
 //! Sending ops in one script call, and the one place where its notes become errors.
 
+use super::cascade::note_removals;
 use super::commit::{Commit, Mode, Note, Refusal, Reply, Section};
 use super::op::Op;
 use crate::model::schema::limits;
+use crate::model::store::copies::Afterwards;
 use crate::model::store::directory;
 use crate::model::store::engine::Engine;
 use crate::model::store::register::Register;
@@ -20,7 +22,7 @@ pub(crate) fn found(outcome: Outcome) -> Result<bool> {
 }
 
 /// Applies one op, in a call of its own.
-pub(super) async fn apply(engine: &Engine, op: &Op) -> Outcome {
+pub(crate) async fn apply(engine: &Engine, op: &Op) -> Outcome {
     send_one(engine, Mode::Each, op).await
 }
 
@@ -40,8 +42,13 @@ async fn send_one(engine: &Engine, mode: Mode, op: &Op) -> Outcome {
 
 /// Gives each op's outcome, in order.
 pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Outcome>> {
-    // The first write through an engine may make the table. Where that takes further round trips, it
-    // is left to the script to ask, except that a sharded table must have its layout checked first.
+    let _forget = Afterwards(|| {
+        for Section { engine, ops, .. } in sections {
+            engine.forget(ops.iter().map(|op| &*op.id));
+        }
+    });
+    // A call that may make a table needs the descriptions of its indexes. They go with an engine's first write, to
+    // save a round trip. A root table must also be listed first, so there they wait until the script asks for them.
     let may_be_new = |Section { engine, .. }: &Section<'_>| {
         !engine.is_verified()
             && (engine.shards.is_sharded() || !directory::is_kept_by_client(&engine.shards))
@@ -86,8 +93,15 @@ pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Out
             (Note::Listing(listing), _) => {
                 Box::pin(directory::follow(&engine.shards, &listing)).await
             }
-            (Note::Removed(id), Ok(removed)) => removed.push(id),
+            (Note::Removed(id), Ok(removed)) => {
+                engine.forget([&*id]);
+                removed.push(id);
+            }
             (Note::Removed(_), Err(_)) => {}
+            (Note::Cascaded { table, listing }, _) => {
+                Box::pin(note_removals(engine, &table, &listing)).await
+            }
+
             (Note::Refused(refusal), outcome) => *outcome = Err(error_of(engine, op, refusal)),
         }
     }
@@ -104,6 +118,7 @@ async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Reply> {
     let mut making = Vec::new();
     for section @ Section { engine, .. } in sections {
         if section.stores() && mode != Mode::Check {
+            engine.check_relations()?;
             announce(engine).await?;
             making.push(engine);
         } else {
@@ -120,7 +135,7 @@ async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Reply> {
     let is_listed = matches!(&reply, Reply::Notes(notes) if notes.iter().any(|(_, note)| matches!(note, Note::Listing(_))));
     for engine in making {
         // A `clear` may have found the table empty in between, and undone the announcement. Or the write
-        // was refused, and made no table. It is done, whatever becomes of this.
+        // was refused, and made no table. An error here is ignored, since the write has its outcome.
         if engine.shards.is_sharded() {
             _ = announce(engine).await;
         } else if !is_listed && directory::is_kept_by_client(&engine.shards) {
@@ -150,6 +165,12 @@ fn error_of(engine: &Engine, op: &Op, refusal: Refusal) -> Error {
         limit,
     };
     match refusal {
+        Refusal::Dangling { label, target } => schema.dangling(label.as_bytes(), &id, &target),
+        Refusal::Needed {
+            obstacle,
+            table,
+            referrer,
+        } => obstacle.error(&engine.shards, &id, &table, &referrer),
         Refusal::Exists => Error::Exists { model, id },
         Refusal::Missing => Error::NotFound { model, id },
         Refusal::Conflict => Error::Conflict { model, id },
@@ -164,7 +185,7 @@ fn error_of(engine: &Engine, op: &Op, refusal: Refusal) -> Error {
         Refusal::LacksConstraint(name) => Error::Mismatch {
             name: model,
             reason: format!(
-                "the table keeps `{name}` unique, this program does not, and writing {id:?} could break that; \
+                "the table keeps `{name}` unique or has `on_delete` on it, this program does not, and writing {id:?} could break that; \
                  declare the constraint, or remove it with `drop_index`"
             ),
         },

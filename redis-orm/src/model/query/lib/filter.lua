@@ -1,5 +1,5 @@
 -- Testing a record's memo against a filter. A node is one of
---   {HAS_ENTRY, needle, wanted}  the memo holds this entry, or does not
+--   {HAS_ENTRY, needle, wanted}  the memo holds an entry that starts so, or does not
 --   {IN_RANGES, needle, bounds}  the entry that starts with the needle is in a range; `bounds` are their sorted ends
 --   {ALL_OF, nodes}, {ANY_OF, nodes}
 

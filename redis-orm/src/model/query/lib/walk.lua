@@ -2,12 +2,14 @@
 --   in_order   whether the members come in the query's order
 --   backwards  whether to go from the last member to the first
 --   tests      the conditions that a member's record has yet to pass
+--   tests_ids  whether those conditions are on generated ids too, which memos do not hold
 --   fields     the fields to read of each match, or false
 --   budget     the members that it may look at
 -- and how far it has come
 --   skip, left         the matches to leave out, and then those to give
 --   matches            each match's member, and then its memo, its packed fields or ''
 --   looked_at, bytes   the members that it has looked at, and the bytes that it has read
+--   is_untidy          set if it met an evicted record, in a script that may not remove it
 
 -- include model/store/lib/expiry.lua
 -- include model/query/lib/filter.lua
@@ -34,7 +36,7 @@ end
 local function look_at(shard, walk, members)
   local tests, fields, matches, in_order = walk.tests, walk.fields, walk.matches, walk.in_order
   local skip, left, looked_at, bytes, budget = walk.skip, walk.left, walk.looked_at, walk.bytes, walk.budget
-  local checks_keys, ids, memos, stop = may_have_evicted(shard), nil, nil, nil
+  local checks_keys, ids, memos, stop = shard.backlog or may_have_evicted(shard), nil, nil, nil
   if #tests > 0 or not in_order then
     -- Copying the list makes a table of the right size at once, which is quicker than growing one.
     ids = { unpack(members) }
@@ -43,8 +45,14 @@ local function look_at(shard, walk, members)
   end
   for at = 1, #members do
     local member, memo = members[at], memos and memos[at]
-    if not memos or (memo and passes(tests, memo, false)) then
-      if checks_keys and not has_key(shard, id_of(member)) then
+    local tested = memo
+    if memo and walk.tests_ids then tested = SEPARATOR .. PRIMARY .. SEPARATOR .. ids[at] .. memo end
+    if not memos or (memo and passes(tests, tested, false)) then
+      if checks_keys and (not has_key(shard, id_of(member)) or shard.backlog and is_expired(shard, id_of(member))) then
+        if SWEEPS == 0 then
+          walk.is_untidy = true
+          return member
+        end
         bytes = bytes + remove_record(shard, id_of(member)) * BYTES_PER_WORK
       elseif in_order and skip > 0 then
         skip = skip - 1
@@ -70,8 +78,8 @@ end
 local function walk_range(shard, walk, low, high)
   local from, to = '[' .. low, '(' .. high
   if walk.backwards then from, to = to, from end
-  -- An evicted record still has its rank.
-  if walk.in_order and #walk.tests == 0 and walk.skip > 0 and not may_have_evicted(shard) then
+  -- An evicted or expired record still has its rank.
+  if walk.in_order and #walk.tests == 0 and walk.skip > 0 and not (shard.backlog or may_have_evicted(shard)) then
     local last = skip_by_rank(shard, walk, low, high)
     if not last then return nil end
     from = '(' .. last

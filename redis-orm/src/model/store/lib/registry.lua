@@ -26,7 +26,7 @@ local function compare_registry(shard, layout, signature, descriptions)
     for label, state in pairs(registry.states) do
       local description = state ~= BUILDING and registry.descriptions[label]
       local index = description and cjson.decode(description)
-      if index and index.unique and (state == READY or not registry.own[label]) then
+      if index and (index.unique or index.target) and (state == READY or not registry.own[label]) then
         table.insert(registry.own[label] and ours or missing, index)
       end
     end

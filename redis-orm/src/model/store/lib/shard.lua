@@ -27,11 +27,12 @@ end
 --   evictable  set once a writer has let the server evict records
 --   wide       set once a record has had very many bytes of index entries
 --   watched    set while a cache follows the shard; whatever changes a record or a deadline calls `note_change`
+--   referrers  the relations that refer to this table
 -- A function that adds or removes a record or a deadline sets `changed` for `close_shard`, and one that adds a
 -- deadline also sets `timed`.
 local function open_shard(schema, layout, now)
   local stem = sub(schema, 1, -#SCHEMA_KEY - 1)
-  local fields = call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide', WATCHED)
+  local fields = call('HMGET', schema, 'layout', 'fits', 'ends', 'mixed', 'evictable', 'wide', WATCHED, 'referrers')
   local stored, fits, ends, mixed, evictable, wide = fields[1], fields[2], fields[3], fields[4], fields[5], fields[6]
   if ends and not now then
     local time = call('TIME')
@@ -41,7 +42,7 @@ local function open_shard(schema, layout, now)
     stem = stem, schema = schema, index = stem .. INDEX_KEY, memos = stem .. MEMOS_KEY,
     deadlines = stem .. DEADLINES_KEY, records = stem .. RECORD_KEY, now = now,
     layout = stored, fits = fits, ends = ends, mixed = mixed, evictable = evictable, wide = wide, changed = false,
-    watched = fields[7],
+    watched = fields[7], referrers = fields[8],
   }, stored and stored ~= layout
 end
 
@@ -52,7 +53,7 @@ end
 -- Runs a command that reads a hash. It gives nil if the key holds another type, where `call` would end the script.
 local function read_hash(...)
   local reply = redis.pcall(...)
-  if not (reply and reply.err) then return reply end
+  if type(reply) ~= 'table' or not reply.err then return reply end
   if not find(reply.err, '^WRONGTYPE') then error(reply) end
   return nil
 end

@@ -23,7 +23,9 @@ end
 local function write_hash(shard, op, changes)
   if changes then call('HSET', op.key, cmsgpack.unpack(op.sets)) end
   if op.removes and op.exists then call('HDEL', op.key, unpack(op.removes)) end
-  if op.ttl and (op.renews or not op.exists) then set_deadline(shard, op.id, shard.now + op.ttl) end
+  if op.ttl and (op.renews or not op.exists) then
+    set_deadline(shard, op.id, type(op.ttl) == 'string' and tonumber(op.ttl) or shard.now + op.ttl)
+  end
   if op.kind == REINDEX then
     -- The hash is the truth about its deadline too.
     local deadline = call('PEXPIRETIME', op.key)

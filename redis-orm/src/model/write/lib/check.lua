@@ -103,9 +103,10 @@ local function why_not_unique(shard, op, entry, taken, together)
   taken[entry] = op
 end
 
-local function why_refused(shard, op, taken, together)
+local function why_refused(shard, op, taken, together, keeper)
   local code, detail, holder = op.kind == CREATE and taken[op.id] and EXISTS or why_not_as_expected(op), nil, nil
   if not code and shard.registry then code, detail = why_unsafe(shard.registry, op) end
+  if not code and keeper then code, detail, holder = keeper.why_refused(shard, op) end
   local entries, start = op.unique_entries, 1
   while not code and start < #entries do
     local stop = find(entries, SEPARATOR, start, true) or #entries + 1
@@ -116,17 +117,18 @@ local function why_refused(shard, op, taken, together)
 end
 
 -- Gives the ops that may be applied, and adds a note for each of the others.
-local function check_section(shard, ops, is_transaction, notes)
+local function check_section(shard, ops, is_transaction, notes, keeper)
   look_up(shard, ops)
   local passed, taken, together = {}, {}, is_transaction and {}
   for at = 1, is_transaction and #ops or 0 do together[ops[at].id] = ops[at] end
   for at = 1, #ops do
     local op = ops[at]
-    local code, detail, holder = why_refused(shard, op, taken, together)
+    local code, detail, holder = why_refused(shard, op, taken, together, keeper)
     if code then
       notes[#notes + 1] = { op.position, code, detail or '', holder or '' }
     else
       passed[#passed + 1], taken[op.id] = op, op
+      if keeper then keeper.plan(op) end
     end
   end
   return passed

@@ -1,0 +1,11 @@
+//~ Option<u64>
+use redis_orm::prelude::*;
+
+#[model]
+struct User {
+    id: Option<u64>,
+}
+
+fn main() {
+    let _ = |db: Db| db.table::<User>().all();
+}
