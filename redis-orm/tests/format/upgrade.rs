@@ -94,3 +94,54 @@ async fn nothing_is_upgraded_while_a_worker_of_format_one_is_alive() {
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn programs_that_race_queue_each_task_once() {
+    let queued = |server: &Server| {
+        let lanes = server.keys("*:lane:*");
+        lanes
+            .iter()
+            .filter_map(|lane| server.try_run::<usize>(&["LLEN", lane]).ok())
+            .sum::<usize>()
+    };
+    let server = server_with("/acme:w");
+    let before = queued(&server);
+    let scopes = [
+        server.connect().await,
+        server.connect().await,
+        server.connect().await,
+    ]
+    .map(|db| db.scope("acme"));
+    try_join_all(scopes.iter().map(open)).await.unwrap();
+    assert!(before > 0);
+    assert_eq!(queued(&server), before);
+}
+
+#[tokio::test]
+async fn an_upgrade_goes_on_when_its_caller_gives_up() {
+    let server = server_with("/acme:w");
+    let db = server.connect().await.scope("acme");
+    let layout = || server.run::<String>(&["HGET", "orm:{/acme:w}", "layout"]);
+    let has_begun = async {
+        while layout() == "1/16" {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        _ = open(&db) => panic!("it ended before it was dropped"),
+        () = testkit::within("it begins", has_begun) => {}
+    }
+    testkit::eventually("it ends", async || layout() == "2/16").await;
+}
+
+#[tokio::test]
+async fn the_root_is_left_alone_while_a_worker_of_format_one_serves_a_scope() {
+    let server = server_with("w");
+    server.run::<()>(&["HSET", "orm:{/zeta:w}", "layout", "1/16"]);
+    server.run::<()>(&["ZADD", "orm:{/zeta:w}:workers:until", "1e15", "old"]);
+    let error = open(&server.connect().await.scope("zeta"))
+        .await
+        .unwrap_err();
+    assert!(matches!(error, Error::Refused { .. }), "{error}");
+    assert_eq!(server.run::<String>(&["HGET", "orm:{w}", "layout"]), "1/16");
+}

@@ -25,6 +25,8 @@ struct Scope {
     partitions: AtomicU8,
     /// Unless it is the root, the number that decides which partition has all its runs.
     home: Option<u64>,
+    /// Held while this process upgrades the scope, so that it does so once.
+    upgrading: tokio::sync::Mutex<()>,
 }
 
 impl Scope {
@@ -35,6 +37,7 @@ impl Scope {
                 home: keys.is_scope().then(|| spread(&keys.path)),
                 keys,
                 partitions: AtomicU8::new(0),
+                upgrading: Default::default(),
             }
         })
     }
@@ -142,6 +145,10 @@ impl Store {
             );
         }
         Ok(paths.iter().map(|path| self.nested_db(path)).collect())
+    }
+
+    pub(super) fn upgrading(&self) -> &tokio::sync::Mutex<()> {
+        &self.0.scope.upgrading
     }
 
     pub(crate) fn db(&self) -> &Db {

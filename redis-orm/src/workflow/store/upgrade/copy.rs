@@ -1,11 +1,13 @@
 //! Moving the keys of a scope's own partitions into the root's.
 
+use std::collections::HashSet;
+
 use futures_util::future::try_join_all;
 use redis::Cmd;
 
 use crate::Result;
 use crate::base::key::glob;
-use crate::conn::{Request, Script, script};
+use crate::conn::{Cursor, Request, Script, script};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
 
@@ -26,16 +28,31 @@ const KEYS_AT_ONCE: usize = 16;
 /// Copies every key, lets workers see the copies, and only then removes the originals.
 pub(super) async fn move_runs(store: &Store) -> Result<()> {
     let pattern = glob(store.catalogue().trim_end_matches('}')) + ":*";
-    let mut scan = store.redis().scan(pattern.clone());
-    while let Some(keys) = scan.next_page().await? {
+    let mut copied = HashSet::new();
+    // A scan misses the keys of a slot that moves meanwhile, so on a cluster the last one must find nothing new.
+    while copy_new_keys(store, &pattern, &mut copied).await? && store.redis().is_cluster() {}
+    store
+        .run::<()>(store.on_partition(&IMPORT, store.partition_of(0)))
+        .await?;
+    for keys in Vec::from_iter(copied).chunks(PAGE) {
+        let unlinks = Vec::from_iter(keys.iter().map(|key| Request::write(Cmd::unlink(key))));
+        for reply in store.redis().send_all(unlinks).await {
+            reply?;
+        }
+    }
+    Ok(())
+}
+
+/// Copies the keys that match and are not yet `copied`, and says whether there were any.
+async fn copy_new_keys(store: &Store, pattern: &str, copied: &mut HashSet<String>) -> Result<bool> {
+    let (before, mut scan) = (copied.len(), store.redis().scan(pattern.to_owned()));
+    while let Some(mut keys) = scan.next_page().await? {
+        keys.retain(|key| copied.insert(key.clone()));
         for keys in keys.chunks(KEYS_AT_ONCE) {
             try_join_all(keys.iter().map(|key| copy(store, key))).await?;
         }
     }
-    store
-        .run::<()>(store.on_partition(&IMPORT, store.partition_of(0)))
-        .await?;
-    store.redis().scan(pattern).unlink_all().await.map(drop)
+    Ok(copied.len() > before)
 }
 
 async fn copy(store: &Store, key: &str) -> Result<()> {
@@ -53,20 +70,13 @@ async fn copy(store: &Store, key: &str) -> Result<()> {
 }
 
 async fn copy_list(store: &Store, key: &str, name: &str) -> Result<()> {
-    // The partitions' lanes are joined into one, where an entry that comes twice does no harm.
-    let is_lane = name.starts_with(":lane:");
     for from in (0..).step_by(PAGE) {
         let read = Cmd::lrange(key, from as isize, (from + PAGE - 1) as isize);
         let page: Vec<Vec<u8>> = store.redis().send(Request::read(read)).await?;
         if page.is_empty() {
             break;
         }
-        let length = if is_lane {
-            String::new()
-        } else {
-            from.to_string()
-        };
-        import(store, (name, "RPUSH", &length), &page).await?;
+        import(store, (name, "RPUSH", &format!("{from} {key}")), &page).await?;
     }
     Ok(())
 }
@@ -77,10 +87,12 @@ async fn copy_pairs(
     name: &str,
     (scan, write, size): (&str, &str, usize),
 ) -> Result<()> {
-    let mut cursor = 0;
+    let mut cursor = Cursor::default();
     loop {
-        let read = redis::cmd(scan).arg((key, cursor, "COUNT", size)).take();
-        let (next, page): (u64, Vec<Pair>) = store.redis().send(Request::read(read)).await?;
+        let (mut page, is_last): (Vec<Pair>, bool) =
+            store.redis().scan_key(scan, key, &mut cursor, size).await?;
+        // A partition's own hash has a layout, and the new one has the root's.
+        page.retain(|(field, _)| !name.is_empty() || field != b"layout");
         let arguments = |(member, value)| {
             if write == "ZADD" {
                 [value, member]
@@ -92,8 +104,7 @@ async fn copy_pairs(
         for page in page.chunks(2 * PAGE) {
             import(store, (name, write, ""), page).await?;
         }
-        cursor = next;
-        if cursor == 0 {
+        if is_last {
             return Ok(());
         }
     }

@@ -11,6 +11,7 @@ use redis::Cmd;
 
 use super::handle::{FORMAT, Store, read_field};
 use super::keys::Keys;
+use crate::base::key::glob;
 use crate::conn::{Redis, Request, Script, script};
 use crate::{Error, Result};
 
@@ -29,6 +30,7 @@ pub(super) async fn root_layout(redis: &Redis, keys: &Keys) -> Result<Option<Str
         return Ok(layout);
     };
     let layout = format!("{FORMAT}/{partitions}");
+    refuse_if_old_workers_serve_scopes(redis, keys).await?;
     fence_all(redis, &catalogue, partitions, &layout).await?;
     fence(redis, &catalogue, &layout).await?;
     Ok(Some(layout))
@@ -36,16 +38,45 @@ pub(super) async fn root_layout(redis: &Redis, keys: &Keys) -> Result<Option<Str
 
 /// The layout of a scope's catalogue, once that is upgraded.
 pub(super) async fn scope_layout(store: &Store) -> Result<Option<String>> {
-    let (redis, catalogue) = (store.redis(), store.catalogue());
+    let layout = read_field(store.redis(), store.catalogue(), "layout").await?;
+    if layout.as_deref().and_then(old_partitions).is_none() {
+        return Ok(layout);
+    }
+    // It may take longer than any one caller waits, so it goes on without them.
+    let upgrade = tokio::spawn(upgrade_scope(store.clone()));
+    upgrade.await.map_err(Error::server)??;
+    Ok(Some(store.layout().to_owned()))
+}
+
+async fn upgrade_scope(store: Store) -> Result<()> {
+    let (redis, catalogue, _alone) = (
+        store.redis(),
+        store.catalogue(),
+        store.upgrading().lock().await,
+    );
     let layout = read_field(redis, catalogue, "layout").await?;
     let Some(partitions) = layout.as_deref().and_then(old_partitions) else {
-        return Ok(layout);
+        return Ok(());
     };
     fence_all(redis, catalogue, partitions, store.layout()).await?;
     store.fix_layout().await?;
-    copy::move_runs(store).await?;
-    fence(redis, catalogue, store.layout()).await?;
-    Ok(Some(store.layout().to_owned()))
+    copy::move_runs(&store).await?;
+    fence(redis, catalogue, store.layout()).await
+}
+
+/// Looks at every scope before anything is changed, so that a deployment which is still in use is not left half upgraded.
+async fn refuse_if_old_workers_serve_scopes(redis: &Redis, keys: &Keys) -> Result<()> {
+    let head = glob(keys.root_catalogue().trim_end_matches("w}"));
+    let mut scan = redis.scan(head + "/*:w}:workers:until");
+    while let Some(keys) = scan.next_page().await? {
+        for catalogue in keys
+            .iter()
+            .filter_map(|key| key.strip_suffix(":workers:until"))
+        {
+            fence(redis, catalogue, "").await?;
+        }
+    }
+    Ok(())
 }
 
 impl Store {
@@ -57,6 +88,7 @@ impl Store {
         {
             return Ok(());
         }
+        refuse_if_old_workers_serve_scopes(self.redis(), self.keys()).await?;
         for scope in self.nested_scopes().await? {
             Self::open(&scope).await?;
         }
