@@ -37,6 +37,8 @@ pub(super) struct Node {
     pub(super) parameters: Reads,
     /// What its `if` or `for` reads.
     pub(super) clause: Reads,
+    /// What the key of its limit reads.
+    pub(super) key: Reads,
 }
 
 /// The positions of the inputs and of the jobs that an expression reads.
@@ -104,6 +106,7 @@ fn node(mut statement: Statement, defaults: &JobOptions, errors: &mut Errors) ->
         after: BTreeSet::new(),
         parameters: Reads::default(),
         clause: Reads::default(),
+        key: Reads::default(),
     }
 }
 
@@ -287,7 +290,32 @@ impl Graph {
             };
             self.nodes[here].parameters = self.reads(here, &parameters, errors);
             self.nodes[here].clause = self.reads(here, &clause, errors);
+            self.nodes[here].key = self.key_reads(here, errors);
         }
+    }
+
+    /// Workers must agree on a key, so it is made of what the run stores, and of nothing else.
+    fn key_reads(&self, here: usize, errors: &mut Errors) -> Reads {
+        let node = &self.nodes[here];
+        let Some(key) = node.options.key() else {
+            return Reads::default();
+        };
+        let mut mentions = Mentions::of(key);
+        let is_constant = mentions.is_empty();
+        if let Some(Clause::For(pattern, _)) = &node.statement.clause {
+            mentions = mentions.under(pattern);
+        }
+        let state = self
+            .header
+            .state
+            .as_ref()
+            .and_then(|state| mentions.find(&state.name));
+        if let Some(state) = state.filter(|state| !mentions.binds(state)) {
+            errors.at(state, "a limit's key cannot use the worker's state; make it of inputs, outputs or the item");
+        } else if is_constant {
+            errors.at(key, "this key is the same for every job; use an input, an output or the item, or leave `key` out");
+        }
+        self.reads(here, &mentions, errors)
     }
 
     fn reads(&self, here: usize, mentions: &Mentions, errors: &mut Errors) -> Reads {

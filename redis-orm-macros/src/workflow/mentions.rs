@@ -27,6 +27,11 @@ impl Mentions {
         self
     }
 
+    /// Whether it reads no variable at all.
+    pub(super) fn is_empty(&self) -> bool {
+        self.read.is_empty()
+    }
+
     /// Where it first reads `name`.
     pub(super) fn find(&self, name: &Ident) -> Option<&Ident> {
         self.read.iter().find(|read| read.unraw() == name.unraw())

@@ -3,6 +3,7 @@
 
 mod check;
 mod expand;
+mod limit;
 mod mentions;
 mod options;
 mod parse;

@@ -2,8 +2,9 @@
 
 use darling::FromMeta;
 use darling::ast::NestedMeta;
-use syn::{Attribute, Lit};
+use syn::{Attribute, Expr, Lit};
 
+use super::limit::Limit;
 use crate::common::{CratePath, Errors, Millis, Positive};
 
 const LONGEST_NAME: usize = 100;
@@ -26,6 +27,7 @@ pub(super) struct JobOptions {
     pub(super) backoff: Option<Backoff>,
     pub(super) timeout: Option<Positive>,
     pub(super) allow_failure: Option<bool>,
+    pub(super) limit: Option<Limit>,
 }
 
 impl JobOptions {
@@ -37,7 +39,13 @@ impl JobOptions {
             backoff: self.backoff.or(defaults.backoff),
             timeout: self.timeout.or(defaults.timeout),
             allow_failure: self.allow_failure.or(defaults.allow_failure),
+            limit: self.limit.or_else(|| defaults.limit.clone()),
         }
+    }
+
+    /// The key of its limit.
+    pub(super) fn key(&self) -> Option<&Expr> {
+        Some(&self.limit.as_ref()?.key.as_ref()?.0)
     }
 }
 

@@ -51,9 +51,9 @@ pub use define::{
     retry_after,
 };
 pub use types::{
-    AttemptError, GraphJob, GraphLink, ItemMonitor, JobKind, JobMonitor, JobPhase, JobState,
-    Monitor, Occurrence, Progress, QueueDepth, RunCounts, RunId, RunLink, RunStatus, RunSummary,
-    WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
+    AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobKind, JobMonitor, JobPhase,
+    JobState, Monitor, Occurrence, Progress, QueueDepth, RunCounts, RunId, RunLink, RunStatus,
+    RunSummary, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
 };
 pub use worker::Worker;
 
@@ -67,6 +67,6 @@ pub(crate) mod prelude {
 pub(crate) mod private {
     pub use super::define::{
         Arguments, Declaration, Each, Fallible, Input, InputWriter, Maybe, NoItemEquality,
-        Runnable, Values, Work, blank_graph, blank_job, graph_link,
+        Runnable, Values, Work, blank_graph, blank_job, graph_limit, graph_link, limit_key,
     };
 }

@@ -10,6 +10,7 @@ mod failures;
 mod fairness;
 mod faults;
 mod graphs;
+mod limits;
 mod losses;
 mod nesting;
 mod order;

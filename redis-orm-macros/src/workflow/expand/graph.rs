@@ -65,6 +65,7 @@ fn job_description(node: &Node) -> TokenStream {
         after,
         parameters,
         clause,
+        key,
         ..
     } = node;
     let name = statement.name();
@@ -78,8 +79,10 @@ fn job_description(node: &Node) -> TokenStream {
         Some(Clause::If(_)) => quote!(Conditional),
         Some(Clause::For(..)) => quote!(FanOut),
     };
-    let uses: BTreeSet<_> = parameters.outputs.iter().chain(&clause.outputs).collect();
-    let uses_inputs = !(parameters.inputs.is_empty() && clause.inputs.is_empty());
+    let items_use: BTreeSet<_> = parameters.outputs.iter().chain(&key.outputs).collect();
+    let items_use_inputs = !(parameters.inputs.is_empty() && key.inputs.is_empty());
+    let uses: BTreeSet<_> = items_use.iter().copied().chain(&clause.outputs).collect();
+    let uses_inputs = items_use_inputs || !clause.inputs.is_empty();
     let queue = options.queue.as_ref().map_or("default", |queue| &queue.0);
     let (delay, retries) = (
         options.delay.map_or(0, |delay| delay.0),
@@ -90,9 +93,15 @@ fn job_description(node: &Node) -> TokenStream {
     let timeout = optional(options.timeout.map(|timeout| timeout.0));
     let allow_failure = options.allow_failure.unwrap_or(false);
     let job = hidden("job");
+    let limit = options.limit.as_ref().map(|limit| {
+        let name = optional(limit.name.as_ref().map(|name| &name.0));
+        let concurrent = optional(limit.concurrent.map(|concurrent| concurrent.0));
+        let (rate, period) = (optional(limit.rate.map(|rate| rate.jobs)), limit.rate.map_or(0, |rate| rate.period_ms));
+        quote!(#job.limit = ::core::option::Option::Some(__flow::graph_limit(#name, #concurrent, #rate, #period));)
+    });
     let items = matches!(statement.clause, Some(Clause::For(..))).then(|| {
-        let (outputs, inputs) = (&parameters.outputs, !parameters.inputs.is_empty());
-        quote!(#job.items_use = ::std::vec![#(#outputs),*]; #job.items_use_inputs = #inputs;)
+
+        quote!(#job.items_use = ::std::vec![#(#items_use),*]; #job.items_use_inputs = #items_use_inputs;)
     });
     quote!({
         let mut #job = __flow::blank_job(#name, #queue);
@@ -102,6 +111,7 @@ fn job_description(node: &Node) -> TokenStream {
         #job.uses = ::std::vec![#(#uses),*];
         #job.uses_inputs = #uses_inputs;
         #items
+        #limit
         #job.delay_ms = #delay;
         #job.retries = #retries;
         #job.backoff_ms = #first;

@@ -5,9 +5,9 @@ mod names;
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
+use syn::{Expr, Ident};
 
 use self::graph::declared;
 use self::names::{hidden, input_constant};
@@ -42,6 +42,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
                 quote!(const #constant: __flow::Input<#ty> = __flow::Input::new::<#ty>(#stored, __orm::__private::equality!(#ty));)
             });
     let (inputs, state) = (inputs(graph, sound), state(graph, sound));
+    let first_keys = sound.then(|| first_keys(graph));
     let declared = declared(graph);
     let attributes = graph.header.attributes.iter();
     let conditions = attributes.filter(|attribute| attribute.path().is_ident("cfg"));
@@ -70,6 +71,8 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
                 }
 
                 #inputs
+
+                #first_keys
             }
 
             #state
@@ -161,6 +164,34 @@ fn inputs(graph: &Graph, sound: bool) -> TokenStream {
     }
 }
 
+fn key_text(key: &Expr) -> TokenStream {
+    quote_spanned!(key.span()=> __flow::limit_key(&(#key)))
+}
+
+/// The method of `Workflow` that gives a starter the keys of the first jobs' limits, if any has one.
+fn first_keys(graph: &Graph) -> Option<TokenStream> {
+    let (job, values, result) = (hidden("job"), hidden("values"), hidden("result"));
+    let is_first = |node: &Node| node.after.is_empty() && node.statement.clause.is_none();
+    let arms: Vec<_> = (graph.nodes.iter().enumerate())
+        .filter(|(_, node)| is_first(node))
+        .filter_map(|(position, node)| {
+            let (key, copies) = (
+                key_text(node.options.key()?),
+                copies(graph, &node.key, &values),
+            );
+            Some(quote!(#position => { #copies let #result = #key; #result }))
+        })
+        .collect();
+    (!arms.is_empty()).then(|| quote! {
+        fn __limit_key(#job: ::core::primitive::usize, #values: &__flow::Values) -> __orm::JobResult<::std::string::String> {
+            ::core::result::Result::Ok(match #job {
+                #(#arms)*
+                _ => ::std::string::String::new(),
+            })
+        }
+    })
+}
+
 fn state(graph: &Graph, sound: bool) -> TokenStream {
     let (job, arguments, name) = (hidden("job"), hidden("arguments"), &graph.header.name);
     let (ty, binding) = match &graph.header.state {
@@ -199,7 +230,7 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
     let (arguments, result) = (hidden("arguments"), hidden("result"));
     // The result is bound so that temporaries, which may borrow the copies, are dropped first.
     let block = |reads: &Reads, value: TokenStream| {
-        let copies = copies(graph, reads);
+        let copies = copies(graph, reads, &arguments);
         quote!({ #copies let #result = #value; #result })
     };
     let (job, value) = (&node.statement.job, &node.statement.value);
@@ -209,6 +240,13 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
         &node.parameters,
         quote_spanned!(job.span()=> <#job as __flow::Runnable>::work(#value, #equality, #arguments)),
     );
+    let perform = match node.options.key() {
+        Some(key) => {
+            let key = block(&node.key, key_text(key));
+            quote!(#arguments.keyed(#key, #perform))
+        }
+        None => perform,
+    };
     match &node.statement.clause {
         None => perform,
         Some(Clause::If(condition)) => {
@@ -227,8 +265,9 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
     }
 }
 
-fn copies(graph: &Graph, reads: &Reads) -> TokenStream {
-    let (arguments, workflow) = (hidden("arguments"), &graph.header.name);
+/// Binds the inputs and outputs that an expression reads, which it takes from `arguments`.
+fn copies(graph: &Graph, reads: &Reads, arguments: &Ident) -> TokenStream {
+    let workflow = &graph.header.name;
     let inputs = reads.inputs.iter().map(|&position| {
         let (name, constant) = (
             &graph.header.inputs[position].name,

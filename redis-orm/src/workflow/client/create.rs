@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use futures_util::future::join_all;
 
+use super::places::Places;
 use super::run::Run;
 use crate::base::error::Cause;
 use crate::base::key::escape_into;
@@ -52,6 +53,8 @@ pub(super) async fn one<W>(
         RunId::generate(partition),
         options.pack(store.db(), &definition.graph)?,
     );
+    let places = Places::of(&store, definition, options, [(&id, &run)]);
+    places.take(&store).await?;
     let batcher = store.db().state::<SharedStarts>();
     let caller = batcher.enter();
     let is_small =
@@ -86,6 +89,9 @@ pub(super) async fn one<W>(
             })
             .await
     };
+    if matches!(started, Ok(Started::Found { .. }) | Err(Error::Full { .. })) {
+        Box::pin(places.give_up(&store)).await;
+    }
     Ok(match started? {
         Started::Created => Run::new(store, id, definition.clone()).created(),
         Started::Found { id, fingerprint } => {
@@ -99,6 +105,7 @@ pub(super) async fn one<W>(
 struct Batch<'a> {
     partition: u8,
     runs: &'a [NewRun],
+    /// They are made just before they are stored, since an id tells how long its run has had to appear.
     ids: Vec<RunId>,
 }
 
@@ -110,10 +117,27 @@ pub(super) async fn many(
 ) -> Result<Vec<RunId>> {
     let mut started = Vec::with_capacity(runs.len());
     let options = StartOptions::default().pack(store.db(), &definition.graph)?;
-    let batches = batches(store, definition, runs);
+    let mut batches = batches(store, definition, runs);
     // The first goes by itself. If it has to register the graph, later ones would overtake it.
-    let (first, rest) = batches.split_at(batches.len().min(1));
-    for wave in first.chunks(1).chain(rest.chunks(BATCHES_IN_FLIGHT)) {
+    let alone = batches.len().min(1);
+    let (first, rest) = batches.split_at_mut(alone);
+    for wave in first
+        .chunks_mut(1)
+        .chain(rest.chunks_mut(BATCHES_IN_FLIGHT))
+    {
+        for batch in &mut *wave {
+            batch
+                .ids
+                .resize_with(batch.runs.len(), || RunId::generate(batch.partition));
+        }
+        let runs_of_wave = wave
+            .iter()
+            .flat_map(|batch| batch.ids.iter().zip(batch.runs));
+        let places = Places::of(store, definition, &StartOptions::default(), runs_of_wave);
+        if let Err(error) = places.take(store).await {
+            started.resize(runs.len(), None);
+            return Err(partly_started(&started, error));
+        }
         let calls = wave.iter().map(|batch| {
             store.start(Start {
                 definition,
@@ -151,11 +175,11 @@ fn batches<'a>(store: &Store, definition: &Definition, mut rest: &'a [NewRun]) -
         let runs;
         (runs, rest) = rest.split_at(limits::fitting(sizes));
         let partition = store.partition_of(first + batches.len() as u64);
-        let ids = runs.iter().map(|_| RunId::generate(partition)).collect();
+
         batches.push(Batch {
             partition,
             runs,
-            ids,
+            ids: Vec::new(),
         });
     }
     batches

@@ -5,6 +5,7 @@ mod create;
 mod json_inputs;
 mod list;
 mod monitor;
+mod places;
 mod run;
 mod start;
 mod starting;

@@ -19,7 +19,7 @@ pub(super) async fn monitor(
         .filter_map(|(declared, job)| needs_a_worker(job).then_some(declared))
         .collect();
     let waiting_for = match summary.status {
-        RunStatus::Running if due.is_empty() => first_delay(&jobs),
+        RunStatus::Running if due.is_empty() => first_parked(&jobs).or_else(|| first_delay(&jobs)),
         RunStatus::Running => {
             let (paused, workers) = tokio::try_join!(store.paused(), store.workers())?;
             let held = due.iter().find(|job| paused.contains(&job.queue));
@@ -33,6 +33,14 @@ pub(super) async fn monitor(
         waiting_for,
         jobs,
     })
+}
+
+/// A job that waits for its limit.
+fn first_parked(jobs: &[JobMonitor]) -> Option<String> {
+    let parked = jobs
+        .iter()
+        .find(|job| job.state == JobState::Pending && job.due_at.is_none())?;
+    Some(format!("`{}` to pass its limit", parked.name))
 }
 
 /// The first delay to end.

@@ -1,7 +1,7 @@
 //! The empty graphs and jobs that `workflow!` fills in, since it cannot name every field of a
 //! `#[non_exhaustive]` struct.
 
-use crate::workflow::types::{GraphJob, GraphLink, JobKind, JobPhase, WorkflowGraph};
+use crate::workflow::types::{GraphJob, GraphLimit, GraphLink, JobKind, JobPhase, WorkflowGraph};
 
 /// A graph with no inputs, link or jobs.
 pub fn blank_graph(name: &str) -> WorkflowGraph {
@@ -35,6 +35,7 @@ pub fn blank_job(name: &str, queue: &str) -> GraphJob {
         fixed_backoff: false,
         timeout_ms: None,
         allow_failure: false,
+        limit: None,
     }
 }
 
@@ -43,5 +44,20 @@ pub fn graph_link(label: &str, input: Option<&str>) -> GraphLink {
     GraphLink {
         label: label.to_owned(),
         input: input.map(str::to_owned),
+    }
+}
+
+/// A `limit(…)` option.
+pub fn graph_limit(
+    name: Option<&str>,
+    concurrent: Option<u32>,
+    rate: Option<u32>,
+    period_ms: u64,
+) -> GraphLimit {
+    GraphLimit {
+        name: name.map(str::to_owned),
+        concurrent,
+        rate,
+        period_ms,
     }
 }

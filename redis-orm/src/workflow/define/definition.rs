@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::stored_graph;
-use crate::workflow::types::{JobPhase, WorkflowGraph};
+use crate::workflow::types::{JobKind, JobPhase, WorkflowGraph};
 use crate::{Error, Result};
 
 /// The length of a fingerprint.
@@ -20,6 +20,8 @@ pub(crate) struct Definition {
     pub(crate) next: Vec<Vec<usize>>,
     /// How many jobs a start queues.
     pub(crate) roots: usize,
+    /// Those of them that have a limit, and neither `if` nor `for`.
+    pub(crate) limited_roots: Vec<usize>,
     /// How many jobs are `on failure` or `finally`. Any job's end may queue them.
     pub(crate) handlers: usize,
 }
@@ -45,6 +47,13 @@ impl Definition {
         let mut next = vec![Vec::new(); graph.jobs.len()];
         graph.edges().for_each(|(from, to)| next[from].push(to));
         let roots = graph.first_jobs(JobPhase::Main).count();
+        let is_limited = |&position: &usize| {
+            graph.jobs[position].limit.is_some() && graph.jobs[position].kind == JobKind::Single
+        };
+        let limited_roots = graph
+            .first_jobs(JobPhase::Main)
+            .filter(is_limited)
+            .collect();
         let handlers = graph
             .jobs
             .iter()
@@ -56,6 +65,7 @@ impl Definition {
             fingerprint,
             next,
             roots,
+            limited_roots,
             handlers,
         })
     }

@@ -58,6 +58,8 @@ pub struct InputWriter<'a> {
 pub(crate) struct NewRun {
     pub(crate) input: Vec<u8>,
     pub(crate) links: Vec<RunLink>,
+    /// The position and the key of each of its first jobs that has a limit.
+    pub(crate) limit_keys: Vec<(usize, String)>,
 }
 
 impl NewRun {
@@ -127,6 +129,7 @@ impl<'a> InputWriter<'a> {
         })?;
         let mut run = NewRun {
             input: self.json,
+            limit_keys: Vec::new(),
             links: Vec::new(),
         };
         self.links

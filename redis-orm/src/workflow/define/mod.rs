@@ -16,7 +16,7 @@ mod stored_graph;
 mod tracking;
 mod workflow;
 
-pub use blank::{blank_graph, blank_job, graph_link};
+pub use blank::{blank_graph, blank_job, graph_limit, graph_link};
 pub use context::JobContext;
 pub(crate) use context::LentPlace;
 pub(crate) use definition::{Definition, FINGERPRINT_LEN};
@@ -30,5 +30,5 @@ pub(crate) use output::Outcome;
 pub use output::{Each, Fallible, JobOutput, Maybe};
 pub use payload::Payload;
 pub(crate) use payload::{Location, check_name};
-pub use statement::{Arguments, NoItemEquality, Runnable, Work};
+pub use statement::{Arguments, NoItemEquality, Runnable, Work, limit_key};
 pub use workflow::{Declaration, StateOf, Workflow};

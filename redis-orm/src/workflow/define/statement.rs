@@ -10,7 +10,7 @@ use super::error::{JobResult, fatal};
 use super::inputs::{Input, Values};
 use super::job::Job;
 use super::output::{JobOutput, Plain, Shape};
-use super::payload::Payload;
+use super::payload::{Payload, check_name};
 use crate::base::fidelity::{Equality, EqualityOf};
 use crate::workflow::types::limits;
 use crate::{Error, Result};
@@ -72,6 +72,8 @@ pub struct Arguments<'a> {
 pub enum Work<'a> {
     /// Run this job, which gives its encoded output.
     Perform(BoxFuture<'a, JobResult<Vec<u8>>>),
+    /// Do this work under this key of the job's limit.
+    Keyed(String, Box<Self>),
     /// Store these items.
     FanOut(Vec<Vec<u8>>),
     /// The condition is false.
@@ -82,6 +84,11 @@ impl fmt::Debug for Work<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Work")
     }
+}
+
+/// The text of a limit's key.
+pub fn limit_key(key: &dyn fmt::Display) -> String {
+    key.to_string()
 }
 
 /// Encoded items, and their type.
@@ -123,6 +130,12 @@ impl<'a> Arguments<'a> {
             .find(|(position, _)| jobs[*position].name == output.job)
             .ok_or_else(|| fatal(location.unreadable("it is missing")))?;
         (output.read)(outcome).map_err(|error| fatal(location.unreadable(error)))
+    }
+
+    /// The work of a job whose limit has a key.
+    pub fn keyed(&self, key: String, work: JobResult<Work<'a>>) -> JobResult<Work<'a>> {
+        check_name(&key, "a limit's key").map_err(fatal)?;
+        Ok(Work::Keyed(key, Box::new(work?)))
     }
 
     /// The work of a statement with `if`.

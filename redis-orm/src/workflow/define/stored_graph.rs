@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::workflow::types::{GraphJob, GraphLink, JobKind, JobPhase, WorkflowGraph};
+use crate::workflow::types::{GraphJob, GraphLimit, GraphLink, JobKind, JobPhase, WorkflowGraph};
 
 /// The JSON that `graph` is stored as.
 pub(super) fn write(graph: &WorkflowGraph) -> String {
@@ -58,6 +58,17 @@ struct StoredJob {
     fixed_backoff: bool,
     timeout_ms: Option<u64>,
     allow_failure: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit: Option<StoredLimit>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct StoredLimit {
+    name: Option<String>,
+    concurrent: Option<u32>,
+    rate: Option<u32>,
+    period_ms: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -127,8 +138,9 @@ convert!(WorkflowGraph <=> StoredGraph {
 convert!(GraphLink <=> StoredLink { label, input });
 convert!(GraphJob <=> StoredJob {
     name, phase: phase.into(), kind: kind.into(), after, uses, uses_inputs, items_use, items_use_inputs,
-    queue, delay_ms, retries, backoff_ms, fixed_backoff, timeout_ms, allow_failure
+    queue, delay_ms, retries, backoff_ms, fixed_backoff, timeout_ms, allow_failure, limit: limit.map(Into::into)
 });
+convert!(GraphLimit <=> StoredLimit { name, concurrent, rate, period_ms });
 convert!(JobPhase <=> StoredPhase [Main, OnFailure, Finally]);
 convert!(JobKind <=> StoredKind [Single, Conditional, FanOut]);
 

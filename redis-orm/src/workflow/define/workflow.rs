@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::definition::Definition;
 use super::error::JobResult;
 use super::inputs::{InputWriter, NewRun, Values};
+use super::payload::check_name;
 use super::statement::{Arguments, Work};
-use crate::workflow::types::WorkflowGraph;
+use crate::workflow::types::{RunId, WorkflowGraph};
 use crate::{Db, Result};
 
 /// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
@@ -35,6 +36,12 @@ pub trait Workflow: Sized + 'static {
 
     #[doc(hidden)]
     fn __read(values: &Values) -> Result<Self>;
+
+    /// The key of the limit of a job that comes after no other. It is empty if the limit has none.
+    #[doc(hidden)]
+    fn __limit_key(_job: usize, _values: &Values) -> JobResult<String> {
+        Ok(String::new())
+    }
 }
 
 /// What `workflow!` knows of a workflow: its graph, and what is not stored with that.
@@ -81,6 +88,17 @@ impl NewRun {
     pub(crate) fn of<W: Workflow>(inputs: &W) -> Result<Self> {
         let mut writer = InputWriter::new(W::graph());
         inputs.__write(&mut writer)?;
-        writer.finish()
+        let (mut run, definition) = (writer.finish()?, &W::__declaration().definition);
+        if !definition.limited_roots.is_empty() {
+            let values = Values::new(definition.clone(), RunId::generate(0), Some(&run.input))?;
+            for &position in &definition.limited_roots {
+                // A key that cannot be worked out fails its job, when a worker tries.
+                if let Ok(key) = W::__limit_key(position, &values) {
+                    check_name(&key, "a limit's key")?;
+                    run.limit_keys.push((position, key));
+                }
+            }
+        }
+        Ok(run)
     }
 }

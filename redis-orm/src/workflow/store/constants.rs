@@ -44,6 +44,18 @@ codes! {
     }
 }
 
+codes! {
+    /// What `unpark.lua` found of a task.
+    pub(super) enum CalledCode {
+        Queued as CALLED_QUEUED = "queued",
+        Running as CALLED_RUNNING = "running",
+        /// It has ended, or cannot be claimed now.
+        Gone as CALLED_GONE = "gone",
+        /// Its run is deleted, or has yet to be stored.
+        Unknown as CALLED_UNKNOWN = "unknown",
+    }
+}
+
 const CONSTANTS: &[&[Constant]] = &[
     STATUSES,
     LAYOUTS,
@@ -53,6 +65,7 @@ const CONSTANTS: &[&[Constant]] = &[
     ControlCode::CONSTANTS,
     ProgressCode::CONSTANTS,
     Page::CONSTANTS,
+    CalledCode::CONSTANTS,
     &[
         Constant::text("WAKE_CHECK", WAKE_CHECK),
         Constant::text("WAKE_LOOK", WAKE_LOOK),

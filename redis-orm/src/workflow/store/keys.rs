@@ -65,6 +65,17 @@ impl Keys {
         .concat()
     }
 
+    /// A key of this scope with a slot of its own.
+    pub(super) fn tagged(&self, name: &str) -> String {
+        format!(
+            "{}{name}}}",
+            self.catalogue
+                .trim_end_matches('}')
+                .strip_suffix('w')
+                .unwrap_or_default()
+        )
+    }
+
     pub(super) fn channel(&self, name: &str) -> String {
         format!("{}w}}{}:{name}", self.head, self.path)
     }

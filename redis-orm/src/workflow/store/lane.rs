@@ -11,9 +11,13 @@ codes! {
         Delayed as LANE_DELAYED = "d",
         Ready as LANE_READY = "r",
         Leases as LANE_LEASES = "h",
+        /// Tasks that wait for a limit.
+        Parked as LANE_PARKED = "w",
+        /// The limits for which tasks are parked. It belongs to no graph or queue.
+        Watches as LANE_WATCHES = "g",
         /// Runs that expire. It belongs to no graph or queue.
         Expiry as LANE_EXPIRY = "x",
-        /// The nested scopes' lanes of tasks, in the order of their turns.
+        /// The nested scopes' lanes of tasks, in the order of their turns, or with no graph their watches.
         ScopeTasks as LANE_SCOPE_TASKS = "t",
         /// The nested scopes' lanes of leases, or with no graph their lanes of runs that expire.
         ScopeUpkeep as LANE_SCOPE_UPKEEP = "u",

@@ -11,6 +11,7 @@ mod handle;
 mod job;
 mod keys;
 mod lane;
+mod limit;
 mod link;
 mod monitor;
 mod packed;
@@ -25,11 +26,12 @@ pub(crate) use constants::Page;
 pub(crate) use handle::{Store, if_found, spread};
 pub(crate) use job::{StoredJob, raw};
 pub(crate) use lane::{LaneKind, LaneName, ListedLane, Position};
+pub(crate) use limit::{Limit, Waiter};
 pub(crate) use monitor::RunState;
 pub(crate) use packed::damaged;
 pub(crate) use scripts::{
-    Begin, ClaimedTask, Control, Dispatch, Inlined, LaneClaims, ListFilter, Listed, ProgressChange,
-    Start, StartOptions, Started, Sweep, TaskResult,
+    Begin, ClaimedTask, Control, Dispatch, Inlined, LaneClaims, LimitAction, ListFilter, Listed,
+    ProgressChange, Start, StartOptions, Started, Sweep, TaskResult, Watch,
 };
 pub(crate) use task::{HeldTask, TaskReply, lease_name};
 pub(crate) use verdict::Verdict;

@@ -125,7 +125,7 @@ pub(super) fn job_monitor(
 ) -> Result<JobMonitor> {
     let record = record.as_deref().map(Record::read).transpose()?;
     let state = record.as_ref().map_or(absent, |record| match record.state {
-        TaskState::Queued | TaskState::Delayed => JobState::Pending,
+        TaskState::Queued | TaskState::Delayed | TaskState::Parked => JobState::Pending,
         TaskState::Running | TaskState::FannedOut => JobState::Running,
         TaskState::Succeeded => JobState::Succeeded,
         TaskState::Failed => JobState::Failed,

@@ -114,6 +114,8 @@ codes! {
     pub(super) enum TaskState {
         Queued as TASK_QUEUED = "P",
         Delayed as TASK_DELAYED = "D",
+        /// It waits for a limit.
+        Parked as TASK_PARKED = "W",
         Running as TASK_RUNNING = "R",
         /// Its items are stored, and some have not ended.
         FannedOut as TASK_FANNED_OUT = "X",

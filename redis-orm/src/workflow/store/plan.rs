@@ -53,7 +53,8 @@ fn job(definition: &Definition, position: usize) -> Vec<u8> {
         .number(job.delay_ms)
         .flag(job.phase != JobPhase::Main)
         .flag(job.allow_failure)
-        .flag(job.kind == JobKind::FanOut);
+        .flag(job.kind == JobKind::FanOut)
+        .flag(job.limit.is_some());
     pack.0
 }
 

@@ -1,5 +1,6 @@
 //! How an attempt ended.
 
+use super::limit::Limit;
 use crate::base::lua::codes;
 use crate::conn::ScriptCall;
 
@@ -12,6 +13,7 @@ codes! {
         Failed as VERDICT_FAILED = "F",
         Retry as VERDICT_RETRY = "R",
         Later as VERDICT_LATER = "L",
+        Parked as VERDICT_PARKED = "W",
         /// Only a sweep gives this one, to a task whose lease has ended.
         TakenOver as VERDICT_TAKEN_OVER = "T",
     }
@@ -31,6 +33,8 @@ pub(crate) enum Verdict {
     Retry(u64, String),
     /// It runs again after the delay, with no attempt spent. The message may be empty.
     Later(u64, String),
+    /// It waits for this limit, which is to be watched after the delay.
+    Parked(u64, Limit),
 }
 
 impl Verdict {
@@ -46,6 +50,9 @@ impl Verdict {
             Self::FannedOut(items) => call.push((VerdictCode::FannedOut.code(), items)),
             Self::Failed(error) => call.push((VerdictCode::Failed.code(), error)),
             Self::Retry(delay, error) => call.push((delayed(VerdictCode::Retry, delay), error)),
+            Self::Parked(delay, limit) => {
+                call.push((delayed(VerdictCode::Parked, delay), limit.write()))
+            }
             Self::Later(delay, error) => call.push((delayed(VerdictCode::Later, delay), error)),
         };
     }

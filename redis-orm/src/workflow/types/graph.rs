@@ -70,6 +70,22 @@ pub struct GraphJob {
     pub timeout_ms: Option<u64>,
     /// Whether later jobs run even if it fails.
     pub allow_failure: bool,
+    /// How many of it may run at once, or in a period.
+    pub limit: Option<GraphLimit>,
+}
+
+/// A job's `limit(…)`. Its numbers hold for each of its keys.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GraphLimit {
+    /// The name under which jobs of any workflow and scope share it.
+    pub name: Option<String>,
+    /// The most jobs that run at once.
+    pub concurrent: Option<u32>,
+    /// The most jobs that begin within `period_ms`.
+    pub rate: Option<u32>,
+    /// The period of the rate, or 0 if there is none.
+    pub period_ms: u64,
 }
 
 /// When a job runs.

@@ -11,7 +11,7 @@ mod printable;
 mod status;
 pub(crate) mod time;
 
-pub use graph::{GraphJob, GraphLink, JobKind, JobPhase, WorkflowGraph};
+pub use graph::{GraphJob, GraphLimit, GraphLink, JobKind, JobPhase, WorkflowGraph};
 pub use id::RunId;
 pub use items::{ItemMonitor, Occurrence};
 pub use link::RunLink;

@@ -49,7 +49,7 @@ pub struct Monitor {
     /// The run's id, workflow, status, link and times.
     #[serde(flatten)]
     pub summary: RunSummary,
-    /// What holds it up: a worker that can take it, or a delay.
+    /// What holds it up: a worker that can take it, a paused queue, a limit or a delay.
     pub waiting_for: Option<String>,
     /// Its jobs, in the order of its graph.
     pub jobs: Vec<JobMonitor>,
@@ -107,7 +107,7 @@ pub struct JobMonitor {
     pub state: JobState,
     /// The attempts that it has begun, since the start or the last `resume` that reran it.
     pub attempts: u32,
-    /// When it may be taken, while it is pending.
+    /// When it may be taken, while it is pending and waits for no limit.
     #[serde(serialize_with = "rfc3339")]
     pub due_at: Option<SystemTime>,
     /// When its latest attempt began.

@@ -57,6 +57,16 @@ pub struct WorkerInfo {
     pub refusals: BTreeMap<String, String>,
 }
 
+impl WorkerInfo {
+    /// Whether it takes the jobs of a queue, in the runs of the graph with this fingerprint.
+    pub(crate) fn serves(&self, workflow: &str, fingerprint: &str, queue: &str) -> bool {
+        let has = |names: &[String], name| names.iter().any(|known| known == name);
+        has(&self.workflows, workflow)
+            && has(&self.queues, queue)
+            && !self.refusals.contains_key(fingerprint)
+    }
+}
+
 /// The jobs that wait in one queue of one workflow. A fan-out's unclaimed items count as one job.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]

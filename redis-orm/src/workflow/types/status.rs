@@ -68,7 +68,7 @@ impl FromStr for RunStatus {
 pub enum JobState {
     /// It waits for other jobs.
     Waiting,
-    /// It is queued, or waits for a delay or a retry.
+    /// It is queued, or waits for a delay, a retry or a limit.
     Pending,
     /// A worker has it, or it has fanned out and has items left.
     Running,

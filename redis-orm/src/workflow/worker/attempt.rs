@@ -82,9 +82,19 @@ impl Claim {
             cx,
         };
         began();
-        let work = (self.graph.code.build)(job.code, &arguments)?;
+        let (key, work) = match (self.graph.code.build)(job.code, &arguments)? {
+            Work::Keyed(key, work) => (key, *work),
+            work => (String::new(), work),
+        };
+        if self.job().limit.is_some()
+            && matches!(work, Work::Perform(_))
+            && let Some(parked) = Box::pin(self.pass_limit(&key)).await?
+        {
+            return Ok(parked);
+        }
         match work {
             Work::Perform(job) => job.await.map(Verdict::Succeeded),
+            Work::Keyed(..) => unreachable!("a job has one limit"),
             Work::FanOut(items) => {
                 Box::pin(self.stopwatch.paused_during(self.store_items(&items))).await
             }

@@ -8,7 +8,7 @@ use super::registry::{Registry, ServedGraph};
 use super::settings::Settings;
 use crate::Result;
 use crate::workflow::store::{
-    Dispatch, HeldTask, LaneClaims, ListedLane, Position, Store, Sweep, TaskResult, Verdict,
+    Dispatch, HeldTask, LaneClaims, ListedLane, Position, Store, Sweep, TaskResult, Verdict, Watch,
 };
 
 /// The result of an attempt, waiting to be recorded.
@@ -27,7 +27,7 @@ impl Report {
         let definition = &self.graph.definition;
         match self.result.verdict {
             Verdict::FannedOut(items) => items,
-            Verdict::Retry(..) | Verdict::Later(..) => 0,
+            Verdict::Retry(..) | Verdict::Later(..) | Verdict::Parked(..) => 0,
             _ => definition.next[self.result.task.position].len() + definition.handlers,
         }
     }
@@ -79,6 +79,7 @@ pub(super) struct Answer {
     /// The numbers of the renewed claims that are no longer wanted.
     pub(super) unwanted: Vec<u64>,
     pub(super) needs_another_sweep: bool,
+    pub(super) watches: Vec<Watch>,
     /// If a suspect was claimed, the longest that its last attempt can have lived.
     pub(super) suspect_lived: Option<Duration>,
     /// The path and the lanes of each scope whose turn it is.
@@ -128,6 +129,7 @@ impl Caller {
                 let swept = store.sweep(partition, sweep).await?;
                 (answer.needs_another_sweep, answer.lanes) =
                     (swept.has_more_to_do, Some(swept.lanes));
+                answer.watches = swept.watches;
             }
             Call::Renew { claims, tasks } => {
                 let wanted = store.renew(partition, tasks, lease).await?;

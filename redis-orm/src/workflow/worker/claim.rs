@@ -1,7 +1,7 @@
 //! A task that this worker holds, and what its job stores while it runs.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::message::Message;
+use super::permit::Permit;
 use super::places::LentPlaces;
 use super::registry::ServedGraph;
 use super::settings::OUTAGE_PAUSE;
@@ -26,6 +27,7 @@ pub(super) struct WorkerShared {
     pub(super) runtime: Handle,
     pub(super) coordinator: UnboundedSender<Message>,
     pub(super) lent: LentPlaces,
+    pub(super) lease: Duration,
 }
 
 /// Where a task was claimed.
@@ -50,6 +52,7 @@ pub(super) struct Claim {
     pub(super) cancellation: CancellationToken,
     /// Started only if the job has a time-out.
     pub(super) stopwatch: Stopwatch,
+    pub(super) permit: Mutex<Option<Arc<Permit>>>,
     activity: Mutex<Activity>,
 }
 
@@ -95,6 +98,7 @@ impl Claim {
             attempt,
             cancellation: CancellationToken::new(),
             stopwatch: Stopwatch::default(),
+            permit: Mutex::default(),
             activity: Mutex::default(),
         }
     }

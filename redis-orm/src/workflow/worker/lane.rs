@@ -20,6 +20,10 @@ pub(super) struct Lane {
 }
 
 impl Lane {
+    pub(super) fn is_of_no_graph(&self) -> bool {
+        self.name.len() == 1
+    }
+
     /// Whether this worker could take tasks from it at `now`.
     pub(super) fn offers(&self, now: Instant) -> bool {
         self.position.is_some() && self.kind.holds_tasks() && self.due <= now

@@ -18,6 +18,7 @@ mod lane;
 mod matching;
 mod message;
 mod partition;
+mod permit;
 mod places;
 mod planner;
 mod queues;

@@ -127,6 +127,7 @@ impl Partition {
     fn visit_due(&self, lane: &Lane) -> Option<Instant> {
         match lane.kind {
             _ if self.standing != Standing::Own => None,
+            LaneKind::ScopeTasks if lane.is_of_no_graph() => Some(lane.due),
             LaneKind::ScopeTasks => lane.position.map(|_| lane.due),
             LaneKind::ScopeUpkeep => Some(lane.due.max(self.take_over_from)),
             _ => None,
@@ -141,7 +142,7 @@ impl Partition {
                 .position
                 .is_some_and(|position| position.rank() < waiting_rank);
             self.visit_due(lane).is_some_and(|due| due <= now)
-                && (goes_ahead || lane.kind == LaneKind::ScopeUpkeep)
+                && (goes_ahead || lane.kind == LaneKind::ScopeUpkeep || lane.is_of_no_graph())
         };
         let lanes = self
             .lanes
@@ -153,11 +154,11 @@ impl Partition {
             .collect()
     }
 
-    /// When it next needs a sweep: in any case at `sweep_at`, and sooner if a lease ends or a run expires.
+    /// When it next needs a sweep: in any case at `sweep_at`, and sooner if a lease, a run or a wait ends.
     fn sweep_due(&self) -> Instant {
         let lanes = self.lanes.iter().filter_map(|lane| match lane.kind {
             LaneKind::Leases => Some(lane.due.max(self.take_over_from)),
-            LaneKind::Expiry => Some(lane.due),
+            LaneKind::Expiry | LaneKind::Watches | LaneKind::Parked => Some(lane.due),
             _ => None,
         });
         lanes.fold(self.sweep_at, Instant::min)
@@ -168,6 +169,7 @@ impl Partition {
         let is_due = || !self.abandoned.is_empty() || !closing && self.sweep_due() <= now;
         (self.is_free(now) && is_due()).then(|| Sweep {
             take_over: self.take_over_from <= now,
+            takes_watches: !closing,
             abandoned: self.abandoned.pop(),
         })
     }

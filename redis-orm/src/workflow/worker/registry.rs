@@ -175,8 +175,9 @@ impl Registry {
             priority,
             ..
         } = LaneName::parse(&listed.name).filter(|lane| !self.ignores(lane.kind))?;
-        let skipped =
-            self.settings.skip_delays && matches!(kind, LaneKind::Delayed | LaneKind::ScopeTasks);
+        let skipped = self.settings.skip_delays
+            && !queue.is_empty()
+            && matches!(kind, LaneKind::Delayed | LaneKind::ScopeTasks);
         let wait = if skipped {
             0
         } else {

@@ -13,6 +13,7 @@ use super::call::Report;
 use super::claim::{Claim, Origin, WorkerShared};
 use super::fan_outs::{FanOuts, SharedValues};
 use super::message::Message;
+use super::permit::Permit;
 use super::registry::ServedGraph;
 use crate::workflow::store::{ClaimedTask, Inlined, TaskResult, Verdict};
 
@@ -110,6 +111,11 @@ impl Running {
     pub(super) fn claims(&self) -> impl Iterator<Item = &Arc<Claim>> {
         let unreported = self.tasks.values().filter(|task| task.unreported.is_some());
         unreported.map(|task| &task.claim)
+    }
+
+    /// The permit that the claim with this number has asked for, if any.
+    pub(super) fn permit(&self, number: u64) -> Option<Arc<Permit>> {
+        self.tasks.get(&number)?.claim.permit.lock().clone()
     }
 
     /// Starts the tasks that one lease holds.

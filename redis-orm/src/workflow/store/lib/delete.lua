@@ -8,12 +8,15 @@ local function unlink_job_keys(position)
     job_key('steps', position), job_key('errors', position))
 end
 
--- Takes the current run's jobs out of the delayed lanes. Gives the number of commands that it took.
+-- Takes the current run's jobs out of the delayed and parked lanes. Gives the number of commands that it took.
 local function cancel_delays()
   local size = run.plan.outline.size
   for number = 0, size - 1 do
     local position = tostring(number)
     remove_timed(lane_of(LANE_DELAYED, run.plan[position]), run.id .. position)
+    if run.plan[position].is_limited then
+      remove_timed(lane_of(LANE_PARKED, run.plan[position]), run.id .. position)
+    end
   end
   return size
 end

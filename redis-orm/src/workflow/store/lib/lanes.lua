@@ -27,7 +27,7 @@ end
 -- Whether a lane holds tasks of one of these queues.
 local function is_paused(lane, queues)
   local kind = queues ~= '' and sub(lane, 1, 1)
-  if not kind or kind == LANE_LEASES or kind == LANE_EXPIRY or kind == LANE_SCOPE_UPKEEP then
+  if not kind or #lane == 1 or kind == LANE_LEASES or kind == LANE_SCOPE_UPKEEP then
     return false
   end
   return string.find(queues, '/' .. string.match(lane, '^[^:]*', FINGERPRINT_SIZE + 2) .. '/', 1, true) ~= nil

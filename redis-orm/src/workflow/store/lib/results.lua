@@ -1,8 +1,7 @@
 -- Recording how an attempt ended. Every call of a script defines its functions anew, so those that few
 -- calls need are nested in the one that uses them.
 
--- include workflow/store/lib/task.lua
--- include workflow/store/lib/flow.lua
+-- include workflow/store/lib/parking.lua
 
 -- Any worker may take the task at once, and no attempt is spent. Like one that is taken over, it goes
 -- ahead of the runs that were started after its own.
@@ -102,6 +101,8 @@ local function apply_other_verdict(verdict, detail, token, attempts, deaths, sta
     requeue(attempts - 1, deaths + 1, run.started)
   elseif verdict == HAND_BACK then
     requeue(attempts - 1, 0, run.started)
+  elseif sub(verdict, 1, 1) == VERDICT_PARKED then
+    set(task.field, park(attempts - 1, deaths, started, detail, sub(verdict, 2)))
   elseif verdict == VERDICT_FAILED then
     note_error(detail)
     finish(TASK_FAILED, attempts, started)
@@ -127,7 +128,8 @@ local function apply_verdict(name, token, verdict, detail)
 end
 
 -- Gives whether `token` still held the task. If not it does nothing, so a late or repeated result is ignored.
--- VERDICT_RETRY and VERDICT_LATER are followed by a delay. `detail` is the output, the item count or the error.
+-- VERDICT_RETRY, VERDICT_LATER and VERDICT_PARKED are followed by a delay. `detail` is the output, the item count,
+-- the error or the limit's watch.
 local function record_result(name, token, verdict, detail)
   local ended, recorded = isolate(apply_verdict, name, token, verdict, detail)
   if not ended then

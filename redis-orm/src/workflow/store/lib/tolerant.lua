@@ -27,11 +27,11 @@ function call(command, key, ...)
 end
 
 -- Calls `action` for one run of a batch, so that a damaged value fails that run alone. Gives whether
--- the action ended, and its result.
+-- the action ended, and its first two results.
 local function isolate(action, ...)
-  local ended, result = pcall(action, ...)
+  local ended, result, detail = pcall(action, ...)
   if refusal then
     error(refusal)
   end
-  return ended, result
+  return ended, result, detail
 end

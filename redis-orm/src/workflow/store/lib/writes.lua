@@ -100,7 +100,7 @@ local function relist(owner, lane)
   local before = is_awaited and tonumber(call('ZSCORE', listing, lane))
   if before ~= due then
     call('ZADD', listing, due, lane)
-    if is_awaited and (not before or due < before and #lane > 1) then
+    if is_awaited and (not before or due < before and kind ~= LANE_EXPIRY and kind ~= LANE_SCOPE_UPKEEP) then
       tell_workers(owner, string.format('%.0f %.0f %s', wait_for(lane, due), micros(due), lane))
     end
   end

@@ -52,6 +52,9 @@ local function claim_items(source, job)
     local state, attempts, deaths, started, due = unpack_bytes(RECORD, values[1])
     if state == TASK_QUEUED or state == TASK_DELAYED then
       schedule(job, name, attempts, deaths, started, state == TASK_DELAYED and due)
+    elseif state == TASK_PARKED then
+      remove_timed(lane_of(LANE_PARKED, job), name)
+      claim(source, name, key, item, attempts, deaths, values, 2)
     elseif state == TASK_FAILED and not call('ZSCORE', job_key('failed', job.position), item) then
       claim(source, name, key, item, 0, 0, values, 2)
     end

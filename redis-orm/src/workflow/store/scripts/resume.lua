@@ -53,6 +53,8 @@ local function requeue(job, record, counts)
     rewind(job, counts, attempts, started)
   elseif state == TASK_FAILED then
     put(job.position, schedule(job, run.id .. job.position, 0, 0, 0))
+  elseif state == TASK_PARKED then
+    put(job.position, schedule(job, run.id .. job.position, attempts, deaths, started))
   elseif state ~= TASK_RUNNING then
     schedule(job, run.id .. job.position, attempts, deaths, started, state == TASK_DELAYED and due)
   end

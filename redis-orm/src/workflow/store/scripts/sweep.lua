@@ -1,11 +1,14 @@
--- One bounded round of upkeep: takes over ended leases, reclaims expired runs, and trims lanes.
--- ARGV: layout, 1 to take over leases, then leases that the caller may hold but never heard of.
--- Gives 1 if there is more to do, and the directory.
+-- One bounded round of upkeep: takes over ended leases, reclaims expired runs, trims lanes, and takes watches.
+-- ARGV: layout, 1 to take over leases, 1 to take watches, then leases that the caller may hold but never heard of.
+-- Gives 1 if there is more to do, the directory, and each watch that it took with its new time.
 
 -- include workflow/store/lib/results.lua
 -- include workflow/store/lib/delete.lua
 
-local effort = 400
+-- A watch that has been taken is due again after this long, unless its taker sets its time.
+local WATCH_LEASE = 5000
+
+local effort, watches = 400, {}
 
 local function free(lease, verdict)
   effort = effort - 3 * end_lease(lease, verdict) - 1
@@ -22,15 +25,25 @@ local function reclaim(id)
   end
 end
 
-local function each_due(lane, action)
+local function take_watch(watch)
+  add_timed(LANE_WATCHES, now + WATCH_LEASE, watch)
+  watches[#watches + 1], effort = { watch, call('ZSCORE', lane_key(LANE_WATCHES), watch) }, effort - 4
+end
+
+local function each_due(lane, action, argument)
   for _, name in ipairs((peek(lane, effort, now))) do
     if effort > 0 then
-      action(name, VERDICT_TAKEN_OVER)
+      action(name, argument)
     end
   end
 end
 
-for i = 3, #ARGV do
+local function send_back(name, lane)
+  isolate(unpark, name, lane)
+  effort = effort - 3
+end
+
+for i = 4, #ARGV do
   free(ARGV[i], HAND_BACK)
 end
 
@@ -42,12 +55,17 @@ for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
     break
   elseif kind == LANE_EXPIRY then
     each_due(lane, reclaim)
+  elseif kind == LANE_WATCHES and ARGV[3] == '1' then
+    each_due(lane, take_watch)
+  elseif kind == LANE_PARKED then
+    effort = effort - trim(lane, effort)
+    each_due(lane, send_back, lane)
   elseif is_list(lane) or kind == LANE_DELAYED then
     effort = effort - trim(lane, effort)
   elseif kind == LANE_LEASES and ARGV[2] == '1' then
-    each_due(lane, free)
+    each_due(lane, free, VERDICT_TAKEN_OVER)
   end
 end
 
 commit()
-return { effort <= 0 and 1 or 0, list_lanes(directory, paused) }
+return { effort <= 0 and 1 or 0, list_lanes(directory, paused), watches }

@@ -1,5 +1,6 @@
 //! One bounded round of a partition's upkeep.
 
+use super::unpark::Watch;
 use crate::Result;
 use crate::conn::{Script, script};
 use crate::workflow::store::constants::linked;
@@ -15,6 +16,8 @@ script! {
 pub(crate) struct Sweep {
     /// It takes over the tasks of leases that have ended.
     pub(crate) take_over: bool,
+    /// It takes the watches that are due, which the caller must give to [`Store::watch_limit`].
+    pub(crate) takes_watches: bool,
     /// It hands back the tasks of this lease, which the caller may hold though it never heard so.
     pub(crate) abandoned: Option<String>,
 }
@@ -23,17 +26,22 @@ pub(crate) struct Swept {
     pub(crate) has_more_to_do: bool,
     /// The lanes of the partition that are not empty now.
     pub(crate) lanes: Vec<ListedLane>,
+    pub(crate) watches: Vec<Watch>,
 }
 
 impl Store {
     pub(crate) async fn sweep(&self, partition: u8, sweep: &Sweep) -> Result<Swept> {
         let call = self.on_partition(&SWEEP, partition);
-        let (has_more_to_do, lanes) = self
-            .run(call.arg((sweep.take_over, &sweep.abandoned)))
+        let (has_more_to_do, lanes, watches): (_, _, Vec<(String, String)>) = self
+            .run(call.arg((sweep.take_over, sweep.takes_watches, &sweep.abandoned)))
             .await?;
         Ok(Swept {
             has_more_to_do,
             lanes: ListedLane::all(lanes),
+            watches: watches
+                .into_iter()
+                .map(|(name, time)| Watch { name, time })
+                .collect(),
         })
     }
 }

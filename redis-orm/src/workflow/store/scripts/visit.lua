@@ -29,7 +29,8 @@ end
 for i = 3, #ARGV do
   local lane = ARGV[i]
   touched[lane] = true
-  for _, member in ipairs((peek(lane, tonumber(ARGV[2]), sub(lane, 1, 1) == LANE_SCOPE_TASKS and due_by or now))) do
+  local has_delays = sub(lane, 1, 1) == LANE_SCOPE_TASKS and #lane > 1
+  for _, member in ipairs((peek(lane, tonumber(ARGV[2]), has_delays and due_by or now))) do
     visit(lane, member)
   end
 end

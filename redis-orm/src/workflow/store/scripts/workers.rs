@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::conn::{Script, script};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::{Store, refusal};
+use crate::workflow::store::keys::Keys;
 use crate::workflow::types::{WorkerInfo, limits};
 use crate::{Error, Result};
 
@@ -15,9 +16,13 @@ script! {
 impl Store {
     /// The live workers that serve this scope, by id.
     pub(crate) async fn workers(&self) -> Result<Vec<WorkerInfo>> {
+        self.workers_of(self.keys()).await
+    }
+
+    pub(super) async fn workers_of(&self, keys: &Keys) -> Result<Vec<WorkerInfo>> {
         let mut workers = BTreeMap::new();
-        for catalogue in self.keys().catalogues() {
-            let serves = |worker: &WorkerInfo| worker.with_scopes || catalogue == self.catalogue();
+        for catalogue in keys.catalogues() {
+            let serves = |worker: &WorkerInfo| worker.with_scopes || catalogue == keys.catalogue;
             for offset in (0..).step_by(limits::PAGE) {
                 let call = self
                     .on_key(&WORKERS, &catalogue)
@@ -25,7 +30,7 @@ impl Store {
                 let page: Vec<Option<String>> = match call.run().await {
                     // A scope that has yet to be upgraded has no worker for those inside it.
                     Err(error)
-                        if catalogue != self.catalogue() && refusal(&error, "LAYOUT").is_some() =>
+                        if catalogue != keys.catalogue && refusal(&error, "LAYOUT").is_some() =>
                     {
                         break;
                     }

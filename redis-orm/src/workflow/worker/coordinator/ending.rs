@@ -19,6 +19,7 @@ impl Coordinator {
             return None;
         }
         let all_recorded = self.calls.is_empty()
+            && self.errands.is_empty()
             && self.running.claims().next().is_none()
             && !self.partitions.iter().any(Partition::has_unsent_news);
         match self.closing {

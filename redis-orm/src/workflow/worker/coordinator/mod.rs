@@ -1,6 +1,7 @@
 //! The worker's event loop.
 
 mod ending;
+mod errands;
 mod replies;
 mod scopes;
 
@@ -61,6 +62,8 @@ pub(super) struct Coordinator {
     planner: Planner,
     running: Running,
     calls: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
+    /// The calls to limits that are in flight. Each gives the number of a claim that has lost its permit, if any has.
+    errands: FuturesUnordered<LocalBoxFuture<'static, Option<u64>>>,
     /// The places that dispatches in flight may fill.
     reserved: usize,
     /// A dispatch in flight may claim a suspect.
@@ -88,7 +91,7 @@ impl Coordinator {
         };
         // It may be starting as an outage ends, while other workers' renewals still wait to time out.
         let take_over_from = now + settings.lease.min(store.db().settings().timeout);
-        let lent = LentPlaces::new(settings.concurrency);
+        let (lent, lease) = (LentPlaces::new(settings.concurrency), settings.lease);
         let caller = Caller {
             store: store.independent(),
             registry: Registry::new(workflows, settings.clone()),
@@ -121,8 +124,10 @@ impl Coordinator {
                 runtime: jobs,
                 coordinator: outbox,
                 lent,
+                lease,
             }),
             calls: FuturesUnordered::new(),
+            errands: FuturesUnordered::new(),
             reserved: 0,
             claiming_suspect: false,
             closing: None,
@@ -161,6 +166,7 @@ impl Coordinator {
                         break Err(error);
                     }
                 }
+                Some(lost) = self.errands.next() => self.lost_permit(lost),
                 _ = inbox.recv_many(&mut messages, 1024) => {}
                 event = listener.next() => self.hear(event),
                 _ = &mut beating => {}
@@ -184,9 +190,11 @@ impl Coordinator {
         match message {
             Message::Began(number) => self.running.began(number, Instant::now()),
             Message::Ended(number, verdict) => {
+                self.release_permit(number);
                 let report = self.running.ended(number, verdict);
                 self.queue(report);
             }
+            Message::Called(limit, waiters) => self.call_waiters(limit, waiters),
             Message::PlaceLent => {}
             Message::ShutDown(grace) => {
                 self.running.signal_all();

@@ -55,6 +55,13 @@ impl Coordinator {
                     answer.suspect_lived,
                 )?;
             }
+            Call::Renew { claims, .. } => claims
+                .into_iter()
+                .for_each(|claim| self.renew_permit(claim)),
+            Call::Sweep(_) => answer
+                .watches
+                .into_iter()
+                .for_each(|watch| self.watch_limit(id, watch)),
             Call::Visit(_) => self.admit_scopes(id, answer.scopes, now),
             _ => {}
         }

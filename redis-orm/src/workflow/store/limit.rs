@@ -1,0 +1,117 @@
+//! The names of limits and of their waiters.
+//!
+//! Each key of a limit has a slot of its own. A worker that has claimed a task asks there for a permit. If it gets
+//! none, the task is parked in its partition, and whoever later frees a permit calls it.
+
+use super::handle::Store;
+use super::lane::{LaneKind, LaneName};
+use super::task::HeldTask;
+use crate::base::key::escape;
+use crate::workflow::define::Definition;
+use crate::workflow::types::RunId;
+
+/// One key of a limit, with the numbers of one declaration. A number is 0 if it is not declared.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Limit {
+    pub(super) stem: String,
+    pub(super) concurrent: u32,
+    pub(super) rate: u32,
+    pub(super) period_ms: u64,
+}
+
+impl Limit {
+    /// The name of its watch.
+    pub(super) fn write(&self) -> String {
+        format!(
+            "{} {} {} {}",
+            self.concurrent, self.rate, self.period_ms, self.stem
+        )
+    }
+
+    pub(super) fn read(watch: &str) -> Option<Self> {
+        let mut words = watch.splitn(4, ' ');
+        Some(Self {
+            concurrent: words.next()?.parse().ok()?,
+            rate: words.next()?.parse().ok()?,
+            period_ms: words.next()?.parse().ok()?,
+            stem: words.next()?.to_owned(),
+        })
+    }
+}
+
+/// A task as a limit knows it: its stem, the lane in which it would be parked, and its name, on three lines.
+#[derive(Debug, Clone)]
+pub(crate) struct Waiter(pub(super) String);
+
+impl Waiter {
+    pub(super) fn texts(waiters: &[Self]) -> Vec<&str> {
+        waiters.iter().map(|waiter| &*waiter.0).collect()
+    }
+
+    pub(super) fn parts(&self) -> Option<(&str, &str, &str)> {
+        let mut lines = self.0.rsplitn(3, '\n');
+        let (task, lane) = (lines.next()?, lines.next()?);
+        Some((lines.next()?, lane, task))
+    }
+}
+
+impl Store {
+    /// The limit of the job at `position`, if it has one, for this key.
+    pub(crate) fn limit_of(
+        &self,
+        definition: &Definition,
+        position: usize,
+        key: &str,
+    ) -> Option<Limit> {
+        let (graph, key) = (&definition.graph, escape(key));
+        let job = &graph.jobs[position];
+        let limit = job.limit.as_ref()?;
+        let stem = match &limit.name {
+            Some(name) => self
+                .keys()
+                .at("")
+                .tagged(&format!("l:{}:{key}", escape(name))),
+            None => self.keys().tagged(&format!(
+                "l:{}:{}:{key}",
+                escape(&graph.name),
+                escape(&job.name)
+            )),
+        };
+        Some(Limit {
+            stem,
+            concurrent: limit.concurrent.unwrap_or(0),
+            rate: limit.rate.unwrap_or(0),
+            period_ms: limit.period_ms,
+        })
+    }
+
+    pub(crate) fn waiter(&self, task: &HeldTask) -> Waiter {
+        let lane = [LaneKind::Parked.code(), &task.lane()[1..]].concat();
+        self.waiter_named(task.run, &lane, &task.name)
+    }
+
+    /// The waiter that the job at `position` of a new run will be.
+    pub(crate) fn future_waiter(
+        &self,
+        run: RunId,
+        definition: &Definition,
+        position: usize,
+        priority: i8,
+    ) -> Waiter {
+        let (fingerprint, queue) = (
+            &definition.fingerprint,
+            &escape(&definition.graph.jobs[position].queue),
+        );
+        let lane = LaneName {
+            kind: LaneKind::Parked,
+            fingerprint,
+            queue,
+            priority,
+        };
+        self.waiter_named(run, &lane.join(), &format!("{run}{position}"))
+    }
+
+    fn waiter_named(&self, run: RunId, lane: &str, task: &str) -> Waiter {
+        Waiter([&self.stem(self.partition_of_run(run)), lane, task].join("\n"))
+    }
+}

@@ -1,0 +1,89 @@
+//! The permits that a worker's jobs hold under their limits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::claim::Claim;
+use super::message::Message;
+use crate::Result;
+use crate::base::token;
+use crate::workflow::define::JobResult;
+use crate::workflow::store::{Limit, LimitAction, Store, TaskReply, Verdict};
+
+/// A permit that a job has asked for. The coordinator renews it, and gives it back once the job's future is gone.
+pub(super) struct Permit {
+    limit: Limit,
+    holder: String,
+    is_granted: AtomicBool,
+}
+
+impl Permit {
+    /// Gives whether it may still be used.
+    pub(super) async fn renew(&self, store: &Store, lease: Duration) -> Result<bool> {
+        if !self.is_granted.load(Ordering::Relaxed) {
+            return Ok(true);
+        }
+        let renew = LimitAction::Renew {
+            holder: &self.holder,
+            lease,
+        };
+        Ok(store.limit(&self.limit, renew).await?.has_permit)
+    }
+
+    /// Gives it back, and calls whoever is next.
+    pub(super) async fn release(&self, store: &Store) -> Result<()> {
+        let reply = store
+            .limit(
+                &self.limit,
+                LimitAction::Release {
+                    holder: &self.holder,
+                },
+            )
+            .await?;
+        store.call_waiters(&self.limit, reply.called, false).await
+    }
+}
+
+impl Claim {
+    /// Gets the job's permit, if it has a limit. If the job must wait for one, it gives the verdict that parks it.
+    pub(super) async fn pass_limit(&self, key: &str) -> JobResult<Option<Verdict>> {
+        let store = &self.origin.store;
+        let Some(limit) = store.limit_of(&self.graph.definition, self.task.position, key) else {
+            return Ok(None);
+        };
+        // It is noted first, so that it is given back even if the job is dropped while it asks.
+        let permit = Arc::new(Permit {
+            limit,
+            holder: token::random(),
+            is_granted: AtomicBool::new(false),
+        });
+        *self.permit.lock() = Some(permit.clone());
+        let (limit, waiter) = (&permit.limit, &store.waiter(&self.task));
+        let acquire = LimitAction::Acquire {
+            holder: &permit.holder,
+            lease: self.worker.lease,
+            waiter,
+        };
+        let asking = || async { store.limit(limit, acquire).await.map(TaskReply::Wanted) };
+        let reply = self
+            .stopwatch
+            .paused_during(self.until_answered(asking))
+            .await?;
+        if !reply.called.is_empty() {
+            let _ = self
+                .worker
+                .coordinator
+                .send(Message::Called(limit.clone(), reply.called));
+        }
+        if reply.has_permit {
+            permit.is_granted.store(true, Ordering::Relaxed);
+            return Ok(None);
+        }
+        *self.permit.lock() = None;
+        Ok(Some(Verdict::Parked(
+            reply.watch_in.unwrap_or_default(),
+            limit.clone(),
+        )))
+    }
+}
