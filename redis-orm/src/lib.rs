@@ -24,6 +24,7 @@ mod conn;
 mod db;
 pub mod model;
 mod scope;
+mod transaction;
 mod value;
 pub mod workflow;
 

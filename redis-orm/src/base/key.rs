@@ -89,6 +89,12 @@ impl Namespace {
         path.split('/').skip(1).map(unescape_text).collect()
     }
 
+    /// The namespace of the same prefix, outside every scope.
+    pub(crate) fn outermost(&self) -> Self {
+        let head = self.head.split_inclusive('{').next().unwrap_or_default();
+        Self { head: head.into() }
+    }
+
     pub(crate) fn is_scope(&self) -> bool {
         !self.head.ends_with('{')
     }

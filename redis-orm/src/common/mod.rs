@@ -3,4 +3,5 @@
 pub(crate) mod batch;
 pub(crate) mod directory;
 pub(crate) mod near;
+pub(crate) mod outbox;
 pub(crate) mod watch;

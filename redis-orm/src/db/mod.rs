@@ -130,6 +130,14 @@ impl Db {
             .await
     }
 
+    /// The `Db` that this one is a scope of, at any depth, or else itself.
+    pub(crate) fn root(&self) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            namespace: self.namespace.outermost(),
+        }
+    }
+
     pub(crate) fn redis(&self) -> &Redis {
         &self.shared.redis
     }

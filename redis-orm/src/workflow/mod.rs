@@ -44,12 +44,13 @@ mod store;
 mod types;
 mod worker;
 
-pub(crate) use client::clear;
+pub(crate) use client::{Posting, clear};
 pub use client::{Run, Runs, Start, Untyped, Workflows};
 pub use define::{
     Job, JobContext, JobError, JobFailure, JobOutput, JobResult, Payload, StateOf, Workflow, fatal,
     retry_after,
 };
+pub(crate) use store::deliver;
 pub use types::{
     AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobKind, JobMonitor, JobPhase,
     JobState, Monitor, Occurrence, Progress, QueueDepth, RunCounts, RunId, RunLink, RunStatus,

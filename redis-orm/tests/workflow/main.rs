@@ -26,4 +26,5 @@ mod tools;
 #[cfg(any(feature = "cluster", feature = "sentinel"))]
 mod topologies;
 mod tracking;
+mod transactions;
 mod workers;

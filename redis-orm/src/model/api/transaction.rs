@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tracing::Instrument;
 
 use super::record::Record;
 use super::table::Table;
+use crate::common::outbox::{Deliver, Letter};
 use crate::model::schema::model::{Model, OwnId, prepare_new};
 use crate::model::write::op::{Kind, Op};
 use crate::model::write::shared::Shared;
@@ -36,6 +38,8 @@ pub struct Transaction<'a> {
     db: Db,
     /// The writes, or the error of the first that could not be encoded.
     writes: Result<Vec<Write>>,
+    /// What other parts of the library store with the writes, and what delivers that.
+    letters: (Vec<Letter>, Option<Deliver>),
     /// What tells each saved record of its new version.
     afterwards: Vec<Box<dyn FnOnce() + Send + 'a>>,
 }
@@ -46,6 +50,7 @@ impl Db {
         Transaction {
             db: self.clone(),
             writes: Ok(Vec::new()),
+            letters: (Vec::new(), None),
             afterwards: Vec::new(),
         }
     }
@@ -90,6 +95,20 @@ impl<'a> Transaction<'a> {
         self.push(record.table(), Ok((record.deletion(), None)));
     }
 
+    /// Adds the letter that `write` makes, given those so far.
+    pub(crate) fn post(
+        &mut self,
+        write: impl FnOnce(&Db, &[Letter]) -> Result<Letter>,
+        deliver: Deliver,
+    ) {
+        match write(&self.db, &self.letters.0) {
+            Ok(letter) => self.letters.0.push(letter),
+            Err(error) if self.writes.is_ok() => self.writes = Err(error),
+            Err(_) => {}
+        }
+        self.letters.1 = Some(deliver);
+    }
+
     fn push(&mut self, table: &Arc<Shared>, write: Result<(Op, Option<Upsert>)>) {
         match (&mut self.writes, write) {
             (Ok(writes), Ok((op, upsert))) => writes.push(Write {
@@ -106,8 +125,14 @@ impl<'a> Transaction<'a> {
     pub async fn commit(self) -> Result<()> {
         let writes = self.writes?;
         let span = tracing::debug_span!("transaction", writes = writes.len());
-        commit(&self.db, writes).instrument(span).await?;
+        let (began, (letters, deliver)) = (Instant::now(), self.letters);
+        let outbox = commit(&self.db, writes, &letters).instrument(span).await?;
         self.afterwards.into_iter().for_each(|tell| tell());
+        if let Some((outbox, deliver)) = outbox.zip(deliver)
+            && let Err(error) = deliver(&self.db, &outbox, &letters, began).await
+        {
+            tracing::warn!(%error, "a committed transaction's runs are left for a worker to start");
+        }
         Ok(())
     }
 }

@@ -7,6 +7,7 @@
 --                  whether the writer allows eviction; the number of ops; if it stores, any relations
 --          the descriptions of the writer's indexes, or ''
 --          and for each op, the seven arguments that `read_op` names
+--        and last, if there are letters for an outbox, the arguments of the HSET that stores them
 -- Reply  a list of notes, each {the op's position from 0, a code, a detail, the holder of a unique value}
 
 -- include model/write/lib/create.lua
@@ -75,7 +76,7 @@ local function read_sections()
     sections[number] = { shard = shard, ops = ops, passed = false, evictable = stores and allows_eviction }
     at, position = at + 2 + 7 * count, position + count
   end
-  return sections
+  return sections, nil, at
 end
 
 local mode, notes = ARGV[1], {}
@@ -86,7 +87,7 @@ if scope and call('EXISTS', scope .. CLEARING_KEY) == 1 then
   return redis.error_reply('TRYAGAIN the scope is being cleared')
 end
 
-local sections, interruption = read_sections()
+local sections, interruption, letters_at = read_sections()
 if not sections then return { interruption } end
 
 local keeper
@@ -103,6 +104,7 @@ if keeper and #notes == 0 then keeper.check_together() end
 if mode == ALL then check_transaction_size(sections, notes) end
 
 local applies = mode == EACH or (mode == ALL and #notes == 0)
+if applies and ARGV[letters_at] then call('HSET', unpack(ARGV, letters_at)) end
 if keeper and applies then keeper.remove_doomed() end
 for at = 1, #sections do
   local section = sections[at]

@@ -93,6 +93,8 @@ pub(super) struct Commit<'a> {
     pub(super) sections: &'a [Section<'a>],
     /// Whether to send the descriptions of the indexes, which a shard needs in order to register them.
     pub(super) describes: bool,
+    /// What [`Outbox::arguments`](crate::common::outbox::Outbox::arguments) gave, or nothing.
+    pub(super) letters: &'a [&'a [u8]],
 }
 
 /// An op is given by its position among those of all the sections.
@@ -159,8 +161,10 @@ impl Commit<'_> {
             mode,
             sections,
             describes,
+            letters,
         } = self;
-        let stores = mode != Mode::Check && sections.iter().any(Section::stores);
+        let stores =
+            mode != Mode::Check && (sections.iter().any(Section::stores) || !letters.is_empty());
         let script = match mode {
             Mode::Check => &CHECK,
             _ if stores => &STORE,
@@ -199,6 +203,7 @@ impl Commit<'_> {
                 .push(if describes { &schema.descriptions } else { "" });
             section.ops.iter().for_each(|op| op.push_to(&mut call));
         }
+        call.push(letters);
         if stores {
             call = call.durable(match sections.iter().any(Section::expires) {
                 true => Lifetime::Limited,

@@ -41,7 +41,19 @@ async fn send_one(engine: &Engine, mode: Mode, op: &Op) -> Outcome {
 }
 
 /// Gives each op's outcome, in order.
-pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Outcome>> {
+pub(super) fn send<'a>(
+    mode: Mode,
+    sections: &'a [Section<'a>],
+) -> impl Future<Output = Result<Vec<Outcome>>> {
+    send_with(mode, sections, &[])
+}
+
+/// The same, with the letters that are stored in an outbox if the ops are applied.
+pub(super) async fn send_with(
+    mode: Mode,
+    sections: &[Section<'_>],
+    letters: &[&[u8]],
+) -> Result<Vec<Outcome>> {
     let _forget = Afterwards(|| {
         for Section { engine, ops, .. } in sections {
             engine.forget(ops.iter().map(|op| &*op.id));
@@ -59,12 +71,13 @@ pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Out
             mode,
             sections,
             describes: false,
+            letters,
         }
         .send()
         .await?;
     }
     if matches!(reply, Reply::NeedsDescriptions) {
-        reply = Box::pin(send_described(mode, sections)).await?;
+        reply = Box::pin(send_described(mode, sections, letters)).await?;
     }
 
     let ops = || {
@@ -114,7 +127,7 @@ pub(super) async fn send(mode: Mode, sections: &[Section<'_>]) -> Result<Vec<Out
 }
 
 /// Sends a call that can make a table.
-async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Reply> {
+async fn send_described(mode: Mode, sections: &[Section<'_>], letters: &[&[u8]]) -> Result<Reply> {
     let mut making = Vec::new();
     for section @ Section { engine, .. } in sections {
         if section.stores() && mode != Mode::Check {
@@ -129,6 +142,7 @@ async fn send_described(mode: Mode, sections: &[Section<'_>]) -> Result<Reply> {
         mode,
         sections,
         describes: true,
+        letters,
     }
     .send()
     .await?;

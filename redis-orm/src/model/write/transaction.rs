@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::commit::{Mode, Section};
 use super::op::Op;
 use super::retry::Backoff;
-use super::send::send;
+use super::send::send_with;
 use super::shared::Shared;
 use super::upsert::Upsert;
+use crate::common::outbox::{Letter, Outbox};
 use crate::model::schema::limits;
 use crate::{Db, Error, Result};
 
@@ -21,11 +22,25 @@ pub(crate) struct Write {
 }
 
 /// Applies every write, or gives the error of the first that cannot be applied.
-pub(crate) async fn commit(db: &Db, mut writes: Vec<Write>) -> Result<()> {
+/// With them it stores any `letters`, and gives the outbox that has them.
+pub(crate) async fn commit(
+    db: &Db,
+    mut writes: Vec<Write>,
+    letters: &[Letter],
+) -> Result<Option<Outbox>> {
+    let mut outbox = None;
     let mut backoff = Backoff::new(db.settings().timeout);
     while !writes.is_empty() {
         let (sections, positions) = sections(db, &writes)?;
-        let outcomes = send(Mode::All, &sections).await?;
+        let mut arguments = Vec::new();
+        if !letters.is_empty() {
+            let outbox = outbox.insert(Outbox::beside(
+                sections[0].engine.shards.keys.tag(sections[0].shard),
+            ));
+            outbox.announce(db).await?;
+            arguments = outbox.arguments(letters);
+        }
+        let outcomes = send_with(Mode::All, &sections, &arguments).await?;
         let mut refusals = Vec::from_iter(
             positions
                 .into_iter()
@@ -49,7 +64,13 @@ pub(crate) async fn commit(db: &Db, mut writes: Vec<Write>) -> Result<()> {
             }
         }
     }
-    Ok(())
+    if writes.is_empty() && !letters.is_empty() {
+        outbox
+            .insert(Outbox::beside(&db.namespace().colocated("o")))
+            .post(db, letters)
+            .await?;
+    }
+    Ok(outbox)
 }
 
 /// Groups the ops by shard, if one script can take them all. It also gives the position of each op

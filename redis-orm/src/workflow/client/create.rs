@@ -28,11 +28,11 @@ const SHARED_ENTRIES: usize = 8;
 
 type SharedStarts = Batcher<(RunId, NewRun), Started>;
 
-/// The partition for a run that may go in any.
-pub(super) fn next_partition(store: &Store) -> u8 {
+/// The number that decides the partition of a run that may go in any.
+pub(super) fn next_partition() -> u64 {
     static STARTED: LazyLock<AtomicU64> =
         LazyLock::new(|| AtomicU64::new((token::number() >> 32) * RUNS_IN_A_ROW));
-    store.partition_of(STARTED.fetch_add(1, Ordering::Relaxed) / RUNS_IN_A_ROW)
+    STARTED.fetch_add(1, Ordering::Relaxed) / RUNS_IN_A_ROW
 }
 
 /// Creates one run. With a `start_once` key it may give an earlier run instead.
@@ -47,7 +47,7 @@ pub(super) async fn one<W>(
             check_name(key, "a `start_once` key")?;
             store.partition_of(spread(key))
         }
-        None => next_partition(&store),
+        None => store.partition_of(next_partition()),
     };
     let (id, packed) = (
         RunId::generate(partition),

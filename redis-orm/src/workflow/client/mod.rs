@@ -6,6 +6,7 @@ mod json_inputs;
 mod list;
 mod monitor;
 mod places;
+mod posting;
 mod run;
 mod start;
 mod starting;
@@ -13,6 +14,7 @@ mod tools;
 
 pub(crate) use clear::clear;
 pub use list::Runs;
+pub(crate) use posting::Posting;
 pub use run::{Run, Untyped};
 pub use starting::Start;
 pub use tools::Workflows;

@@ -10,6 +10,9 @@ pub(crate) const FAN_OUT_BYTES: usize = 256 << 20;
 pub(crate) const START_MANY: usize = 100_000;
 /// The bytes of a link's id, a `start_once` key, a step's name or a checkpoint's key.
 pub(crate) const NAME: usize = 1024;
+/// The runs that one transaction starts, and the bytes of their inputs and graphs.
+pub(crate) const TRANSACTION_STARTS: usize = 100;
+pub(crate) const TRANSACTION_BYTES: usize = 4 << 20;
 /// The links of one run.
 pub(crate) const LINKS: usize = 16;
 /// The rows of one page.

@@ -1,5 +1,6 @@
 //! The public `Worker`, which takes its settings and starts the coordinator's thread.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
@@ -13,9 +14,10 @@ use super::coordinator::Coordinator;
 use super::message::Message;
 use super::queues;
 use super::registry::Registered;
-use super::settings::{FOR_EVER, OUTAGE_PAUSE, Settings};
+use super::settings::{FOR_EVER, OUTAGE_PAUSE, OUTBOX_INTERVAL, Settings};
+use crate::common::outbox;
 use crate::workflow::define::{Declaration, StateOf, Workflow};
-use crate::workflow::store::Store;
+use crate::workflow::store::{Store, deliver};
 use crate::{Db, Error, Result};
 
 /// Runs the jobs of the workflows that are registered with it.
@@ -125,9 +127,10 @@ impl Worker {
             store = opening.instrument(debug_span!("worker.start")) => store?,
             _ = &mut shutdown => return Ok(()),
         };
-        let grace = self.settings.grace;
+        let (grace, db) = (self.settings.grace, self.db.clone());
         let (handle, mut ended) = self.spawn(store)?;
         let ended = tokio::select! {
+            never = deliver_leftovers(&db) => match never {},
             ended = &mut ended => ended,
             () = async { shutdown.await; } => {
                 handle.shut_down(grace);
@@ -172,6 +175,8 @@ impl Worker {
         for definition in definitions {
             store.register(definition).await?;
         }
+        // Whatever stops this is met again when the worker next looks.
+        let _ = outbox::deliver_leftovers(&self.db, deliver).await;
         if self.settings.with_scopes {
             store.upgrade_nested().await?;
         }
@@ -196,6 +201,16 @@ impl Worker {
         let thread = std::thread::Builder::new().name("redis-orm-worker".to_owned());
         thread.spawn(work).map_err(failed)?;
         Ok((handle, ended))
+    }
+}
+
+/// Starts the runs of transactions whose callers died midway, for as long as it is polled.
+async fn deliver_leftovers(db: &Db) -> Infallible {
+    loop {
+        tokio::time::sleep(OUTBOX_INTERVAL).await;
+        if let Err(error) = outbox::deliver_leftovers(db, deliver).await {
+            tracing::debug!(%error, "worker cannot read the outboxes");
+        }
     }
 }
 

@@ -10,6 +10,9 @@ const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 /// A wait that no process outlives, and that can still be added to an `Instant`.
 pub(super) const FOR_EVER: Duration = Duration::from_millis(crate::base::millis::LONGEST);
 
+/// How often a worker looks for runs that transactions have left in their outboxes.
+pub(super) const OUTBOX_INTERVAL: Duration = Duration::from_secs(3);
+
 /// How long to wait before trying Redis again.
 pub(super) const OUTAGE_PAUSE: Duration = Duration::from_millis(250);
 

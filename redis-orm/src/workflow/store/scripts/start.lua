@@ -1,18 +1,28 @@
 -- Creates runs of one graph.
 -- ARGV: layout, graph, the packed options, then for each run its id, its input, and its links or ''.
 --   The options are the status (prepared or running), the priority as it ends the names of lanes, and, each false
---   if there is none: the ttl, the ttl after a failure, a start time, a wait, and a `start_once` key.
+--   if there is none: the ttl, the ttl after a failure, a start time, a wait, and a `start_once` key. Last is
+--   whether the one run leaves a receipt.
 -- Gives the id and graph of the run that already has the key, or nil.
 
 -- include workflow/store/lib/plan.lua
 -- include workflow/store/lib/entry.lua
 
-local graph, status, priority, ttl, failed_ttl, at, wait, once = ARGV[2], cmsgpack.unpack(ARGV[3])
+local graph, status, priority, ttl, failed_ttl, at, wait, once, has_receipt = ARGV[2], cmsgpack.unpack(ARGV[3])
 at = wait and now + wait or at or nil
+
+local receipt = has_receipt and stem .. ':receipt:' .. ARGV[4]
+if receipt and call('EXISTS', receipt, run_prefix .. ARGV[4]) > 0 then
+  return false
+end
 
 local plan = plan_of(graph)
 if not plan.outline then
   return redis.error_reply('NOGRAPH the graph is not stored')
+end
+
+if receipt then
+  call('SET', receipt, '1')
 end
 
 -- The fields and values that every run of the call has. The header is filled in below.

@@ -37,6 +37,8 @@ pub(crate) struct StartOptions {
     pub(crate) prepared: bool,
     /// The one run is created only if the workflow has no run with this key.
     pub(crate) once: Option<String>,
+    /// The one run is created only if it has never been, which its receipt tells.
+    pub(crate) has_receipt: bool,
     pub(crate) priority: i8,
     /// It replaces the graph's `ttl` and `failed_ttl`.
     pub(crate) ttl: Option<Duration>,
@@ -77,6 +79,7 @@ impl StartOptions {
             Some(key) => pack.text(format!("{}:{}", escape(&graph.name), escape(key))),
             None => pack.flag(false),
         };
+        pack.flag(self.has_receipt);
         Ok(pack.0)
     }
 }
