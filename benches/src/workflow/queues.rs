@@ -1,5 +1,7 @@
 //! The plain queues, with their results kept and their event streams off.
 
+use std::sync::{Arc, Mutex};
+
 use anyhow::{Result, ensure};
 use apalis::prelude::{BoxDynError, TaskSink, WorkerBuilder, WorkerBuilderExt};
 use apalis_redis::RedisStorage;
@@ -8,7 +10,7 @@ use testkit::Server;
 use tokio_util::sync::CancellationToken;
 
 use super::{CONCURRENCY, JOBS, Tally};
-use crate::harness::{Meter, Sample};
+use crate::harness::{Meter, Sample, concurrently};
 
 const BULK: usize = 1000;
 
@@ -26,9 +28,19 @@ pub fn chasquimq_runs_on(server: &Server) -> bool {
 }
 
 pub async fn chasquimq(server: &Server) -> Result<Sample> {
+    chasquimq_adding(server, true).await
+}
+
+/// Many callers each add one job at a time.
+pub async fn chasquimq_singly(server: &Server) -> Result<Sample> {
+    chasquimq_adding(server, false).await
+}
+
+async fn chasquimq_adding(server: &Server, in_bulk: bool) -> Result<Sample> {
     server.run::<()>(&["FLUSHALL", "SYNC"]);
     let (tally, stop) = (Tally::new(), CancellationToken::new());
-    let producer = Producer::<u64>::connect(&server.url(), ProducerConfig::default()).await?;
+    let producer =
+        Arc::new(Producer::<u64>::connect(&server.url(), ProducerConfig::default()).await?);
     let config = ConsumerConfig {
         concurrency: CONCURRENCY,
         batch: 256,
@@ -53,12 +65,27 @@ pub async fn chasquimq(server: &Server) -> Result<Sample> {
 
     let meter = Meter::start(server);
     let mut ids = Vec::new();
-    for first in (0..JOBS as u64).step_by(BULK) {
-        ids.extend(
-            producer
-                .add_bulk((first..first + BULK as u64).collect())
-                .await?,
-        );
+    if in_bulk {
+        for first in (0..JOBS as u64).step_by(BULK) {
+            ids.extend(
+                producer
+                    .add_bulk((first..first + BULK as u64).collect())
+                    .await?,
+            );
+        }
+    } else {
+        let added = Arc::new(Mutex::new(vec![Default::default(); JOBS]));
+        let shared = (producer.clone(), added.clone());
+        let add = move |n: usize| {
+            let (producer, added) = shared.clone();
+            async move {
+                let id = producer.add(n as u64).await?;
+                added.lock().unwrap()[n] = id;
+                Ok(())
+            }
+        };
+        concurrently(JOBS, add).await?;
+        ids.append(&mut added.lock().unwrap());
     }
     // Each result is a key, beside the stream's.
     tally

@@ -37,10 +37,24 @@ impl Rig {
     where
         Tally: StateOf<W>,
     {
+        Self::with::<W>(server, |worker| worker).await
+    }
+
+    pub async fn with_scopes<W: Workflow>(server: &Server) -> Self
+    where
+        Tally: StateOf<W>,
+    {
+        Self::with::<W>(server, Worker::with_scopes).await
+    }
+
+    async fn with<W: Workflow>(server: &Server, configure: fn(Worker) -> Worker) -> Self
+    where
+        Tally: StateOf<W>,
+    {
         server.run::<()>(&["FLUSHALL", "SYNC"]);
         let (db, tally, (stop, stopped)) =
             (server.connect().await, Tally::new(), oneshot::channel());
-        let worker = Worker::new(&db)
+        let worker = configure(Worker::new(&db))
             .register::<W>(tally.clone())
             .concurrency(CONCURRENCY);
         let worker = tokio::spawn(worker.run_until(stopped));

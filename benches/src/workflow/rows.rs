@@ -17,8 +17,8 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
         target,
     };
     for row in [
-        row("workflow/graph", BULLMQ, Unit::PerSecond, 6.0),
-        row("workflow/memory", BULLMQ, Unit::Bytes, 4.0),
+        row("workflow/graph", BULLMQ, Unit::PerSecond, 8.0),
+        row("workflow/memory", BULLMQ, Unit::Bytes, 9.0),
     ] {
         if bench.wants(row.name) {
             bench.compare(row, ours::graph, bullmq::graph).await?;
@@ -26,6 +26,24 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.wants("workflow/single") {
         single(bench, row("workflow/single", "", Unit::PerSecond, 2.0)).await?;
+    }
+    if bench.wants("workflow/start") {
+        let row = row("workflow/start", "chasquimq", Unit::PerSecond, 2.0);
+        if queues::chasquimq_runs_on(bench.empty_server()) {
+            bench
+                .compare(row, ours::start, queues::chasquimq_singly)
+                .await?;
+        } else {
+            bench.not_run(row.name, "its fastest peer, chasquimq, needs Redis 8.6");
+        }
+    }
+    if bench.wants("workflow/limited") {
+        let row = row("workflow/limited", "no limit", Unit::PerSecond, 0.5);
+        bench.compare(row, ours::limited, ours::single).await?;
+    }
+    if bench.wants("workflow/tenants") {
+        let row = row("workflow/tenants", "one scope", Unit::PerSecond, 0.5);
+        bench.compare(row, ours::tenants, ours::single).await?;
     }
     if bench.wants("workflow/latency") {
         let ours = async |server: &Server| ours::latency(server, LATENCY_RUNS).await;

@@ -105,11 +105,18 @@ async fn queue_depths_count_ready_and_delayed_jobs() {
         .await
         .unwrap();
     let depths = bed.connect().await.workflows().queues().await.unwrap();
-    let expected = json!([
-        {"workflow": "Diamond", "queue": "default", "ready": 600, "delayed": 0},
-        {"workflow": "One", "queue": "default", "ready": 0, "delayed": 1},
-    ]);
-    assert_eq!(json!(depths), expected);
+    let counts = depths.iter().map(|depth| {
+        (
+            &*depth.workflow,
+            depth.ready,
+            depth.delayed,
+            depth.oldest_ms.is_some(),
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(counts),
+        [("Diamond", 600, 0, true), ("One", 0, 1, false)]
+    );
 }
 
 #[tokio::test]

@@ -99,7 +99,7 @@ async fn the_runs_are_the_records_wherever_the_caller_is_cut_off() {
     let cases = db.scope("a").table::<Case>();
     let mut records = BTreeSet::new();
     for id in 0..=last {
-        records.extend(cases.get(id).await.ok().map(|_| id));
+        records.extend(cases.get(id).await.unwrap().map(|_| id));
     }
     finished_runs(&db.scope("a"), records.len() as u64).await;
     eventually("the outbox is empty", async || {

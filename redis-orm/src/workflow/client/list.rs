@@ -27,9 +27,9 @@ impl Db {
 
 /// A query over runs, newest first.
 #[derive(Debug, Clone)]
-#[must_use = "call `page` or `count`"]
+#[must_use = "call `page` or `count`, or act on the runs"]
 pub struct Runs {
-    db: Db,
+    pub(super) db: Db,
     workflow: Option<String>,
     filter: ListFilter,
     limit: usize,
@@ -115,8 +115,7 @@ impl Runs {
         async {
             check_page_size(self.limit, limits::PAGE)?;
             let store = Store::open(&self.db).await?;
-            let mut ids = self.search(&store, self.limit + 1).await?.ids;
-            ids.sort_unstable_by(|a, b| b.cmp(a));
+            let mut ids = self.ids(&store, self.limit + 1).await?;
             let next = (ids.len() > self.limit).then(|| ids[self.limit - 1]);
             ids.truncate(self.limit);
             let summaries =
@@ -128,6 +127,14 @@ impl Runs {
         }
         .instrument(debug_span!("runs.page"))
         .await
+    }
+
+    /// The ids of the first `most` runs, newest first.
+    pub(super) async fn ids(&self, store: &Store, most: usize) -> Result<Vec<RunId>> {
+        let mut ids = self.search(store, most).await?.ids;
+        ids.sort_unstable_by(|a, b| b.cmp(a));
+        ids.truncate(most);
+        Ok(ids)
     }
 
     pub(super) async fn counts(&self) -> Result<[u64; RunStatus::ALL.len()]> {

@@ -1,10 +1,12 @@
 //! The calls that start, follow, list and operate runs.
 
+mod bulk;
 mod clear;
 mod create;
 mod json_inputs;
 mod list;
 mod monitor;
+mod overview;
 mod places;
 mod posting;
 mod run;

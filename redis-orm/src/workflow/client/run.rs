@@ -21,6 +21,13 @@ use crate::{Error, Result};
 /// With a short time-out for the `Db`, it does so twice in that time instead.
 const WAIT_POLL: Duration = Duration::from_secs(2);
 
+/// With many callers waiting, each reads less often, so that they all read about once in this time.
+const POLL_GAP: Duration = Duration::from_millis(5);
+
+/// Each caller of `wait` holds the `Db`'s one of these, so its count of references is their number.
+#[derive(Default)]
+struct Waiting;
+
 /// The longest outage that `wait` sits out.
 const WAIT_OUTAGE: Duration = Duration::from_secs(60);
 
@@ -144,17 +151,22 @@ impl<W> Run<W> {
         let waiting = async {
             let mut listener = self.store.listen_for_end(self.id).await;
             let poll = WAIT_POLL.min(self.store.db().settings().timeout / 2);
-            let (mut answered, mut lent) = (Instant::now(), None);
+            let waiting = self.store.db().state::<Waiting>();
+            let (mut failing_since, mut lent) = (None, None);
             loop {
                 match self.store.state_if_ended(self.id, &self.definition).await {
                     Ok(Some(state)) => return monitor(&self.store, &self.definition, state).await,
-                    Ok(None) => answered = Instant::now(),
-                    Err(error) if error.is_outage() && answered.elapsed() < WAIT_OUTAGE => {}
+                    Ok(None) => failing_since = None,
+                    Err(error)
+                        if error.is_outage()
+                            && failing_since.get_or_insert_with(Instant::now).elapsed()
+                                < WAIT_OUTAGE => {}
                     Err(error) => return Err(error),
                 }
                 if lent.is_none() {
                     lent = LentPlace::of_current_job()?;
                 }
+                let poll = poll.max(POLL_GAP * Arc::strong_count(&waiting) as u32);
                 let _ = tokio::time::timeout(poll, listener.next()).await;
             }
         };
@@ -240,6 +252,7 @@ impl<W> Run<W> {
             .control(self.id, control)
             .instrument(self.span(action))
             .await
+            .map(drop)
     }
 
     fn span(&self, action: &'static str) -> Span {

@@ -1,25 +1,24 @@
 //! Workflows, runs, workers and queues by name, for tools that lack the workflows' types.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use futures_util::FutureExt;
-use futures_util::future::try_join_all;
 use tracing::{Instrument, debug_span};
 
 use super::list::Runs;
 use super::run::Run;
 use super::{create, json_inputs};
-use crate::base::key::unescape_text;
 use crate::workflow::define::check_name;
-use crate::workflow::store::{LaneKind, LaneName, StartOptions, Store, if_found};
-use crate::workflow::types::{QueueDepth, RunCounts, RunId, WorkerInfo, WorkflowInfo, limits};
+use crate::workflow::store::{StartOptions, Store};
+use crate::workflow::types::{RunId, WorkerInfo, limits};
 use crate::{Db, Error, Result};
 
 impl Db {
     /// The stored workflows and their runs, by name.
     pub fn workflows(&self) -> Workflows {
-        Workflows { db: self.clone() }
+        Workflows {
+            db: self.clone(),
+            with_scopes: false,
+        }
     }
 }
 
@@ -27,41 +26,11 @@ impl Db {
 /// the first worker that registers it.
 #[derive(Debug, Clone)]
 pub struct Workflows {
-    db: Db,
+    pub(super) db: Db,
+    pub(super) with_scopes: bool,
 }
 
 impl Workflows {
-    /// Every stored workflow, by name.
-    pub async fn list(&self) -> Result<Vec<WorkflowInfo>> {
-        async {
-            let names = Store::open(&self.db).await?.names().await?;
-            let reads = names.iter().map(|name| self.get(name).map(if_found));
-            Ok(try_join_all(reads).await?.into_iter().flatten().collect())
-        }
-        .instrument(debug_span!("workflows.list"))
-        .await
-    }
-
-    /// The workflow with this stored name.
-    pub async fn get(&self, name: &str) -> Result<WorkflowInfo> {
-        async {
-            let latest = Store::open(&self.db).await?.latest(name).await?;
-            let graph = latest.graph.clone();
-            let [prepared, running, finished, failed, stopped] =
-                self.runs().workflow(name).counts().await?;
-            let runs = RunCounts {
-                prepared,
-                running,
-                finished,
-                failed,
-                stopped,
-            };
-            Ok(WorkflowInfo { graph, runs })
-        }
-        .instrument(debug_span!("workflows.get", name))
-        .await
-    }
-
     /// The runs of every workflow, newest first.
     pub fn runs(&self) -> Runs {
         Runs::new(self.db.clone())
@@ -131,39 +100,5 @@ impl Workflows {
         async { Store::open(&self.db).await?.workers().await }
             .instrument(debug_span!("workflows.workers"))
             .await
-    }
-
-    /// The queues that hold jobs, by workflow and name.
-    pub async fn queues(&self) -> Result<Vec<QueueDepth>> {
-        async {
-            let store = Store::open(&self.db).await?;
-            let reads = store.partitions().map(|partition| store.depths(partition));
-            let mut depths = BTreeMap::new();
-            for (partition, lanes) in store.partitions().zip(try_join_all(reads).await?) {
-                for (name, length) in lanes {
-                    let lane = LaneName::parse(&name).filter(|lane| lane.kind.holds_tasks());
-                    let Some(lane) = lane else { continue };
-                    let definition = store.definition(partition, lane.fingerprint).await;
-                    let Some(definition) = if_found(definition)? else {
-                        continue;
-                    };
-                    let key = (definition.graph.name.clone(), unescape_text(lane.queue));
-                    let (ready, delayed) = depths.entry(key).or_insert((0, 0));
-                    match lane.kind {
-                        LaneKind::Delayed => *delayed += length,
-                        _ => *ready += length,
-                    }
-                }
-            }
-            let depth = |((workflow, queue), (ready, delayed))| QueueDepth {
-                workflow,
-                queue,
-                ready,
-                delayed,
-            };
-            Ok(depths.into_iter().map(depth).collect())
-        }
-        .instrument(debug_span!("workflows.queues"))
-        .await
     }
 }

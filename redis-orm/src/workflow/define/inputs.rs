@@ -139,14 +139,17 @@ impl<'a> InputWriter<'a> {
     }
 }
 
+/// A run's inputs by name, as JSON.
+pub(crate) type Inputs = BTreeMap<String, Box<RawValue>>;
+
 /// The inputs and outputs that one job uses. Each is decoded only where an expression names it.
 #[derive(Debug)]
 pub struct Values {
     pub(super) definition: Arc<Definition>,
     run: RunId,
-    inputs: BTreeMap<String, Box<RawValue>>,
+    pub(crate) inputs: Option<Arc<Inputs>>,
     /// Each with the position of its job.
-    pub(crate) outputs: Vec<(usize, Outcome)>,
+    pub(crate) outputs: Vec<(usize, Arc<Outcome>)>,
 }
 
 impl Values {
@@ -158,18 +161,27 @@ impl Values {
         let mut values = Self {
             definition,
             run,
-            inputs: BTreeMap::new(),
+            inputs: None,
             outputs: Vec::new(),
         };
         if let Some(input) = input {
-            values.inputs = values.location("inputs").decode(input)?;
+            values.inputs = Some(values.read_inputs(input)?);
         }
         Ok(values)
     }
 
+    pub(crate) fn read_inputs(&self, json: &[u8]) -> Result<Arc<Inputs>> {
+        self.location("inputs").decode(json).map(Arc::new)
+    }
+
     /// Decodes one input.
     pub fn input<T>(&self, input: &Input<T>) -> Result<T> {
-        let (location, json) = (self.location(input.name), self.inputs.get(input.name));
+        let (location, json) = (
+            self.location(input.name),
+            self.inputs
+                .as_ref()
+                .and_then(|inputs| inputs.get(input.name)),
+        );
         let Some(json) = json else {
             return input
                 .when_missing()

@@ -1,6 +1,6 @@
 //! The messages that scripts publish.
 
-use super::constants::{WAKE_CHECK, WAKE_LOOK};
+use super::constants::{WAKE_CHECK, WAKE_EMPTY, WAKE_LOOK};
 use super::handle::Store;
 use super::lane::ListedLane;
 use crate::conn::Listener;
@@ -14,6 +14,8 @@ pub(crate) enum Wake {
     Check,
     /// A queue was unpaused.
     Look,
+    /// The lane with this name has no entry left.
+    Empty(String),
 }
 
 impl Wake {
@@ -23,6 +25,7 @@ impl Wake {
         let wake = match news {
             WAKE_CHECK => Self::Check,
             WAKE_LOOK => Self::Look,
+            _ if news.starts_with(WAKE_EMPTY) => Self::Empty(news.split_once(' ')?.1.to_owned()),
             _ => {
                 let mut words = news.splitn(3, ' ');
                 Self::Lane(ListedLane {

@@ -15,6 +15,9 @@ pub(super) const WAKE_CHECK: &str = "check";
 /// What a script publishes when workers should list a partition's lanes again.
 pub(super) const WAKE_LOOK: &str = "look";
 
+/// What a script publishes, before a lane's name, when it has emptied the lane.
+pub(super) const WAKE_EMPTY: &str = "empty";
+
 codes! {
     /// What `control.lua` is to do.
     pub(super) enum ControlCode {
@@ -30,6 +33,7 @@ codes! {
         Total as PROGRESS_TOTAL = "total",
         Checkpoint as PROGRESS_CHECKPOINT = "checkpoint",
         Step as PROGRESS_STEP = "step",
+        Outage as PROGRESS_OUTAGE = "outage",
     }
 }
 
@@ -69,6 +73,7 @@ const CONSTANTS: &[&[Constant]] = &[
     &[
         Constant::text("WAKE_CHECK", WAKE_CHECK),
         Constant::text("WAKE_LOOK", WAKE_LOOK),
+        Constant::text("WAKE_EMPTY", WAKE_EMPTY),
         Constant::number("ID_SIZE", RunId::LEN as u64),
         Constant::number("TOKEN_SIZE", token::LEN as u64),
         Constant::number("FINGERPRINT_SIZE", FINGERPRINT_LEN as u64),

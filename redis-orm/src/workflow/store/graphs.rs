@@ -61,14 +61,13 @@ impl Store {
         Ok(definition)
     }
 
-    /// Every graph that has been registered, but for any that is damaged.
-    pub(crate) async fn definitions(&self) -> Result<Vec<Arc<Definition>>> {
+    /// Every graph that a partition stores, but for any that is damaged.
+    pub(crate) async fn definitions(&self, partition: u8) -> Result<Vec<Arc<Definition>>> {
         let (mut definitions, mut cursor) = (Vec::new(), 0);
         loop {
-            // Every graph is registered in each of the scope's partitions.
             let mut scan = redis::cmd("HSCAN");
             scan.arg((
-                self.stem(self.partition_of(0)),
+                self.stem(partition),
                 cursor,
                 "MATCH",
                 "graph:*",

@@ -91,6 +91,10 @@ fn run_state(id: RunId, definition: &Definition, snapshot: Snapshot) -> Result<R
         let mut monitor = job_monitor(&job.name, absent, [record, errors, steps])?;
         if let Some(fan_out) = fan_out {
             monitor.progress = packed::fan_out(fan_out)?;
+            // The items that are left wait for a `resume`.
+            if summary.status == RunStatus::Stopped && monitor.state == JobState::Running {
+                monitor.state = JobState::Pending;
+            }
         }
         jobs.push(monitor);
     }

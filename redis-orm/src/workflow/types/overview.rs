@@ -36,7 +36,7 @@ pub struct RunCounts {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WorkerInfo {
-    /// Random, and new each time that it runs.
+    /// Partly random, and new each time that it runs.
     pub id: String,
     /// Its machine's name.
     pub host: String,
@@ -67,7 +67,7 @@ impl WorkerInfo {
     }
 }
 
-/// The jobs that wait in one queue of one workflow. A fan-out's unclaimed items count as one job.
+/// The jobs and items that wait in one queue of one workflow. Those of stopped and deleted runs are left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct QueueDepth {
@@ -75,8 +75,28 @@ pub struct QueueDepth {
     pub workflow: String,
     /// The queue's name.
     pub queue: String,
-    /// The jobs that wait for a worker.
+    /// Those that wait for a worker.
     pub ready: u64,
-    /// The jobs that were queued for a time: by `delay`, `start_at` or a retry.
+    /// Those whose time has yet to come: by `delay`, `start_at` or a retry.
     pub delayed: u64,
+    /// Those that wait for a limit.
+    pub limited: u64,
+    /// For how long the oldest of `ready` has waited. One that was handed back counts from the start of its run.
+    pub oldest_ms: Option<u64>,
+    /// Whether live workers serve them all.
+    pub served: bool,
+    /// Whether the queue is paused for any of them.
+    pub paused: bool,
+}
+
+impl QueueDepth {
+    /// Takes in more jobs of the same workflow and queue.
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.ready += other.ready;
+        self.delayed += other.delayed;
+        self.limited += other.limited;
+        self.oldest_ms = self.oldest_ms.max(other.oldest_ms);
+        self.served &= other.served;
+        self.paused |= other.paused;
+    }
 }

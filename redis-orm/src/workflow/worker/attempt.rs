@@ -2,25 +2,31 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 
 use super::claim::Claim;
-use super::fan_outs::SharedValues;
 use super::matching::Needs;
 use crate::base::error::panic_message;
 use crate::base::token;
 use crate::workflow::define::{
     Arguments, Directive, JobContext, JobError, JobResult, Outcome, Values, Work, describe, fatal,
 };
-use crate::workflow::store::{Inlined, StoredJob, Verdict, damaged};
+use crate::workflow::store::{Inlined, ProgressChange, StoredJob, TaskReply, Verdict, damaged};
 use crate::workflow::types::limits;
 use crate::workflow::types::time::millis;
 use crate::{Error, Result};
 
 /// How long a job waits to run again after a fault that was Redis's.
 const OUTAGE_DELAY_MS: u64 = 1000;
+
+/// How many outages a job may meet for free while its worker meets none.
+const FREE_OUTAGES: u64 = 10;
+
+/// For how long after one of its own calls has failed a worker excuses every outage of its jobs.
+const OUTAGE_REMEMBERED: Duration = Duration::from_secs(30);
 
 /// The wait at which a retry's backoff stops doubling, unless its first wait is longer.
 const LONGEST_BACKOFF: u64 = 3_600_000;
@@ -38,21 +44,19 @@ fn library_error(error: &JobError) -> Option<&Error> {
 }
 
 impl Claim {
-    /// Runs the task. An item comes with the `shared` values of its fan-out. `began` is called once the
-    /// task's values are at hand.
+    /// Runs the task. `began` is called once its values are at hand.
     pub(super) async fn attempt(
         self: &Arc<Self>,
         inlined: Inlined,
-        shared: Option<SharedValues>,
         began: impl FnOnce(),
     ) -> Verdict {
         let cx = JobContext::new(self.clone());
-        let attempt = AssertUnwindSafe(self.perform(inlined, shared, &cx, began));
+        let attempt = AssertUnwindSafe(self.perform(inlined, &cx, began));
         let ended = attempt.catch_unwind().await;
         self.flush().await;
         match ended {
             Ok(Ok(verdict)) => verdict,
-            Ok(Err(error)) => self.judge(&error),
+            Ok(Err(error)) => Box::pin(self.judge(&error)).await,
             Err(panic) => self.failure(format!("panicked: {}", panic_message(&*panic))),
         }
     }
@@ -60,23 +64,18 @@ impl Claim {
     async fn perform(
         &self,
         mut inlined: Inlined,
-        shared: Option<SharedValues>,
         cx: &JobContext,
         began: impl FnOnce(),
     ) -> JobResult<Verdict> {
         let (job, item) = (&self.graph.jobs[self.task.position], inlined.item.take());
-        let own;
-        let values = match &shared {
-            Some(shared) => {
-                Box::pin(shared.get_or_try_init(|| self.values(&job.item_needs, inlined))).await?
-            }
-            None => {
-                own = self.values(&job.needs, inlined).await?;
-                &own
-            }
+        let needs = if item.is_some() {
+            &job.item_needs
+        } else {
+            &job.needs
         };
+        let values = self.values(needs, inlined).await?;
         let arguments = Arguments {
-            values,
+            values: &values,
             job: &self.job().name,
             item: item.as_deref(),
             cx,
@@ -104,18 +103,23 @@ impl Claim {
 
     /// Gathers what the job's expressions use, fetching whatever did not come with the claim.
     async fn values(&self, needs: &Needs, mut inlined: Inlined) -> JobResult<Values> {
-        let inputs = match inlined.inputs.take() {
-            _ if !needs.inputs => None,
-            Some(inputs) => Some(inputs),
-            None => Some(Box::pin(self.origin.store.input(self.task.run)).await?),
-        };
-        let definition = self.graph.definition.clone();
-        let mut values =
-            Values::new(definition, self.task.run, inputs.as_deref()).map_err(fatal)?;
+        let (run, definition) = (self.task.run, self.graph.definition.clone());
+        let inputs = inlined.inputs.take().filter(|_| needs.inputs);
+        let mut values = Values::new(definition, run, inputs.as_deref()).map_err(fatal)?;
+        if needs.inputs && inputs.is_none() {
+            let fetch = async {
+                values
+                    .read_inputs(&self.origin.store.input(run).await?)
+                    .map_err(fatal)
+            };
+            let inputs =
+                Box::pin(self.worker.values.inputs.get_or_insert_async(&run, fetch)).await?;
+            values.inputs = Some(inputs);
+        }
         let mut missing = Vec::new();
         for &used in &needs.outputs {
             match inlined.take_output(self.job(), used) {
-                Some(json) => values.outputs.push((used, Outcome::Value(json))),
+                Some(json) => values.outputs.push((used, Arc::new(Outcome::Value(json)))),
                 None => missing.push(self.fetch(used)),
             }
         }
@@ -125,14 +129,23 @@ impl Claim {
         Ok(values)
     }
 
-    async fn fetch(&self, position: usize) -> Result<(usize, Outcome)> {
+    async fn fetch(&self, position: usize) -> Result<(usize, Arc<Outcome>)> {
         let job = StoredJob {
             store: &self.origin.store,
             run: self.task.run,
             definition: &self.graph.definition,
             position,
         };
-        Ok((position, job.outcome().await?.ok_or_else(damaged)?))
+        let fetch = async { job.outcome().await?.map(Arc::new).ok_or_else(damaged) };
+        let key = (self.task.run, position);
+        Ok((
+            position,
+            self.worker
+                .values
+                .outputs
+                .get_or_insert_async(&key, fetch)
+                .await?,
+        ))
     }
 
     async fn store_items(&self, items: &[Vec<u8>]) -> JobResult<Verdict> {
@@ -150,7 +163,7 @@ impl Claim {
     }
 
     /// The verdict on an attempt that gave an error.
-    fn judge(&self, error: &JobError) -> Verdict {
+    async fn judge(&self, error: &JobError) -> Verdict {
         match (Directive::of(error), library_error(error)) {
             (Some(Directive::Fatal(_)), _) => Verdict::Failed(limits::clipped(describe(error))),
             (Some(Directive::Later(delay)), _) => {
@@ -161,9 +174,28 @@ impl Claim {
                 self.failure(describe(error))
             }
             _ if self.cancellation.is_cancelled() => Verdict::HAND_BACK,
-            (_, Some(cause)) if cause.is_outage() => put_off(error),
+            (_, Some(cause)) if cause.is_outage() && self.is_excused().await => put_off(error),
             _ => self.failure(describe(error)),
         }
+    }
+
+    /// Whether an outage that the job met is Redis's fault. It is the job's own once it has met many that
+    /// its worker did not, as when it asks for more than its link can carry in time.
+    async fn is_excused(&self) -> bool {
+        let last_outage = *self.worker.last_outage.lock();
+        if last_outage.is_some_and(|at| at.elapsed() < OUTAGE_REMEMBERED) {
+            return true;
+        }
+        let counting = self
+            .origin
+            .store
+            .progress(&self.task, ProgressChange::Outage);
+        let Ok(TaskReply::Wanted(count)) = self.stopwatch.paused_during(counting).await else {
+            return true;
+        };
+        String::from_utf8_lossy(&count)
+            .parse()
+            .is_ok_and(|count: u64| count <= FREE_OUTAGES)
     }
 
     /// The verdict on a failed attempt: a retry if any is left.

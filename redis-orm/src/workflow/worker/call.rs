@@ -1,9 +1,11 @@
 //! The calls that a worker makes to a partition.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::heartbeat::Peers;
 use super::registry::{Registry, ServedGraph};
 use super::settings::Settings;
 use crate::Result;
@@ -92,6 +94,8 @@ pub(super) struct Caller {
     pub(super) store: Store,
     pub(super) settings: Settings,
     pub(super) registry: Registry,
+    /// As of the last heartbeat.
+    pub(super) peers: Cell<Peers>,
 }
 
 impl Caller {

@@ -1,7 +1,7 @@
 //! A task that this worker holds, and what its job stores while it runs.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -16,6 +16,7 @@ use super::places::LentPlaces;
 use super::registry::ServedGraph;
 use super::settings::OUTAGE_PAUSE;
 use super::stopwatch::Stopwatch;
+use super::values::ValueCache;
 use crate::workflow::define::{Directive, EndedStep, Host, Identity, JobResult};
 use crate::workflow::store::{HeldTask, ProgressChange, Store, TaskReply};
 use crate::workflow::types::{GraphJob, Occurrence, limits};
@@ -28,6 +29,9 @@ pub(super) struct WorkerShared {
     pub(super) coordinator: UnboundedSender<Message>,
     pub(super) lent: LentPlaces,
     pub(super) lease: Duration,
+    pub(super) values: ValueCache,
+    /// When a call of the coordinator's last failed.
+    pub(super) last_outage: Mutex<Option<Instant>>,
 }
 
 /// Where a task was claimed.

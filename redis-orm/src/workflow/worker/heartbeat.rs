@@ -1,14 +1,40 @@
 //! Telling tools and monitors that a worker is alive, and what it serves.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::call::Caller;
 use crate::Result;
 use crate::base::token;
+use crate::workflow::store::spread;
 use crate::workflow::types::WorkerInfo;
 
 /// A worker is listed as alive for this many of its intervals after each heartbeat.
 const INTERVALS_ALIVE: u32 = 3;
+
+/// How long each rank of workers gives the one before it to empty a lane.
+const HEAD_START: Duration = Duration::from_millis(10);
+
+/// A worker's place among the live ones that serve the same jobs, and their number.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Peers {
+    place: u64,
+    count: u64,
+}
+
+impl Peers {
+    /// How long to leave a newly announced lane to the others. The lane's `time` picks one worker to go at once.
+    /// The rest follow in ranks that double, unless they hear that the lane is empty.
+    pub(super) fn deference(self, time: u64) -> Duration {
+        let turn = self
+            .place
+            .wrapping_add(time)
+            .checked_rem(self.count)
+            .unwrap_or(0);
+        HEAD_START * (turn + 1).ilog2()
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Heartbeat {
@@ -19,9 +45,20 @@ pub(super) struct Heartbeat {
 
 impl Heartbeat {
     pub(super) fn new(caller: Rc<Caller>) -> Self {
+        // Workers that serve the same jobs have ids that start alike.
+        let graphs = caller
+            .registry
+            .workflows
+            .iter()
+            .map(|workflow| &workflow.definition().fingerprint);
+        let served = (
+            BTreeSet::from_iter(graphs),
+            &caller.settings.queues,
+            caller.settings.with_scopes,
+        );
         Self {
+            id: format!("{:08x}{}", spread(&format!("{served:?}")), token::random()),
             caller,
-            id: token::random(),
             host: gethostname::gethostname().to_string_lossy().into_owned(),
         }
     }
@@ -32,6 +69,7 @@ impl Heartbeat {
             store,
             settings,
             registry,
+            peers,
         } = &*self.caller;
         let workflows = &registry.workflows;
         let info = WorkerInfo {
@@ -49,7 +87,9 @@ impl Heartbeat {
             refusals: registry.refusals(),
         };
         let lifetime = settings.heartbeat_interval() * INTERVALS_ALIVE;
-        if !store.heartbeat(&info, lifetime).await? {
+        let (has_catalogue, place, count) = store.heartbeat(&info, lifetime).await?;
+        peers.set(Peers { place, count });
+        if !has_catalogue {
             for workflow in workflows {
                 store.register(workflow.definition()).await?;
             }

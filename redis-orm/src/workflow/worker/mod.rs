@@ -12,7 +12,6 @@ mod builder;
 mod call;
 mod claim;
 mod coordinator;
-mod fan_outs;
 mod heartbeat;
 mod lane;
 mod matching;
@@ -26,5 +25,6 @@ mod registry;
 mod running;
 mod settings;
 mod stopwatch;
+mod values;
 
 pub use builder::Worker;

@@ -189,6 +189,12 @@ impl Partition {
         self.add_lane(lane);
     }
 
+    /// Notes that a script has emptied a lane. If it has been filled since, that is announced next.
+    pub(super) fn forget(&mut self, name: &str) {
+        self.announced.retain(|lane| &*lane.name != name);
+        self.lanes.retain(|lane| &*lane.name != name);
+    }
+
     fn add_lane(&mut self, lane: Lane) {
         match self.lanes.iter_mut().find(|known| known.name == lane.name) {
             Some(known) => {

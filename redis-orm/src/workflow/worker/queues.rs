@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
+
 use crate::workflow::define::Definition;
 use crate::workflow::store::Store;
 use crate::workflow::types::WorkflowGraph;
@@ -22,7 +24,10 @@ pub(super) async fn check(
     if queues.iter().all(|queue| used.contains(queue)) {
         return Ok(());
     }
-    for stored in store.definitions().await? {
+    let stored = store
+        .partitions()
+        .map(|partition| store.definitions(partition));
+    for stored in try_join_all(stored).await?.into_iter().flatten() {
         if workflows
             .iter()
             .any(|code| code.graph.name == stored.graph.name)

@@ -11,7 +11,6 @@ use tracing::{Instrument, debug_span};
 
 use super::call::Report;
 use super::claim::{Claim, Origin, WorkerShared};
-use super::fan_outs::{FanOuts, SharedValues};
 use super::message::Message;
 use super::permit::Permit;
 use super::registry::ServedGraph;
@@ -82,7 +81,6 @@ pub(super) struct Running {
     signalled: BTreeSet<(Instant, u64)>,
     /// The number of the last suspect's claim, and when it has outlived its last attempt.
     suspect: Option<(u64, Instant)>,
-    pub(super) fan_outs: FanOuts,
 }
 
 impl Running {
@@ -94,12 +92,24 @@ impl Running {
             deadlines: BTreeSet::new(),
             signalled: BTreeSet::new(),
             suspect: None,
-            fan_outs: FanOuts::default(),
         }
     }
 
     pub(super) fn len(&self) -> usize {
         self.tasks.len()
+    }
+
+    /// Frees the inputs and outputs that the worker has kept, unless it has a task.
+    pub(super) fn forget_values_if_idle(&self) {
+        if self.tasks.is_empty() {
+            self.worker.values.inputs.clear();
+            self.worker.values.outputs.clear();
+        }
+    }
+
+    /// Notes that a call of the coordinator's has failed.
+    pub(super) fn note_outage(&self, now: Instant) {
+        *self.worker.last_outage.lock() = Some(now.into_std());
     }
 
     /// How many tasks have a place, which leaves out those that have lent theirs.
@@ -133,7 +143,6 @@ impl Running {
         } in tasks
         {
             self.launched += 1;
-            let shared = task.item.map(|_| self.fan_outs.values(&task));
             let claim = Claim::new(
                 self.worker.clone(),
                 origin.clone(),
@@ -142,17 +151,11 @@ impl Running {
                 task,
                 attempt,
             );
-            self.spawn(Arc::new(claim), inlined, shared, unreported.clone());
+            self.spawn(Arc::new(claim), inlined, unreported.clone());
         }
     }
 
-    fn spawn(
-        &mut self,
-        claim: Arc<Claim>,
-        inlined: Inlined,
-        shared: Option<SharedValues>,
-        unreported: Rc<usize>,
-    ) {
+    fn spawn(&mut self, claim: Arc<Claim>, inlined: Inlined, unreported: Rc<usize>) {
         let notice = EndNotice {
             claim: claim.clone(),
             verdict: Verdict::HAND_BACK,
@@ -167,7 +170,7 @@ impl Running {
                     let _ = claim.worker.coordinator.send(Message::Began(claim.number));
                 }
             };
-            notice.verdict = claim.attempt(inlined, shared, began).await;
+            notice.verdict = claim.attempt(inlined, began).await;
         };
         let task = Task {
             handle: self.worker.runtime.spawn(attempt.instrument(span)),

@@ -3,9 +3,9 @@
 -- include workflow/store/lib/task.lua
 -- include workflow/store/lib/entry.lua
 
-local function unlink_job_keys(position)
-  return call('UNLINK', job_key('items', position), job_key('failed', position),
-    job_key('steps', position), job_key('errors', position))
+-- Notes that entries of lists from up to now may be left over, or there twice. Only depths need to know.
+local function note_leftovers()
+  call('HSET', stem, 'leftovers', now)
 end
 
 -- Takes the current run's jobs out of the delayed and parked lanes. Gives the number of commands that it took.

@@ -34,8 +34,11 @@ local function lane_of(kind, job)
   return kind .. job.queue .. run.priority
 end
 
+-- A stopped run queues nothing, since `resume` queues all that is open.
 local function enqueue(job, name, due)
-  if due then
+  if run.status ~= RUN_RUNNING then
+    return
+  elseif due then
     add_timed(lane_of(LANE_DELAYED, job), due, name)
   else
     push(lane_of(LANE_READY, job), name)

@@ -67,6 +67,13 @@ local function end_run(status)
   end
 end
 
+-- A handler that ran before a `resume` keeps what it left until it is released again.
+local function forget_earlier_go(position)
+  if call('HDEL', run.key, position, 'o' .. position, 'e' .. position, 'p' .. position, 'f' .. position) > 0 then
+    unlink_job_keys(position)
+  end
+end
+
 -- Once nothing is open, goes from the graph to `on failure`, to `finally`, and to the end.
 local function advance()
   if run.open > 0 or run.status ~= RUN_RUNNING then
@@ -78,6 +85,7 @@ local function advance()
     if positions[1] and (phase ~= FAILURE_PHASE or run.failed > 0) then
       run.phase = phase
       for i = 1, #positions do
+        forget_earlier_go(positions[i])
         release(run.plan[positions[i]])
       end
       return

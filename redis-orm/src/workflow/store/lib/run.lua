@@ -48,6 +48,11 @@ local function job_key(kind, position)
   return run.key .. ':' .. kind .. ':' .. position
 end
 
+local function unlink_job_keys(position)
+  return call('UNLINK', job_key('items', position), job_key('failed', position),
+    job_key('steps', position), job_key('errors', position))
+end
+
 -- Notes that the current run has such keys, so that deleting it looks for them.
 local function note_job_keys()
   if run.has_job_keys == 0 then

@@ -82,7 +82,8 @@ local function drop(lane, names)
 end
 
 -- Brings a lane's entry in the directory of the stem `owner` up to date, and wakes that scope's workers if
--- the lane is due sooner than it was. Gives the time of its first entry, if it has one.
+-- the lane is due sooner than it was. Those that have yet to come for it are told when it is empty. Gives the time
+-- of its first entry, if it has one.
 local function relist(owner, lane)
   local key, listing, due = owner .. ':lane:' .. lane, owner .. ':lanes'
   if is_list(lane) then
@@ -91,11 +92,13 @@ local function relist(owner, lane)
   else
     due = tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2])
   end
+  local kind = sub(lane, 1, 1)
   if not due then
-    call('ZREM', listing, lane)
+    if call('ZREM', listing, lane) == 1 and (kind == LANE_READY or kind == LANE_DELAYED or kind == LANE_SCOPE_TASKS) then
+      tell_workers(owner, WAKE_EMPTY .. ' ' .. lane)
+    end
     return false
   end
-  local kind = sub(lane, 1, 1)
   local is_awaited = kind ~= LANE_LEASES and (kind ~= LANE_SCOPE_UPKEEP or #lane == 1)
   local before = is_awaited and tonumber(call('ZSCORE', listing, lane))
   if before ~= due then

@@ -6,4 +6,4 @@
 if layout and call('HGET', stem, 'clearing') ~= ARGV[2] then
   return 0
 end
-return call('UNLINK', stem, stem .. ':workers', stem .. ':workers:until')
+return call('UNLINK', stem, stem .. ':workers', stem .. ':workers:until', stem .. ':workers:ids')

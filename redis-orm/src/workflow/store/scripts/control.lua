@@ -27,6 +27,7 @@ end
 
 if before == RUN_RUNNING and (action == CONTROL_STOP or action == CONTROL_DELETE) then
   signal_workers()
+  note_leftovers()
   local effort, seen = 200, {}
   for position = 0, plan.outline.size - 1 do
     local job = plan[tostring(position)]

@@ -6,8 +6,9 @@ use crate::conn::{Script, script};
 use crate::workflow::store::constants::ControlCode;
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
-use crate::workflow::types::RunId;
+use crate::workflow::store::packed;
 use crate::workflow::types::time::millis;
+use crate::workflow::types::{RunId, RunStatus};
 use crate::{Error, Result};
 
 script! {
@@ -15,6 +16,7 @@ script! {
 }
 
 /// What to do to a run.
+#[derive(Clone, Copy)]
 pub(crate) enum Control {
     Stop,
     Delete,
@@ -23,14 +25,15 @@ pub(crate) enum Control {
 }
 
 impl Store {
-    pub(crate) async fn control(&self, id: RunId, control: Control) -> Result<()> {
+    /// Gives the status that the run had.
+    pub(crate) async fn control(&self, id: RunId, control: Control) -> Result<RunStatus> {
         let (action, ttl) = match control {
             Control::Stop => (ControlCode::Stop, None),
             Control::Delete => (ControlCode::Delete, None),
             Control::Expire(ttl) => (ControlCode::Expire, Some(millis(ttl))),
         };
         let call = self.on_run(&CONTROL, id).arg(action.code()).arg(ttl);
-        let found: Option<()> = self.run(call).await?;
-        found.ok_or_else(|| Error::not_found("run", id))
+        let before: Option<Vec<u8>> = self.run(call).await?;
+        packed::status(&before.ok_or_else(|| Error::not_found("run", id))?)
     }
 }

@@ -19,6 +19,9 @@ local byte, RUNNING_BYTE = string.byte, string.byte(RUN_RUNNING)
 -- What one call may spend on claims, in tasks looked at and in bytes read.
 local effort, bytes = 256, 2 ^ 20
 
+-- A larger input or output is left out of a claim, for the worker to fetch once for all the run's jobs.
+local LARGEST_INLINED = 16384
+
 local suspect_lived = false
 
 local function may_claim()
@@ -35,7 +38,8 @@ local function claim(source, name, key, field, attempts, deaths, values, first)
   for i = first, #values do
     local value = values[i]
     at = at + 1
-    reply[at], bytes = value, value and bytes - #value or bytes
+    reply[at] = value and (#value <= LARGEST_INLINED or key ~= run.key) and value
+    bytes = value and bytes - #value or bytes
   end
 end
 

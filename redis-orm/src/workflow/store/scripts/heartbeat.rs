@@ -14,8 +14,13 @@ script! {
 }
 
 impl Store {
-    /// Lists a worker as alive for `lifetime`. Gives whether the catalogue exists.
-    pub(crate) async fn heartbeat(&self, worker: &WorkerInfo, lifetime: Duration) -> Result<bool> {
+    /// Lists a worker as alive for `lifetime`. Gives whether the catalogue exists, the worker's place among
+    /// those whose ids differ from its own only in their last token, and their number.
+    pub(crate) async fn heartbeat(
+        &self,
+        worker: &WorkerInfo,
+        lifetime: Duration,
+    ) -> Result<(bool, u64, u64)> {
         let description = serde_json::to_string(worker).map_err(Error::server)?;
         let call = self.on_catalogue(&HEARTBEAT);
         self.run(call.arg((&worker.id, millis(lifetime), description)))

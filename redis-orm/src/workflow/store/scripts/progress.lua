@@ -1,6 +1,7 @@
--- What a running task stores before it ends. Each call is safe to repeat.
+-- What a running task stores before it ends. Each call but PROGRESS_OUTAGE is safe to repeat.
 -- ARGV: layout, task, token, then one of
 --   PROGRESS_TOTAL, N                                  sets the number of steps
+--   PROGRESS_OUTAGE                                    counts an outage, and gives the count as the checkpoint
 --   PROGRESS_CHECKPOINT, STEP                          only gives the step's checkpoint
 --   PROGRESS_STEP, STEP, FROM, TO, OCCURRENCE, [N]     moves the checkpoint if it is at FROM
 -- A step counts as a success if OCCURRENCE is '', and otherwise as a failure. Its N restores a lost total.
@@ -48,6 +49,8 @@ end
 local checkpoint = ''
 if action == PROGRESS_TOTAL then
   count(tonumber(ARGV[5]), 0, 0)
+elseif action == PROGRESS_OUTAGE then
+  checkpoint = tostring(call('HINCRBY', task.key, 'u' .. task.field, '1'))
 else
   local key, field = job_key('steps', task.job.position), (task.item or '') .. ':' .. ARGV[5]
   checkpoint = call('HGET', key, field) or ''

@@ -13,11 +13,13 @@ script! {
     static PROGRESS = linked(Script::frees("workflow/store/scripts/progress.lua")).in_any_order();
 }
 
-/// What a running task stores, or asks, of its steps. Each is safe to repeat.
+/// What a running task stores, or asks, of its steps. Each but `Outage` is safe to repeat.
 #[derive(Clone, Copy)]
 pub(crate) enum ProgressChange<'a> {
     /// The task has this many steps.
     Total(u64),
+    /// The task has met an outage that its worker did not. It gives how many there have been, as text.
+    Outage,
     /// Nothing changes. It only asks for the checkpoint of the step with this name.
     Checkpoint(&'a str),
     /// A step has ended. It is counted, and its checkpoint is moved, only if that is at `from`.
@@ -42,6 +44,7 @@ impl Store {
         let call = self.on_task(&PROGRESS, task);
         let call = match change {
             ProgressChange::Total(total) => call.arg((ProgressCode::Total.code(), total)),
+            ProgressChange::Outage => call.arg(ProgressCode::Outage.code()),
             ProgressChange::Checkpoint(name) => call.arg((ProgressCode::Checkpoint.code(), name)),
             ProgressChange::Step {
                 name,

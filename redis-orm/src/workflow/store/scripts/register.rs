@@ -1,8 +1,9 @@
 //! Storing a graph.
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use crate::Result;
+use crate::base::key::escape;
 use crate::conn::{Script, script};
 use crate::workflow::define::Definition;
 use crate::workflow::store::constants::linked;
@@ -11,6 +12,7 @@ use crate::workflow::store::plan;
 
 script! {
     static REGISTER = linked(Script::tidies("workflow/store/scripts/register.lua"));
+    static RECLAIM = linked(Script::tidies("workflow/store/scripts/reclaim.lua"));
 }
 
 impl Store {
@@ -46,6 +48,28 @@ impl Store {
             self.run_durably::<()>(call.arg(&graph).arg(&plan))
         });
         try_join_all(partitions).await?;
-        catalogue().await
+        catalogue().await?;
+        // A graph that is not reclaimed now will be at a later registration.
+        join_all(
+            self.partitions()
+                .map(|partition| self.reclaim(partition, definition)),
+        )
+        .await;
+        Ok(())
+    }
+
+    /// Removes the other graphs of this one's workflow that no run has used since an earlier registration.
+    /// A program that still wants one registers it again when it next starts a run.
+    async fn reclaim(&self, partition: u8, registered: &Definition) -> Result<()> {
+        let (workflow, mut cursor) = (escape(&registered.graph.name), 0);
+        loop {
+            let call = self.on_partition(&RECLAIM, partition);
+            cursor = self
+                .run::<u64>(call.arg((&workflow, &registered.fingerprint, cursor)))
+                .await?;
+            if cursor == 0 {
+                return Ok(());
+            }
+        }
     }
 }

@@ -72,19 +72,18 @@ end
 
 for i = 1, #jobs do
   local job, record, counts = unpack(jobs[i])
-  local position = job.position
   if in_handlers then
     if record and sub(record, 1, 1) ~= TASK_FAILED then
       requeue(job, record, counts)
     end
-  elseif job.is_handler then
-    call('HDEL', run.key, position, 'o' .. position, 'e' .. position, 'p' .. position, 'f' .. position)
-    unlink_job_keys(position)
-  elseif record then
+  elseif record and not job.is_handler then
     requeue(job, record, counts)
-  elseif job.parents == 0 then
+  elseif job.parents == 0 and not job.is_handler then
     release(job)
   end
+end
+if before == RUN_STOPPED then
+  note_leftovers()
 end
 advance()
 save()

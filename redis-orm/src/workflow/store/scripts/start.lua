@@ -21,6 +21,7 @@ if not plan.outline then
   return redis.error_reply('NOGRAPH the graph is not stored')
 end
 
+call('HDEL', stem, 'unused:' .. graph)
 if receipt then
   call('SET', receipt, '1')
 end

@@ -5,6 +5,7 @@ mod errands;
 mod replies;
 mod scopes;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::Instant;
@@ -28,6 +30,7 @@ use super::planner::{Capacity, Planner};
 use super::registry::{Registered, Registry};
 use super::running::Running;
 use super::settings::Settings;
+use super::values::ValueCache;
 use crate::conn::Event;
 use crate::workflow::store::{LaneKind, Store, Wake};
 use crate::{Error, Result};
@@ -96,6 +99,7 @@ impl Coordinator {
             store: store.independent(),
             registry: Registry::new(workflows, settings.clone()),
             settings,
+            peers: Cell::default(),
         };
         let stores = numbers.clone().map(|number| {
             let origin = Origin {
@@ -125,6 +129,8 @@ impl Coordinator {
                 coordinator: outbox,
                 lent,
                 lease,
+                values: ValueCache::default(),
+                last_outage: Mutex::default(),
             }),
             calls: FuturesUnordered::new(),
             errands: FuturesUnordered::new(),
@@ -154,7 +160,7 @@ impl Coordinator {
             if beating.is_terminated() && (beat_at <= now || announced_graphs != graphs) {
                 (beat_at, announced_graphs) = (now + caller.settings.heartbeat_interval(), graphs);
                 beating.set(heartbeat.clone().send(self.running.len()).fuse());
-                self.running.fan_outs.forget_idle();
+                self.running.forget_values_if_idle();
             }
             let wake_at = self.next_moment(now, beat_at);
             if timer.is_elapsed() || wake_at < timer.deadline() {
@@ -243,10 +249,12 @@ impl Coordinator {
                 Wake::Check => partition.renew_at = now,
                 _ if partition.standing != Standing::Own => {}
                 Wake::Lane(lane) if registry.knows(&lane.name) => {
-                    if let Some(lane) = registry.lane(lane, now, false) {
+                    let deference = self.caller.peers.get().deference(lane.time);
+                    if let Some(lane) = registry.lane(lane, now + deference, false) {
                         partition.announce(lane);
                     }
                 }
+                Wake::Empty(lane) => partition.forget(lane),
                 // A sweep lists the lanes, and a graph that is new to the worker is read then.
                 Wake::Lane(_) | Wake::Look => partition.sweep_at = now,
             }

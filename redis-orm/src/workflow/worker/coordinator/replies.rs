@@ -29,6 +29,7 @@ impl Coordinator {
                     tracing::warn!(%error, partition = partition.number, "worker's call failed; retrying");
                 }
                 partition.failed(call, &error, now, settings.lease);
+                self.running.note_outage(now);
                 self.last_error = Some(error);
                 return Ok(());
             }
