@@ -66,7 +66,9 @@ pub async fn work(db: Db, shutdown: impl Future) -> Result<()> {
 
 impl Runs {
     pub async fn start(&self, db: &Db, ledger: &Ledger, rng: &mut Rng) {
-        let start = db.start(Arithmetic { n: rng.u64(..1000) });
+        let start = db
+            .start(Arithmetic { n: rng.u64(..1000) })
+            .priority(rng.i8(-1..=1));
         let (outcome, run) = ledger.call("start", rng, start).await;
         let in_doubt = matches!(outcome, Outcome::Unknown | Outcome::Dropped);
         self.unknown.fetch_add(in_doubt.into(), SeqCst);

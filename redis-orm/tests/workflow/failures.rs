@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use JobState::{Failed, Pending, Skipped, Succeeded, Waiting};
+use JobState::{Failed, Pending, Succeeded, Waiting};
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use testkit::{Bed, PATIENCE, eventually};
@@ -45,7 +45,7 @@ async fn w8_a_run_fails_naming_its_job_and_resumes_from_there() {
     assert_eq!(
         states(&monitor),
         [
-            Succeeded, Succeeded, Succeeded, Succeeded, Skipped, Succeeded
+            Succeeded, Succeeded, Succeeded, Succeeded, Succeeded, Succeeded
         ]
     );
     assert_eq!(stage.names()[7..], ["left", "join", "last", "tidy"]);

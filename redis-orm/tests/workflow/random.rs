@@ -1,4 +1,4 @@
-//! Random graphs under random failures, stops and worker deaths.
+//! Random graphs with limits and priorities, under random failures, stops and worker deaths.
 //!
 //! A graph that is made at run time cannot come from `workflow!`, so this one implements the traits
 //! that the macro does.
@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use redis_orm::__private::Equality;
-use redis_orm::__private::workflow::{Arguments, Declaration, InputWriter, Runnable, Values, Work};
+use redis_orm::__private::workflow::{
+    Arguments, Declaration, InputWriter, Runnable, Values, Work, graph_limit,
+};
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
 use redis_orm::{GraphJob, JobKind, Result, StateOf};
@@ -40,6 +42,9 @@ fn random_graph(jobs: usize) -> Declaration {
         job.delay_ms = rng.u64(..10).saturating_sub(7);
         (job.retries, job.backoff_ms) = (1, 1);
         (job.allow_failure, job.uses_inputs) = (rng.u8(..5) == 0, false);
+        job.limit = position
+            .is_multiple_of(4)
+            .then(|| graph_limit(None, Some(2), None, 0));
         job
     };
     let mut graph = One::graph().clone();
@@ -197,9 +202,15 @@ async fn every_run_ends_in_order_under_failures_stops_and_deaths_and_leaves_noth
     let bed = Bed::new().await;
     let (db, journal) = (&bed.db, Journal(format!("{}:journal", bed.prefix), 0));
     let mut ids = Vec::new();
-    for _ in 0..4 {
+    for priority in -1..3 {
         ids.push(db.start(Random::<7>).await.unwrap().id());
-        ids.push(db.start(Random::<20>).await.unwrap().id());
+        ids.push(
+            db.start(Random::<20>)
+                .priority(priority)
+                .await
+                .unwrap()
+                .id(),
+        );
         ids.push(db.start(Random::<110>).await.unwrap().id());
     }
     let runs = ids

@@ -118,7 +118,15 @@ async fn a_letter_that_is_delivered_again_does_not_bring_back_a_deleted_run() {
     let (server, stage) = (Server::start(), Stage::default());
     let db = server.connect().await;
     // This user's caller can create the run, but not take its letter out of the outbox.
-    let rules = ["on", ">secret", "~*", "&*", "+@all", "-hdel"];
+    let rules = [
+        "on",
+        ">secret",
+        "~*",
+        "&*",
+        "+@all",
+        "-hdel",
+        "(~orm:{w* +hdel)",
+    ];
     server.run::<()>(&[&["ACL", "SETUSER", "careless"][..], &rules].concat());
     stage.drain::<One>(&db).await;
     let careless = server

@@ -7,6 +7,7 @@ use super::handle::Store;
 use super::lane::{LaneKind, LaneName};
 use super::task::HeldTask;
 use crate::base::key::escape;
+use crate::base::token;
 use crate::workflow::define::Definition;
 use crate::workflow::types::RunId;
 
@@ -85,9 +86,10 @@ impl Store {
         })
     }
 
-    pub(crate) fn waiter(&self, task: &HeldTask) -> Waiter {
+    /// The name for a new permit of this task: a random token, and the task as a waiter.
+    pub(crate) fn new_holder(&self, task: &HeldTask) -> String {
         let lane = [LaneKind::Parked.code(), &task.lane()[1..]].concat();
-        self.waiter_named(task.run, &lane, &task.name)
+        token::random() + &self.waiter_named(task.run, &lane, &task.name).0
     }
 
     /// The waiter that the job at `position` of a new run will be.

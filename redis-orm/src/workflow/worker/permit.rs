@@ -7,7 +7,6 @@ use std::time::Duration;
 use super::claim::Claim;
 use super::message::Message;
 use crate::Result;
-use crate::base::token;
 use crate::workflow::define::JobResult;
 use crate::workflow::store::{Limit, LimitAction, Store, TaskReply, Verdict};
 
@@ -55,15 +54,14 @@ impl Claim {
         // It is noted first, so that it is given back even if the job is dropped while it asks.
         let permit = Arc::new(Permit {
             limit,
-            holder: token::random(),
+            holder: store.new_holder(&self.task),
             is_granted: AtomicBool::new(false),
         });
         *self.permit.lock() = Some(permit.clone());
-        let (limit, waiter) = (&permit.limit, &store.waiter(&self.task));
+        let limit = &permit.limit;
         let acquire = LimitAction::Acquire {
             holder: &permit.holder,
             lease: self.worker.lease,
-            waiter,
         };
         let asking = || async { store.limit(limit, acquire).await.map(TaskReply::Wanted) };
         let reply = self

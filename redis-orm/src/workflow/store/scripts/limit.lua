@@ -2,11 +2,12 @@
 -- are ahead of it than there are permits to spare, so none is reserved, and each action is safe to repeat.
 -- ARGV: the most holders or 0, the most grants in a period or 0, the period, then one of
 --   LIMIT_JOIN, waiters…                    puts them at the back, unless they have a place
---   LIMIT_ACQUIRE, holder, lease, waiter    grants a permit, or else notes that the waiter parks
+--   LIMIT_ACQUIRE, holder, lease            grants a permit, or else notes that the waiter parks
 --   LIMIT_RENEW, holder, lease
 --   LIMIT_RELEASE, holder
 --   LIMIT_WATCH, watcher                    calls the first waiters, even those that were called before
 --   LIMIT_FORGET, waiters…                  removes them, but for any that has parked again
+-- A holder is a random token followed by its waiter.
 -- Gives 1 if the holder has its permit, when to watch next or nil if no one waits, and the waiters to call.
 
 local call, stem = redis.call, KEYS[1]
@@ -54,15 +55,26 @@ local function log_grant(holder)
     if old > 0 then
       call('ZREMRANGEBYRANK', grants, 0, old - 1)
     end
-    call('ZADD', grants, now, holder)
+    call('ZADD', grants, now, string.sub(holder, 1, TOKEN_SIZE))
     call('PEXPIRE', grants, kept + 1)
   end
 end
 
-local function acquire(holder, lease, waiter)
-  if call('ZSCORE', holders, holder) then
+-- A task that has been claimed anew no longer needs the permit of its dead worker, which is among the next to lapse.
+local function drop_earlier_permit(waiter)
+  for _, holder in ipairs(held > 0 and call('ZRANGE', holders, '0', '15') or {}) do
+    if string.sub(holder, TOKEN_SIZE + 1) == waiter then
+      held = held - call('ZREM', holders, holder)
+    end
+  end
+end
+
+local function acquire(holder, lease)
+  if held > 0 and call('ZSCORE', holders, holder) then
     return true
   end
+  local waiter = string.sub(holder, TOKEN_SIZE + 1)
+  drop_earlier_permit(waiter)
   local rank = call('ZRANK', waiters, waiter)
   if (rank or call('ZCARD', waiters)) >= spare() then
     call('ZADD', parked, join(waiter), waiter)
@@ -133,7 +145,7 @@ end
 count_permits()
 if action == LIMIT_ACQUIRE then
   -- Whoever keeps a waiter out while there are permits to spare may be gone, and so is called.
-  local has_permit = acquire(ARGV[5], tonumber(ARGV[6]), ARGV[7])
+  local has_permit = acquire(ARGV[5], tonumber(ARGV[6]))
   return { has_permit and 1 or 0, not has_permit and next_change(), call_waiters(not has_permit) }
 elseif action == LIMIT_WATCH then
   -- Every scope and partition with a parked task watches the key, and one of them is enough.

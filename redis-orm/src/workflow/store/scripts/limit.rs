@@ -3,14 +3,20 @@
 use std::time::Duration;
 
 use crate::Result;
-use crate::base::lua::codes;
+use crate::base::lua::{Constant, codes};
+use crate::base::token;
 use crate::conn::{Script, script};
 use crate::workflow::store::handle::Store;
 use crate::workflow::store::limit::{Limit, Waiter};
 use crate::workflow::types::time::millis;
 
+const CONSTANTS: &[&[Constant]] = &[
+    Code::CONSTANTS,
+    &[Constant::number("TOKEN_SIZE", token::LEN as u64)],
+];
+
 script! {
-    static LIMIT = Script::tidies("workflow/store/scripts/limit.lua").deriving_keys().with(&[Code::CONSTANTS]);
+    static LIMIT = Script::tidies("workflow/store/scripts/limit.lua").deriving_keys().with(CONSTANTS);
 }
 
 codes! {
@@ -24,7 +30,7 @@ codes! {
     }
 }
 
-/// What to do to one key of a limit. A holder is a random token. Each is safe to repeat.
+/// What to do to one key of a limit. A holder is what [`Store::new_holder`] gave. Each is safe to repeat.
 #[derive(Clone, Copy)]
 pub(crate) enum LimitAction<'a> {
     /// These tasks take places at the back, before any worker has claimed them.
@@ -33,7 +39,6 @@ pub(crate) enum LimitAction<'a> {
     Acquire {
         holder: &'a str,
         lease: Duration,
-        waiter: &'a Waiter,
     },
     Renew {
         holder: &'a str,
@@ -62,11 +67,9 @@ impl Store {
         let call = call.arg((limit.concurrent, limit.rate, limit.period_ms));
         let call = match action {
             LimitAction::Join(waiters) => call.arg((Code::Join.code(), Waiter::texts(waiters))),
-            LimitAction::Acquire {
-                holder,
-                lease,
-                waiter,
-            } => call.arg((Code::Acquire.code(), holder, millis(lease), &waiter.0)),
+            LimitAction::Acquire { holder, lease } => {
+                call.arg((Code::Acquire.code(), holder, millis(lease)))
+            }
             LimitAction::Renew { holder, lease } => {
                 call.arg((Code::Renew.code(), holder, millis(lease)))
             }
