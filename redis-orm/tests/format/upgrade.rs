@@ -95,26 +95,27 @@ async fn nothing_is_upgraded_while_a_worker_of_format_one_is_alive() {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn programs_that_race_queue_each_task_once() {
-    let queued = |server: &Server| {
-        let lanes = server.keys("*:lane:*");
-        lanes
-            .iter()
-            .filter_map(|lane| server.try_run::<usize>(&["LLEN", lane]).ok())
-            .sum::<usize>()
-    };
+#[tokio::test]
+async fn an_upgrade_that_is_made_again_queues_each_task_once() {
     let server = server_with("/acme:w");
-    let before = queued(&server);
-    let scopes = [
-        server.connect().await,
-        server.connect().await,
-        server.connect().await,
-    ]
-    .map(|db| db.scope("acme"));
-    try_join_all(scopes.iter().map(open)).await.unwrap();
+    let queued = || {
+        let lanes = server.keys("*:lane:*");
+        let lengths = lanes.iter().map(|lane| server.try_run(&["LLEN", lane]));
+        lengths.filter_map(Result::<usize, _>::ok).sum::<usize>()
+    };
+    let before = queued();
+    // This leaves what a program does that has copied every key, and died before it ended the copying.
+    server.run::<()>(&["ACL", "SETUSER", "default", "-unlink"]);
+    open(&server.connect().await.scope("acme"))
+        .await
+        .unwrap_err();
+    for stem in server.keys("orm:{w:*}/acme") {
+        server.run::<()>(&["HDEL", &stem, "upgraded"]);
+    }
+    server.run::<()>(&["ACL", "SETUSER", "default", "+unlink"]);
+    open(&server.connect().await.scope("acme")).await.unwrap();
     assert!(before > 0);
-    assert_eq!(queued(&server), before);
+    assert_eq!(queued(), before);
 }
 
 #[tokio::test]
