@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redis_orm::Error;
+use redis_orm::{Error, workflow};
 use testkit::{Bed, Proxy, Server, eventually};
 
 use crate::crashes::LEASE;
@@ -154,5 +154,32 @@ async fn stopping_a_run_or_clearing_its_scope_signals_a_worker_further_out() {
             .iter()
             .any(|key| key.contains("/a") || key.contains(":lane")),
         "{left:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_scope_whose_results_may_release_jobs_still_waits_for_its_turn() {
+    workflow! {
+        Guarded(n: u64) with s: Stage;
+        run Act(s.clone(), "work", n) as work;
+        on failure run Act(s.clone(), "alarm", n) as alarm;
+    }
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    for (n, db) in (0..).zip([bed.db.clone(), bed.db.scope("x"), bed.db.scope("y")]) {
+        db.start_many((0..100).map(|_| Guarded { n }))
+            .await
+            .unwrap();
+    }
+    drain(
+        stage
+            .worker::<Guarded>(&bed.db)
+            .with_scopes()
+            .concurrency(1),
+    )
+    .await;
+    let first = &stage.numbers()[..90];
+    assert!(
+        (0..3).all(|n| first.iter().filter(|&&began| began == n).count() >= 10),
+        "{first:?}"
     );
 }

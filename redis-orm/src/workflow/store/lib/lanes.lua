@@ -42,12 +42,13 @@ local function stamp(time)
   return string.format(' %016.0f', micros(time))
 end
 
--- Gives an entry's task and its time in microseconds. An entry with no stamp is older than any with one.
+-- Gives an entry's task and its time in microseconds. An entry with no stamp is older than any with one,
+-- but comes after the jobs that a dispatch has just released, whose time is 0.
 local function read_entry(entry)
   if string.byte(entry, -17) == 32 then
     return sub(entry, 1, -18), tonumber(sub(entry, -16)) or 0
   end
-  return entry, 0
+  return entry, 1
 end
 
 -- The tasks of `count` entries of a lane, after the first `skipped`, and the time of each in microseconds.

@@ -70,7 +70,7 @@ impl Store {
                 depth.limited = count.due + count.later;
             } else {
                 (depth.ready, depth.delayed) = (count.due, count.later);
-                let first = count.first.filter(|&first| count.due > 0 && first > 0);
+                let first = count.first.filter(|&first| count.due > 0 && first > 1);
                 depth.oldest_ms = first.map(|first| now.saturating_sub(first) / 1000);
             }
             depths.push((definition, depth));

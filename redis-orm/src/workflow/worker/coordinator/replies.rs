@@ -63,7 +63,12 @@ impl Coordinator {
                 .watches
                 .into_iter()
                 .for_each(|watch| self.watch_limit(id, watch)),
-            Call::Visit(_) => self.admit_scopes(id, answer.scopes, now),
+            Call::Visit(lanes) => {
+                let is_of_tasks = |lane: &Rc<str>| {
+                    lane.len() > 1 && lane.starts_with(LaneKind::ScopeTasks.code())
+                };
+                self.admit_scopes(id, answer.scopes, lanes.iter().any(is_of_tasks), now);
+            }
             _ => {}
         }
         Ok(())

@@ -52,11 +52,12 @@ impl Coordinator {
         }
     }
 
-    /// Gives a turn to each of the scopes that a visit to the partition with this id found.
+    /// Takes in the scopes that a visit to the partition with this id found. One for upkeep alone gives no turns.
     pub(super) fn admit_scopes(
         &mut self,
         id: u64,
         scopes: Vec<(String, Vec<ListedLane>)>,
+        gives_turns: bool,
         now: Instant,
     ) {
         let (caller, visited) = (self.caller.clone(), self.partition(id));
@@ -72,7 +73,7 @@ impl Coordinator {
                 None => self.add_scope(path, number, take_over_from, now),
             };
             let (turn, partition) = (self.planner.next_turn(), self.partition(id));
-            if partition.standing == Standing::Served {
+            if gives_turns && partition.standing == Standing::Served {
                 partition.standing = Standing::Turn(turn);
             }
             for lane in caller.registry.lanes(&lanes, now) {

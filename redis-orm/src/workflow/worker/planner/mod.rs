@@ -97,8 +97,9 @@ impl Planner {
             if let Some(rank) = best_rank {
                 horizon = horizon.min(Position::new(rank, i8::MIN, u64::MAX));
             }
+            let is_early = self.is_early(partitions, &firsts, index);
             let partition = &mut partitions[index];
-            let is_next = firsts[index].is_some_and(|first| first <= horizon);
+            let is_next = !is_early && firsts[index].is_some_and(|first| first <= horizon);
             let wanted = if is_next {
                 largest
             } else {
@@ -115,7 +116,7 @@ impl Planner {
                     Standing::Own if is_next => self.own_turn = self.next_turn(),
                     Standing::Turn(_) if is_next => partition.standing = Standing::Served,
                     // Out of its turn, a scope may only go on with the runs that it reports on.
-                    Standing::Served => {
+                    standing if is_early || standing == Standing::Served => {
                         let grade = lanes.first().map_or(0, |(grade, _)| *grade);
                         horizon = horizon.min(Position { grade, time: 0 });
                     }
@@ -138,6 +139,30 @@ impl Planner {
             }
         }
         dispatches
+    }
+
+    /// Whether a partition's results have brought it ahead of a scope whose turn comes first.
+    fn is_early(
+        &self,
+        partitions: &[Partition],
+        firsts: &[Option<Position>],
+        index: usize,
+    ) -> bool {
+        let place = |index: usize| {
+            let turn = match partitions[index].standing {
+                Standing::Own => self.own_turn,
+                Standing::Turn(turn) => turn,
+                Standing::Served => return None,
+            };
+            Some((firsts[index]?.rank(), turn))
+        };
+        let is_scopes_first = |other: usize| {
+            let is_same_scope = [index, other]
+                .iter()
+                .all(|&at| partitions[at].standing == Standing::Own);
+            !is_same_scope && place(other).is_some_and(|other| Some(other) < place(index))
+        };
+        releases(&partitions[index]) > 0 && (0..partitions.len()).any(is_scopes_first)
     }
 
     /// Whether small dispatches should wait behind a call in flight. It notes when to plan again.
