@@ -2,8 +2,8 @@
 
 use redis::Value;
 
-use super::conditions::IDENTITY;
 use super::entry_call::{EntryCall, LeaseTerms};
+use super::format::IDENTITY;
 use super::format::{Kind, MARKS};
 use crate::Result;
 use crate::base::lua::Constant;

@@ -6,9 +6,6 @@
 use super::format::Kind;
 use crate::base::token;
 
-/// The bytes that tell one load's entry from any other: the kind and the load's token.
-pub(crate) const IDENTITY: usize = 2 + token::LEN;
-
 /// Times are given as the milliseconds that the entry's key has left, so no clock is needed to read them.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Conditions<'a> {

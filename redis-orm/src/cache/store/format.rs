@@ -1,6 +1,5 @@
 //! The bytes of an entry: the format's version, a kind, the shape of the type, and the row.
 
-use super::conditions::IDENTITY;
 use crate::base::lua::{Constant, codes};
 use crate::base::token;
 
@@ -80,3 +79,6 @@ pub(crate) struct Encoded {
     /// For a list, the other fields of its hash.
     pub(crate) elements: Vec<(String, Vec<u8>)>,
 }
+
+/// The bytes that tell one load's entry from any other: the kind and the load's token.
+pub(crate) const IDENTITY: usize = 2 + token::LEN;

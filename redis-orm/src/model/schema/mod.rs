@@ -1,5 +1,6 @@
 //! What a model is, and how its records are encoded and decoded. Nothing here talks to Redis.
 
+mod changes;
 pub(crate) mod column;
 pub(crate) mod encoded;
 pub(crate) mod index;

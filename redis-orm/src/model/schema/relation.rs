@@ -1,6 +1,5 @@
 //! References that the tables keep true: `#[field(on_delete = …)]`.
 
-use super::model::Model;
 use crate::base::lua::codes;
 
 /// A model that `on_delete` can refer to. [`#[model]`](macro@crate::model) implements it unless the model has
@@ -10,7 +9,7 @@ use crate::base::lua::codes;
     label = "such a record could go without its referrers being asked",
     note = "remove that option from `{Self}`, or remove `on_delete` and allow for a `Ref` whose record is gone"
 )]
-pub trait Referable: Model {
+pub trait Referable {
     #[doc(hidden)]
     const __NAME: &'static str;
 }

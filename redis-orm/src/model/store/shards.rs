@@ -1,13 +1,12 @@
 //! Reaching a table's shards, with no knowledge of its fields.
 
-use redis::{FromRedisValue, Value};
+use redis::FromRedisValue;
 use tracing::instrument::{Instrument, Instrumented};
 
-use super::directory;
 use super::keys::{DEADLINES, Keys, SCHEMA};
 use crate::base::key::Namespace;
 use crate::common::watch::{Followers, Watchable, WatchedShard};
-use crate::conn::{Redis, Request, Script, ScriptCall, parse};
+use crate::conn::{Redis, Request, Script, ScriptCall};
 use crate::model::schema::limits;
 use crate::model::schema::model::Model;
 use crate::model::schema::spec::FORMAT;
@@ -101,21 +100,6 @@ impl Shards {
     pub(crate) fn script(&self, script: &'static Script, shard: usize) -> Result<ScriptCall<'_>> {
         let keys = [self.keys.key(shard, SCHEMA)];
         Ok(self.redis()?.script(script, keys).arg(&self.layout))
-    }
-
-    /// Runs such a call. A script that cannot work with the stored layout gives that layout as a
-    /// string, and none gives a string otherwise. One that has changed how long the table lasts may put a
-    /// status before its reply, for the directory.
-    pub(crate) async fn run<T: FromRedisValue>(&self, call: ScriptCall<'_>) -> Result<T> {
-        match call.run().await? {
-            Value::BulkString(stored) => Err(self.mismatch(&String::from_utf8_lossy(&stored))),
-            Value::Array(mut items) if matches!(items[..], [Value::SimpleString(_), _]) => {
-                let (reply, listing) = (items.remove(1), parse::<String>(items.remove(0))?);
-                Box::pin(directory::follow(self, &listing)).await;
-                parse(reply)
-            }
-            reply => parse(reply),
-        }
     }
 
     pub(super) fn layout_command(&self, shard: usize) -> redis::Cmd {

@@ -5,15 +5,14 @@ use std::collections::HashSet;
 use super::bulk::apply_each;
 use super::commit::Code;
 use super::op::{Kind, Op};
+use super::referrers::{Obstacle, note_removals};
 use super::send::Outcome;
-use crate::base::key::{escape, unescape_text};
+use crate::base::key::escape;
 use crate::base::lua::codes;
 use crate::conn::{Script, script};
 use crate::model::schema::relation::Rule;
 use crate::model::store::constants::{FORMAT_CONSTANTS, IndexState};
-use crate::model::store::directory;
 use crate::model::store::engine::Engine;
-use crate::model::store::shards::Shards;
 use crate::{Error, Result};
 
 script! {
@@ -33,45 +32,6 @@ codes! {
         Remove as REMOVE = "remove",
         /// Takes the marks off the path.
         Release as RELEASE = "release",
-    }
-}
-
-codes! {
-    /// Why a record cannot go. A script gives it with the escaped name of a table and an id, where it has them.
-    pub(super) enum Obstacle {
-        Referenced as REFERENCED = "referenced",
-        Unbuilt as UNBUILT_RELATION = "unbuilt",
-        ManyReferrers as MANY_REFERRERS = "many",
-        /// The record is no longer as a conditional delete expects it.
-        Changed as CHANGED = "changed",
-    }
-}
-
-impl Obstacle {
-    pub(super) fn error(self, shards: &Shards, id: &str, table: &str, referrer: &str) -> Error {
-        let (model, table) = (shards.name.clone(), unescape_text(table));
-        match self {
-            Self::Referenced => Error::Referenced {
-                model,
-                id: id.to_owned(),
-                referrer_model: table,
-                referrer: referrer.to_owned(),
-            },
-            Self::Changed => Error::Conflict {
-                model,
-                id: id.to_owned(),
-            },
-            Self::Unbuilt => Error::IndexNotReady {
-                model: table,
-                field: format!("its reference to {model}"),
-            },
-            Self::ManyReferrers => Error::Refused {
-                reason: format!(
-                    "{model} {id:?} has more referrers than one step can remove, as a transaction, a `replace` or a \
-                     cycle of references must; delete it by itself, after breaking any such cycle"
-                ),
-            },
-        }
     }
 }
 
@@ -164,14 +124,4 @@ async fn advance(
     }
     let refusal = <[String; 3]>::try_from(refusal).ok();
     Ok(refusal.and_then(|[code, table, id]| Some((Obstacle::from_code(&code)?, table, id))))
-}
-
-/// Does what follows a write, for a table beside the engine's own from which a script has removed referrers.
-pub(super) async fn note_removals(engine: &Engine, escaped_name: &str, listing: &str) {
-    engine.copies.tracking.forget_all();
-    let table = engine.shards.beside(&unescape_text(escaped_name));
-    table.note_write(0);
-    if !listing.is_empty() {
-        directory::follow(&table, listing).await;
-    }
 }

@@ -1,7 +1,7 @@
 //! The call to `commit.lua`.
 
-use super::cascade::Obstacle;
 use super::op::{Kind, Op};
+use super::referrers::Obstacle;
 use crate::base::key::escape;
 use crate::base::lua::{Constant, codes};
 use crate::base::pack::Pack;

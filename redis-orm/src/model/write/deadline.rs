@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::cascade::Obstacle;
 use super::op::Kind;
+use super::referrers::Obstacle;
 use crate::base::lua::codes;
 use crate::conn::{Lifetime, Script, script};
 use crate::model::schema::limits;

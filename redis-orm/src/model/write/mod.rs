@@ -5,6 +5,7 @@ pub(crate) mod cascade;
 mod commit;
 pub(crate) mod deadline;
 pub(crate) mod op;
+mod referrers;
 pub(crate) mod reindex;
 pub(crate) mod retry;
 pub(crate) mod send;

@@ -1,8 +1,8 @@
 //! Sending ops in one script call, and the one place where its notes become errors.
 
-use super::cascade::note_removals;
 use super::commit::{Commit, Mode, Note, Refusal, Reply, Section};
 use super::op::Op;
+use super::referrers::note_removals;
 use crate::model::schema::limits;
 use crate::model::store::copies::Afterwards;
 use crate::model::store::directory;

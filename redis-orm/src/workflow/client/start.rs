@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::time::SystemTime;
 
-use tracing::{Instrument, Span, debug_span};
+use tracing::Instrument;
 
 use super::create;
 use super::run::Run;
-use super::starting::Start;
+use super::starting::{Start, span};
 use crate::workflow::define::{Declaration, NewRun, Workflow};
 use crate::workflow::store::{StartOptions, Store};
 use crate::workflow::types::{RunId, limits};
@@ -91,8 +91,4 @@ impl Db {
         }
         .instrument(span::<W>("run"))
     }
-}
-
-pub(super) fn span<W: Workflow>(action: &'static str) -> Span {
-    debug_span!("workflow", action, workflow = W::graph().name)
 }

@@ -10,7 +10,6 @@ use tracing::Instrument;
 
 use super::create;
 use super::run::Run;
-use super::start::span;
 use crate::workflow::define::{Declaration, NewRun, Workflow};
 use crate::workflow::store::{Begin, StartOptions, Store};
 use crate::workflow::types::RunLink;
@@ -114,4 +113,8 @@ impl<W> fmt::Debug for Start<W> {
             .field("options", &self.options)
             .finish_non_exhaustive()
     }
+}
+
+pub(super) fn span<W: Workflow>(action: &'static str) -> tracing::Span {
+    tracing::debug_span!("workflow", action, workflow = W::graph().name)
 }

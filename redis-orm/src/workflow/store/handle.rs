@@ -8,21 +8,19 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use redis::{FromRedisValue, ServerError};
 
 use super::keys::Keys;
-use super::upgrade;
 use crate::base::key::unescape_text;
 use crate::conn::{Lifetime, Redis, Request, Script, ScriptCall};
 use crate::workflow::types::RunId;
 use crate::{Db, Error, Result};
 
 pub(super) const FORMAT: &str = "2";
-const DEFAULT_PARTITIONS: u8 = 16;
 
 /// What all handles on one scope share.
-struct Scope {
-    keys: Keys,
+pub(super) struct Scope {
+    pub(super) keys: Keys,
     /// The stored number of partitions, or 0 until it has been seen. Every script checks the number,
     /// so a stale one does no harm.
-    partitions: AtomicU8,
+    pub(super) partitions: AtomicU8,
     /// Unless it is the root, the number that decides which partition has all its runs.
     home: Option<u64>,
     /// Held while this process upgrades the scope, so that it does so once.
@@ -30,7 +28,7 @@ struct Scope {
 }
 
 impl Scope {
-    fn of(db: &Db) -> Arc<Self> {
+    pub(super) fn of(db: &Db) -> Arc<Self> {
         db.handle_state::<Store, _>("", || {
             let keys = Keys::of(db.namespace());
             Self {
@@ -64,36 +62,7 @@ struct Parts {
 }
 
 impl Store {
-    /// Opens the scope's runs, and upgrades them first if they are of the earlier format.
-    pub(crate) async fn open(db: &Db) -> Result<Self> {
-        let scope = Scope::of(db);
-        match scope.partitions.load(Ordering::Relaxed) {
-            0 => Box::pin(Self::open_unseen(db, scope)).await,
-            partitions => Ok(Self::new(db, scope, partitions)),
-        }
-    }
-
-    async fn open_unseen(db: &Db, scope: Arc<Scope>) -> Result<Self> {
-        let asked = db.settings().run_partitions;
-        let root = upgrade::root_layout(db.redis(), &scope.keys).await?;
-        let stored = root
-            .as_deref()
-            .map(|layout| agree(layout, asked))
-            .transpose()?;
-        let store = Self::new(db, scope, stored.or(asked).unwrap_or(DEFAULT_PARTITIONS));
-        let layout = if store.keys().is_scope() {
-            upgrade::scope_layout(&store).await?
-        } else {
-            root
-        };
-        if let Some(layout) = layout {
-            agree(&layout, Some(store.0.partitions))?;
-            store.remember_layout();
-        }
-        Ok(store)
-    }
-
-    fn new(db: &Db, scope: Arc<Scope>, partitions: u8) -> Self {
+    pub(super) fn new(db: &Db, scope: Arc<Scope>, partitions: u8) -> Self {
         let layout = [FORMAT, "/", itoa::Buffer::new().format(partitions)].concat();
         Self(Arc::new(Parts {
             db: db.clone(),
@@ -250,7 +219,7 @@ pub(super) async fn read_field(redis: &Redis, key: &str, field: &str) -> Result<
 }
 
 /// The number of partitions in a stored layout, if this program can use it.
-fn agree(layout: &str, asked: Option<u8>) -> Result<u8> {
+pub(super) fn agree(layout: &str, asked: Option<u8>) -> Result<u8> {
     let (format, partitions) = layout.split_once('/').unwrap_or((layout, ""));
     let stored = partitions.parse().ok();
     match (

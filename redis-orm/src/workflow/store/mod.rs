@@ -15,6 +15,7 @@ mod letters;
 mod limit;
 mod link;
 mod monitor;
+mod open;
 mod packed;
 mod plan;
 mod scripts;

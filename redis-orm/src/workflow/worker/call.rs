@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::heartbeat::Peers;
+use super::peers::Peers;
 use super::registry::{Registry, ServedGraph};
 use super::settings::Settings;
 use crate::Result;

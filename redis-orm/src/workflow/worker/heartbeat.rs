@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::call::Caller;
+use super::peers::Peers;
 use crate::Result;
 use crate::base::token;
 use crate::workflow::store::spread;
@@ -12,29 +12,6 @@ use crate::workflow::types::WorkerInfo;
 
 /// A worker is listed as alive for this many of its intervals after each heartbeat.
 const INTERVALS_ALIVE: u32 = 3;
-
-/// How long each rank of workers gives the one before it to empty a lane.
-const HEAD_START: Duration = Duration::from_millis(10);
-
-/// A worker's place among the live ones that serve the same jobs, and their number.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Peers {
-    place: u64,
-    count: u64,
-}
-
-impl Peers {
-    /// How long to leave a newly announced lane to the others. The lane's `time` picks one worker to go at once.
-    /// The rest follow in ranks that double, unless they hear that the lane is empty.
-    pub(super) fn deference(self, time: u64) -> Duration {
-        let turn = self
-            .place
-            .wrapping_add(time)
-            .checked_rem(self.count)
-            .unwrap_or(0);
-        HEAD_START * (turn + 1).ilog2()
-    }
-}
 
 #[derive(Clone)]
 pub(super) struct Heartbeat {

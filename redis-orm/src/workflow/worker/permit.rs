@@ -1,20 +1,16 @@
 //! The permits that a worker's jobs hold under their limits.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::claim::Claim;
-use super::message::Message;
 use crate::Result;
-use crate::workflow::define::JobResult;
-use crate::workflow::store::{Limit, LimitAction, Store, TaskReply, Verdict};
+use crate::workflow::store::{Limit, LimitAction, Store};
 
 /// A permit that a job has asked for. The coordinator renews it, and gives it back once the job's future is gone.
 pub(super) struct Permit {
-    limit: Limit,
-    holder: String,
-    is_granted: AtomicBool,
+    pub(super) limit: Limit,
+    pub(super) holder: String,
+    pub(super) is_granted: AtomicBool,
 }
 
 impl Permit {
@@ -41,47 +37,5 @@ impl Permit {
             )
             .await?;
         store.call_waiters(&self.limit, reply.called, false).await
-    }
-}
-
-impl Claim {
-    /// Gets the job's permit, if it has a limit. If the job must wait for one, it gives the verdict that parks it.
-    pub(super) async fn pass_limit(&self, key: &str) -> JobResult<Option<Verdict>> {
-        let store = &self.origin.store;
-        let Some(limit) = store.limit_of(&self.graph.definition, self.task.position, key) else {
-            return Ok(None);
-        };
-        // It is noted first, so that it is given back even if the job is dropped while it asks.
-        let permit = Arc::new(Permit {
-            limit,
-            holder: store.new_holder(&self.task),
-            is_granted: AtomicBool::new(false),
-        });
-        *self.permit.lock() = Some(permit.clone());
-        let limit = &permit.limit;
-        let acquire = LimitAction::Acquire {
-            holder: &permit.holder,
-            lease: self.worker.lease,
-        };
-        let asking = || async { store.limit(limit, acquire).await.map(TaskReply::Wanted) };
-        let reply = self
-            .stopwatch
-            .paused_during(self.until_answered(asking))
-            .await?;
-        if !reply.called.is_empty() {
-            let _ = self
-                .worker
-                .coordinator
-                .send(Message::Called(limit.clone(), reply.called));
-        }
-        if reply.has_permit {
-            permit.is_granted.store(true, Ordering::Relaxed);
-            return Ok(None);
-        }
-        *self.permit.lock() = None;
-        Ok(Some(Verdict::Parked(
-            reply.watch_in.unwrap_or_default(),
-            limit.clone(),
-        )))
     }
 }
