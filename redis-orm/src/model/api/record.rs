@@ -122,8 +122,8 @@ impl<M: Model> Record<M> {
 
     /// Writes the fields that changed.
     ///
-    /// It gives [`Error::Conflict`] if the stored record changed after this one was loaded, and
-    /// [`Error::NotFound`] if it was deleted or has expired.
+    /// It gives [`Error::Conflict`](crate::Error::Conflict) if the stored record changed after this one was loaded, and
+    /// [`Error::NotFound`](crate::Error::NotFound) if it was deleted or has expired.
     pub async fn save(&mut self) -> Result<()> {
         let (op, row) = self.changes()?;
         self._table.traced("save", self._table.submit(op)).await?;
@@ -153,7 +153,7 @@ impl<M: Model> Record<M> {
         }
     }
 
-    /// Reads the record again, dropping any unsaved changes. It gives [`Error::NotFound`] if it is gone.
+    /// Reads the record again, dropping any unsaved changes. It gives [`Error::NotFound`](crate::Error::NotFound) if it is gone.
     pub async fn reload(&mut self) -> Result<()> {
         let table = &self._table;
         *self = table.traced("reload", Self::load(table, &self._id)).await?;
@@ -162,7 +162,7 @@ impl<M: Model> Record<M> {
 
     /// Deletes the record, and says whether it was still there.
     ///
-    /// It gives [`Error::Conflict`] if the stored record changed after this one was loaded.
+    /// It gives [`Error::Conflict`](crate::Error::Conflict) if the stored record changed after this one was loaded.
     /// [`Table::delete`](crate::Table::delete) deletes whatever has the id.
     pub async fn delete(self) -> Result<bool> {
         let delete = self._table.submit(self.deletion());
