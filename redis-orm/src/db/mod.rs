@@ -53,7 +53,6 @@ pub(crate) struct Settings {
     /// Whether records with a lifetime may be stored where a `volatile-*` policy can evict them.
     pub(crate) allow_eviction: bool,
     /// Whether a script may touch only one hash slot: on a cluster, or because the builder says so.
-    #[allow(dead_code)]
     pub(crate) one_slot: bool,
     /// The servers, the database and the prefix. Two `Db`s that have the same share their keys.
     keyspace: Arc<str>,
