@@ -1,7 +1,7 @@
-//! The `model`, `cached` and `workflow` macros of `redis-orm`. Use them through that crate.
+//! The `model`, `cached`, `job` and `workflow` macros of `redis-orm`. Use them through that crate.
 //!
 //! Each has a folder, and each is parse, check, expand. An attribute sees fields that `#[cfg]` will
-//! remove, so the two attributes only pass the item on to a hidden derive, which does not.
+//! remove, so on a struct the attributes only pass the item on to a hidden derive, which does not.
 
 mod cache;
 mod common;
@@ -32,6 +32,12 @@ pub fn cached(args: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(__Cached, attributes(__cached))]
 pub fn derive_cached(item: TokenStream) -> TokenStream {
     cache::derive(item.into()).into()
+}
+
+#[doc = include_str!("workflow/function/usage.md")]
+#[proc_macro_attribute]
+pub fn job(args: TokenStream, item: TokenStream) -> TokenStream {
+    workflow::function::attribute(args.into(), item.into()).into()
 }
 
 #[doc = include_str!("workflow/usage.md")]

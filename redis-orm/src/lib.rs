@@ -6,7 +6,7 @@
 //! | --- | --- | --- | --- |
 //! | [`mod@model`] | [`#[model]`](macro@model): a table, with indexes, queries and expiry | [`Db::table`] | [`Table`], [`Record`], [`Query`] |
 //! | [`cache`] | [`#[cached]`](macro@cached): a look-aside cache that does not go stale | [`Db::cache`] | [`Cache`], [`Origin`] |
-//! | [`mod@workflow`] | [`workflow!`]: a durable job graph, with live progress | [`Db::start`] | [`Job`], [`Run`], [`Worker`] |
+//! | [`mod@workflow`] | [`#[job]`](macro@job) or [`workflow!`]: a durable job or graph of jobs, with live progress | [`Db::start`] | [`Job`], [`Run`], [`Worker`] |
 //!
 //! Every call fails with the one [`Error`].
 //!
@@ -38,7 +38,7 @@ pub use db::{Db, DbBuilder, Target};
 pub use model::*;
 pub use redis;
 pub use redis_orm_derive::*;
-pub use redis_orm_macros::{cached, model, workflow};
+pub use redis_orm_macros::{cached, job, model, workflow};
 pub use value::*;
 #[doc(no_inline)]
 pub use workflow::*;
@@ -46,7 +46,7 @@ pub use workflow::*;
 /// The macros, traits and types of everyday use. It leaves out `Error` and `Result`.
 pub mod prelude {
     pub use redis_orm_derive::*;
-    pub use redis_orm_macros::{cached, model, workflow};
+    pub use redis_orm_macros::{cached, job, model, workflow};
 
     pub use crate::cache::prelude::*;
     pub use crate::model::prelude::*;

@@ -27,14 +27,19 @@ const FOREIGN: [&str; 14] = [
 /// How an option is written.
 fn example(option: &str) -> Option<String> {
     let value = match option {
-        "json" | "default" | "ignore_case" | "words" | "created" | "updated" | "allow_failure" => {
+        "json" | "default" | "ignore_case" | "words" | "created" | "updated" | "allow_failure"
+        | "overlap" => {
             return Some(format!("alone, as `{option}`"));
         }
         "name" | "rename" | "queue" => "\"text\"",
         "id" | "key" | "list_by" | "unique" => "\"field\"",
         "exclude" | "index" => "[\"a\", \"b\"]",
         "composite" => "[(\"a\", \"b\")]",
-        "ttl" | "missing_ttl" | "failed_ttl" | "timeout" | "delay" | "backoff" => "\"10s\"",
+        "ttl" | "missing_ttl" | "failed_ttl" | "timeout" | "delay" | "backoff" | "every" => {
+            "\"10s\""
+        }
+        "cron" => "\"0 2 * * *\"",
+        "zone" => "\"Europe/Oslo\"",
         "retries" | "version" | "shards" | "near" => {
             return Some(format!("with a whole number, as in `{option} = 3`"));
         }

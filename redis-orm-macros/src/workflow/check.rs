@@ -8,9 +8,9 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Ident, Path};
 
-use super::mentions::Mentions;
 use super::options::{self, JobOptions, WorkflowOptions};
-use super::parse::{Clause, Header, Link, Phase, Source, Statement};
+use super::parse::{Header, Link, Phase, Source, Statement};
+use super::{inputs, output, schedule};
 use crate::common::{Errors, did_you_mean};
 
 /// These keep the scripts that start, resume and advance a run short.
@@ -24,10 +24,17 @@ pub(super) struct Graph {
     pub(super) options: WorkflowOptions,
     pub(super) links: Vec<Link>,
     pub(super) nodes: Vec<Node>,
+    /// The position of the job that `output` names.
+    pub(super) output: Option<usize>,
+    /// It has an `output` statement, if perhaps a mistaken one.
+    pub(super) names_an_output: bool,
 }
 
 pub(super) struct Node {
     pub(super) statement: Statement,
+    /// The options on its statement. A `#[job]` function's own come between these and the header's.
+    pub(super) own_options: JobOptions,
+    /// The options on its statement, and else those on the header.
     pub(super) options: JobOptions,
     /// The constant that names its output, unless an earlier job has the same.
     pub(super) constant: Option<Ident>,
@@ -56,14 +63,8 @@ pub(super) fn graph(source: Source, errors: &mut Errors) -> Graph {
     let mut header = source.header.unwrap_or_default();
     let options: WorkflowOptions = options::take("workflow", &mut header.attributes, errors);
     let defaults = options::take("job", &mut header.attributes, errors);
-    for input in &mut header.inputs {
-        let changes_storage = |attribute: &mut syn::Attribute| {
-            attribute.path().is_ident("serde") || attribute.path().is_ident("cfg")
-        };
-        for attribute in input.attributes.extract_if(.., changes_storage) {
-            errors.at(attribute, "every input is stored as it is; make the input a struct, and put this on its field");
-        }
-    }
+    inputs::check(&mut header.inputs, errors);
+    schedule::check(&options, &header, errors);
     if let Some(link) = source.links.get(MOST_LINKS) {
         errors.at(&link.label, format!("a run has at most {MOST_LINKS} links"));
     }
@@ -80,10 +81,13 @@ pub(super) fn graph(source: Source, errors: &mut Errors) -> Graph {
             .map_or(stored_name, |name| name.0.clone()),
         options,
         links: source.links,
+        output: None,
+        names_an_output: source.incomplete || !source.outputs.is_empty(),
     };
     let distinct = graph.names_are_distinct(errors);
     if !source.incomplete && graph.has_a_fit_size(errors) && graph.wire(errors) && distinct {
         graph.trace_outputs(errors);
+        graph.output = output::resolve(&graph, &source.outputs, errors);
     }
     graph
 }
@@ -101,7 +105,8 @@ fn node(mut statement: Statement, defaults: &JobOptions, errors: &mut Errors) ->
     }
     Node {
         statement,
-        options: options.or(defaults),
+        options: options.clone().or(defaults),
+        own_options: options,
         constant: None,
         after: BTreeSet::new(),
         parameters: Reads::default(),
@@ -230,8 +235,20 @@ impl Graph {
         sound
     }
 
-    /// The job that `name` means: the one so named, or else the only one of that type.
+    /// The job that `name` means in the `after` or `before` of the job `here`.
     fn resolve(&self, here: usize, name: &Path) -> Result<usize, String> {
+        let is_handler = |job: usize| self.nodes[job].statement.phase != Phase::Main;
+        match self.find(name)? {
+            job if job == here => Err(format!("`{}` cannot come after itself", text(name))),
+            job if is_handler(job) || is_handler(here) => Err(
+                "`on failure` and `finally` jobs run once the graph has ended, and cannot be in `after` or `before`".to_owned(),
+            ),
+            job => Ok(job),
+        }
+    }
+
+    /// The job that `name` means: the one so named, or else the only one of that type.
+    pub(super) fn find(&self, name: &Path) -> Result<usize, String> {
         let typed = text(name);
         let matching = |test: &dyn Fn(&Statement) -> bool| -> Vec<usize> {
             (0..self.nodes.len())
@@ -244,23 +261,26 @@ impl Graph {
             found = matching(&|job| job.type_name().unraw() == typed || text(&job.job) == typed);
         }
         let names = self.nodes.iter().map(|node| node.statement.name());
-        let is_handler = |job: usize| self.nodes[job].statement.phase != Phase::Main;
         match found[..] {
-            [] => Err(format!("no job `{typed}` in this workflow{}", did_you_mean(&typed, names))),
-            [job] if job == here => Err(format!("`{typed}` cannot come after itself")),
-            [job] if is_handler(job) || is_handler(here) => Err(
-                "`on failure` and `finally` jobs run once the graph has ended, and cannot be in `after` or `before`".to_owned(),
-            ),
+            [] => Err(format!(
+                "no job `{typed}` in this workflow{}",
+                did_you_mean(&typed, names)
+            )),
             [job] => Ok(job),
             _ => {
-                let names = found.iter().map(|&job| format!("`{}`", self.nodes[job].statement.name()));
-                Err(format!("`{typed}` is ambiguous; write {}", names.collect::<Vec<_>>().join(" or ")))
+                let names = found
+                    .iter()
+                    .map(|&job| format!("`{}`", self.nodes[job].statement.name()));
+                Err(format!(
+                    "`{typed}` is ambiguous; write {}",
+                    names.collect::<Vec<_>>().join(" or ")
+                ))
             }
         }
     }
 
     /// If `job` comes after `earlier`, the jobs from the one to the other.
-    fn chain(&self, job: usize, earlier: usize) -> Option<Vec<usize>> {
+    pub(super) fn chain(&self, job: usize, earlier: usize) -> Option<Vec<usize>> {
         let (mut reached_from, mut stack) = (vec![None; self.nodes.len()], vec![job]);
         while let Some(next) = stack.pop() {
             for &parent in &self.nodes[next].after {
@@ -275,73 +295,5 @@ impl Graph {
             std::iter::successors(Some(earlier), |&at| reached_from[at]).collect();
         chain.reverse();
         Some(chain)
-    }
-
-    fn trace_outputs(&mut self, errors: &mut Errors) {
-        for here in 0..self.nodes.len() {
-            let statement = &self.nodes[here].statement;
-            let parameters = Mentions::of(&statement.value);
-            let (parameters, clause) = match &statement.clause {
-                None => (parameters, Mentions::default()),
-                Some(Clause::If(condition)) => (parameters, Mentions::of(condition)),
-                Some(Clause::For(pattern, items)) => {
-                    (parameters.under(pattern), Mentions::of(items))
-                }
-            };
-            self.nodes[here].parameters = self.reads(here, &parameters, errors);
-            self.nodes[here].clause = self.reads(here, &clause, errors);
-            self.nodes[here].key = self.key_reads(here, errors);
-        }
-    }
-
-    /// Workers must agree on a key, so it is made of what the run stores, and of nothing else.
-    fn key_reads(&self, here: usize, errors: &mut Errors) -> Reads {
-        let node = &self.nodes[here];
-        let Some(key) = node.options.key() else {
-            return Reads::default();
-        };
-        let mut mentions = Mentions::of(key);
-        let is_constant = mentions.is_empty();
-        if let Some(Clause::For(pattern, _)) = &node.statement.clause {
-            mentions = mentions.under(pattern);
-        }
-        let state = self
-            .header
-            .state
-            .as_ref()
-            .and_then(|state| mentions.find(&state.name));
-        if let Some(state) = state.filter(|state| !mentions.binds(state)) {
-            errors.at(state, "a limit's key cannot use the worker's state; make it of inputs, outputs or the item");
-        } else if is_constant {
-            errors.at(key, "this key is the same for every job; use an input, an output or the item, or leave `key` out");
-        }
-        self.reads(here, &mentions, errors)
-    }
-
-    fn reads(&self, here: usize, mentions: &Mentions, errors: &mut Errors) -> Reads {
-        let inputs = self.header.inputs.iter().enumerate();
-        let inputs = inputs.filter(|(_, input)| mentions.find(&input.name).is_some());
-        let mut reads = Reads {
-            inputs: inputs.map(|(position, _)| position).collect(),
-            outputs: Vec::new(),
-        };
-        let statement = &self.nodes[here].statement;
-        for (job, node) in self.nodes.iter().enumerate() {
-            let alias = node.statement.alias.as_ref();
-            let Some(used) = alias.and_then(|alias| mentions.find(alias)) else {
-                continue;
-            };
-            if self.chain(here, job).is_some() {
-                reads.outputs.push(job);
-            } else if !mentions.binds(used) {
-                let name = statement.name();
-                errors.at(used, match statement.phase {
-                    _ if job == here => format!("`{name}` cannot use its own output"),
-                    Phase::Main => format!("`{name}` uses the output `{used}`, but does not come after it; add `after [{used}]`"),
-                    _ => format!("`on failure` and `finally` jobs see only the inputs and the state, since `{used}` may not have run"),
-                });
-            }
-        }
-        reads
     }
 }

@@ -1,12 +1,18 @@
 //! `workflow!`: `parse` reads the statements, `options` their attributes and `mentions` the names in
-//! their expressions; `check` resolves them into a graph; `expand` writes the code.
+//! their expressions; `check` resolves them into a graph; `expand` writes the code. `function` is
+//! `#[job]`, which makes a workflow of one statement and takes it through the same steps.
 
 mod check;
 mod expand;
+pub(crate) mod function;
+mod inputs;
 mod limit;
 mod mentions;
 mod options;
+mod output;
 mod parse;
+mod reads;
+mod schedule;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -21,7 +27,7 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
     };
     let graph = check::graph(source, &mut errors);
     // The type is declared even after a mistake, so that its uses raise no more errors.
-    let code = expand::workflow(&graph, errors.is_empty());
+    let code = expand::workflow(&graph, errors.is_empty(), &TokenStream::new());
     quote!(#errors #code)
 }
 

@@ -2,7 +2,8 @@
 
 use darling::FromMeta;
 use darling::ast::NestedMeta;
-use syn::{Attribute, Expr, Lit};
+use darling::util::{Flag, SpannedValue};
+use syn::{Attribute, Expr, Lit, LitStr};
 
 use super::limit::Limit;
 use crate::common::{CratePath, Errors, Millis, Positive};
@@ -15,6 +16,10 @@ pub(super) struct WorkflowOptions {
     pub(super) version: Option<u32>,
     pub(super) ttl: Option<Positive>,
     pub(super) failed_ttl: Option<Positive>,
+    pub(super) cron: Option<LitStr>,
+    pub(super) zone: Option<LitStr>,
+    pub(super) every: Option<SpannedValue<Positive>>,
+    pub(super) overlap: Flag,
     #[darling(rename = "crate", default)]
     pub(super) krate: CratePath,
 }
@@ -69,15 +74,6 @@ impl FromMeta for Name {
 pub(super) struct Backoff {
     pub(super) first: Millis,
     pub(super) fixed: bool,
-}
-
-impl Default for Backoff {
-    fn default() -> Self {
-        Self {
-            first: Millis(1000),
-            fixed: false,
-        }
-    }
 }
 
 impl FromMeta for Backoff {

@@ -15,14 +15,18 @@ mod keyword {
     syn::custom_keyword!(finally);
     syn::custom_keyword!(link);
     syn::custom_keyword!(on);
+    syn::custom_keyword!(output);
     syn::custom_keyword!(run);
     syn::custom_keyword!(with);
 }
 
+#[derive(Default)]
 pub(super) struct Source {
     pub(super) header: Option<Header>,
     pub(super) links: Vec<Link>,
     pub(super) jobs: Vec<Statement>,
+    /// The name in each `output` statement.
+    pub(super) outputs: Vec<Path>,
     /// A statement could not be read, so names that seem unknown may be its.
     pub(super) incomplete: bool,
 }
@@ -94,24 +98,20 @@ impl Statement {
 
 /// Fails only if the header cannot be read. A statement that cannot is reported and passed over.
 pub(super) fn source(tokens: TokenStream, errors: &mut Errors) -> syn::Result<Source> {
-    let mut source = Source {
-        header: None,
-        links: Vec::new(),
-        jobs: Vec::new(),
-        incomplete: false,
-    };
+    let mut source = Source::default();
     for (position, tokens) in split(tokens).into_iter().enumerate() {
         let mut in_header = false;
         let read = |input: ParseStream<'_>| {
             let attributes = input.call(Attribute::parse_outer)?;
             if input.peek(keyword::link) {
-                attributes
-                    .iter()
-                    .for_each(|attribute| errors.at(attribute, "`link` takes no attribute"));
+                refuse_attributes("link", &attributes, errors);
                 source.links.push(input.parse()?);
             } else if position == 0 && starts_header(input) {
                 in_header = true;
                 source.header = Some(header(attributes, input)?);
+            } else if input.peek(keyword::output) {
+                refuse_attributes("output", &attributes, errors);
+                source.outputs.push(output(input)?);
             } else {
                 source.jobs.push(statement(attributes, input)?);
             }
@@ -126,6 +126,12 @@ pub(super) fn source(tokens: TokenStream, errors: &mut Errors) -> syn::Result<So
         }
     }
     Ok(source)
+}
+
+fn refuse_attributes(word: &str, attributes: &[Attribute], errors: &mut Errors) {
+    for attribute in attributes {
+        errors.at(attribute, format!("`{word}` takes no attribute"));
+    }
 }
 
 /// The statements, each with its `;`.
@@ -208,18 +214,47 @@ impl Parse for Link {
     }
 }
 
-fn statement(attributes: Vec<Attribute>, input: ParseStream<'_>) -> syn::Result<Statement> {
-    let phase = if input.parse::<Option<keyword::on>>()?.is_some() {
-        input.parse::<keyword::failure>()?;
-        Phase::OnFailure
-    } else if input.parse::<Option<keyword::finally>>()?.is_some() {
-        Phase::Finally
-    } else {
-        Phase::Main
-    };
-    if input.parse::<Option<keyword::run>>()?.is_none() {
-        return Err(input.error("expected `run`, `on failure run`, `finally run` or `link`"));
+fn output(input: ParseStream<'_>) -> syn::Result<Path> {
+    input.parse::<keyword::output>()?;
+    match input.parse() {
+        Ok(name) if input.peek(Token![;]) => Ok(name),
+        _ => Err(input.error("write `output name;`, with the name of one job")),
     }
+}
+
+fn statement(attributes: Vec<Attribute>, input: ParseStream<'_>) -> syn::Result<Statement> {
+    let phase = phase(input)?;
+    if input.parse::<Option<keyword::run>>()?.is_none() {
+        return Err(
+            input.error("expected `run`, `on failure run`, `finally run`, `link` or `output`")
+        );
+    }
+    let (job, value) = job(input)?;
+    let statement = Statement {
+        attributes,
+        phase,
+        job,
+        value,
+        alias: alias(input)?,
+        after: wires::<keyword::after>(input)?,
+        before: wires::<keyword::before>(input)?,
+        clause: clause(input)?,
+    };
+    end(&statement, input)?;
+    Ok(statement)
+}
+
+fn phase(input: ParseStream<'_>) -> syn::Result<Phase> {
+    if input.parse::<Option<keyword::on>>()?.is_some() {
+        input.parse::<keyword::failure>()?;
+        return Ok(Phase::OnFailure);
+    }
+    let finally = input.parse::<Option<keyword::finally>>()?;
+    Ok(finally.map_or(Phase::Main, |_| Phase::Finally))
+}
+
+/// The job's type, and the expression that gives the job.
+fn job(input: ParseStream<'_>) -> syn::Result<(Path, Expr)> {
     let mut job: Path = input.parse()?;
     for segment in &mut job.segments {
         if let PathArguments::AngleBracketed(arguments) = &mut segment.arguments {
@@ -233,20 +268,23 @@ fn statement(attributes: Vec<Attribute>, input: ParseStream<'_>) -> syn::Result<
         input.parse::<Group>()?;
     }
     let value = syn::parse2(quote::quote!(#job #parameters))?;
-    let alias = input
-        .parse::<Option<Token![as]>>()?
-        .map(|_| input.parse())
-        .transpose()?;
-    let after = input
-        .parse::<Option<keyword::after>>()?
-        .map(|_| names(input))
-        .transpose()?;
-    let before = input
-        .parse::<Option<keyword::before>>()?
-        .map(|_| names(input))
-        .transpose()?;
-    let clause = clause(input)?;
-    if clause.is_some() && (input.peek(Token![if]) || input.peek(Token![for])) {
+    Ok((job, value))
+}
+
+fn alias(input: ParseStream<'_>) -> syn::Result<Option<Ident>> {
+    let word = input.parse::<Option<Token![as]>>()?;
+    word.map(|_| input.parse()).transpose()
+}
+
+/// The names that follow `Word`, which is `after` or `before`.
+fn wires<Word: Parse + token::Token>(input: ParseStream<'_>) -> syn::Result<Vec<Path>> {
+    let word = input.parse::<Option<Word>>()?;
+    word.map_or(Ok(Vec::new()), |_| names(input))
+}
+
+/// Says what is wrong if anything but `;` follows the statement.
+fn end(statement: &Statement, input: ParseStream<'_>) -> syn::Result<()> {
+    if statement.clause.is_some() && (input.peek(Token![if]) || input.peek(Token![for])) {
         return Err(input.error(
             "`for` and `if` cannot be used together; filter the items, as in `for x in xs.into_iter().filter(…)`",
         ));
@@ -257,16 +295,7 @@ fn statement(attributes: Vec<Attribute>, input: ParseStream<'_>) -> syn::Result<
              in that order, with `for x in …` in place of `if`",
         ));
     }
-    Ok(Statement {
-        attributes,
-        phase,
-        job,
-        value,
-        alias,
-        after: after.unwrap_or_default(),
-        before: before.unwrap_or_default(),
-        clause,
-    })
+    Ok(())
 }
 
 fn names(input: ParseStream<'_>) -> syn::Result<Vec<Path>> {

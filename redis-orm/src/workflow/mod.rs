@@ -31,7 +31,7 @@
 //!
 //! | to | use |
 //! | --- | --- |
-//! | write a job | [`Job`], [`JobContext`], [`fatal`], [`retry_after`] |
+//! | write a job | [`#[job]`](macro@crate::job), [`Job`], [`JobContext`], [`fatal`], [`retry_after`] |
 //! | follow, stop or resume a run | [`Run`], [`Monitor`] |
 //! | list and count runs | [`Runs`] |
 //! | run jobs | [`Worker`] |
@@ -53,8 +53,8 @@ pub use define::{
 pub(crate) use store::deliver;
 pub use types::{
     AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobKind, JobMonitor, JobPhase,
-    JobState, Monitor, Occurrence, Progress, QueueDepth, RunCounts, RunId, RunLink, RunStatus,
-    RunSummary, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
+    JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence, RunCounts, RunId, RunLink,
+    RunStatus, RunSummary, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
 };
 pub use worker::Worker;
 
@@ -67,7 +67,8 @@ pub(crate) mod prelude {
 
 pub(crate) mod private {
     pub use super::define::{
-        Arguments, Declaration, Each, Fallible, Input, InputWriter, Maybe, NoItemEquality,
-        Runnable, Values, Work, blank_graph, blank_job, graph_limit, graph_link, limit_key,
+        Alias, Arguments, Declaration, Each, Fallible, Input, InputWriter, JobOptions,
+        LimitOptions, Marks, Maybe, NoItemEquality, NoState, OfOutputJob, OfResult, OfState, Plain,
+        Returned, Runnable, Values, Work, blank_graph, blank_job, graph_link, limit_key, state_of,
     };
 }

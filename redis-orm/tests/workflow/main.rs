@@ -9,6 +9,7 @@ mod deploys;
 mod failures;
 mod fairness;
 mod faults;
+mod functions;
 mod graphs;
 mod limits;
 mod losses;

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use redis_orm::__private::Equality;
 use redis_orm::__private::workflow::{
-    Arguments, Declaration, InputWriter, Runnable, Values, Work, graph_limit,
+    Arguments, Declaration, InputWriter, NoState, Runnable, Values, Work,
 };
 use redis_orm::prelude::*;
 use redis_orm::redis::{self, AsyncCommands};
-use redis_orm::{GraphJob, JobKind, Result, StateOf};
+use redis_orm::{GraphJob, JobKind, JobOutput, Result, StateOf};
 use testkit::{Bed, Child, eventually};
 
 use crate::crashes::LEASE;
@@ -23,6 +23,12 @@ const SIZES: [usize; 4] = [7, 20, 110, 500];
 
 /// The graph of `JOBS` jobs that `JOBS`, as a seed, gives.
 struct Random<const JOBS: usize>;
+
+workflow! {
+    TwoAtOnce with s: Stage;
+    #[job(limit(concurrent = 2))]
+    run Act(s.clone(), "only", 0);
+}
 
 fn random_graph(jobs: usize) -> Declaration {
     let mut rng = fastrand::Rng::with_seed(jobs as u64);
@@ -44,7 +50,7 @@ fn random_graph(jobs: usize) -> Declaration {
         (job.allow_failure, job.uses_inputs) = (rng.u8(..5) == 0, false);
         job.limit = position
             .is_multiple_of(4)
-            .then(|| graph_limit(None, Some(2), None, 0));
+            .then(|| TwoAtOnce::graph().jobs[0].limit.clone().unwrap());
         job
     };
     let mut graph = One::graph().clone();
@@ -54,6 +60,10 @@ fn random_graph(jobs: usize) -> Declaration {
 }
 
 impl<const JOBS: usize> Workflow for Random<JOBS> {
+    type Output = ();
+
+    const OUTPUT: JobOutput<Self, ()> = JobOutput::NONE;
+
     fn __declaration() -> &'static Declaration {
         static GRAPHS: LazyLock<[Declaration; 4]> = LazyLock::new(|| SIZES.map(random_graph));
         &GRAPHS[SIZES.binary_search(&JOBS).unwrap()]
@@ -73,8 +83,8 @@ impl<const JOBS: usize> Workflow for Random<JOBS> {
 struct Journal(String, u64);
 
 impl<const JOBS: usize> StateOf<Random<JOBS>> for Journal {
-    fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>> {
-        let note = || Note(self.clone()).work(Equality::UNKNOWN, arguments);
+    fn __build<'a>(&'a self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>> {
+        let note = || Note(self.clone()).work(&NoState, Equality::UNKNOWN, arguments);
         match Random::<JOBS>::graph().jobs[job].kind {
             JobKind::Conditional => arguments.when(job.is_multiple_of(2), note),
             JobKind::FanOut => arguments.each(

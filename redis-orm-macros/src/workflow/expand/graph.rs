@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 
 use super::names::{hidden, input_constant};
 use crate::workflow::check::{Graph, Node};
+use crate::workflow::options::{JobOptions, WorkflowOptions};
 use crate::workflow::parse::{Clause, Link, Phase};
 
 /// The runtime's `Declaration`.
@@ -16,7 +18,27 @@ pub(super) fn declared(graph: &Graph) -> TokenStream {
     let (description, has_default_name) = (description(graph), graph.options.name.is_none());
     let inputs = (0..graph.header.inputs.len()).map(input_constant);
     let optional = quote!(::std::vec![#(#inputs.is_optional()),*]);
-    quote!(__flow::Declaration::new(#description, #optional, #has_default_name))
+    let schedule = schedule(&graph.options);
+    quote!(__flow::Declaration::new(#description, #optional, #has_default_name)#schedule)
+}
+
+/// The call that puts a `Declaration` on a schedule, if it has one.
+fn schedule(options: &WorkflowOptions) -> Option<TokenStream> {
+    let times = match (&options.cron, &options.every) {
+        (Some(expression), _) => {
+            let zone = options
+                .zone
+                .as_ref()
+                .map_or_else(|| "UTC".to_owned(), |zone| zone.value());
+            quote!(Cron { expression: #expression.into(), zone: #zone.into() })
+        }
+        (None, every) => {
+            let period = every.as_ref()?.0;
+            quote!(Every { period_ms: #period })
+        }
+    };
+    let overlap = options.overlap.is_present();
+    Some(quote!(.on_schedule(__orm::Recurrence::#times, #overlap)))
 }
 
 fn description(graph: &Graph) -> TokenStream {
@@ -43,6 +65,7 @@ fn description(graph: &Graph) -> TokenStream {
     });
     let link = optional(links.next());
     let failed_ttl = optional(graph.options.failed_ttl.map(|ttl| ttl.0));
+    let output = optional(graph.output);
     let jobs = graph.nodes.iter().map(job_description);
     let graph = hidden("graph");
     quote!({
@@ -51,6 +74,7 @@ fn description(graph: &Graph) -> TokenStream {
         #graph.ttl_ms = #ttl;
         #graph.inputs = ::std::vec![#(#inputs.into()),*];
         #graph.failed_ttl_ms = #failed_ttl;
+        #graph.output = #output;
         #graph.link = #link;
         #graph.more_links = ::std::vec![#(#links),*];
         #graph.jobs = ::std::vec![#(#jobs),*];
@@ -62,6 +86,7 @@ fn job_description(node: &Node) -> TokenStream {
     let Node {
         statement,
         options,
+        own_options,
         after,
         parameters,
         clause,
@@ -83,42 +108,48 @@ fn job_description(node: &Node) -> TokenStream {
     let items_use_inputs = !(parameters.inputs.is_empty() && key.inputs.is_empty());
     let uses: BTreeSet<_> = items_use.iter().copied().chain(&clause.outputs).collect();
     let uses_inputs = items_use_inputs || !clause.inputs.is_empty();
-    let queue = options.queue.as_ref().map_or("default", |queue| &queue.0);
-    let (delay, retries) = (
-        options.delay.map_or(0, |delay| delay.0),
-        options.retries.unwrap_or(3),
-    );
-    let backoff = options.backoff.unwrap_or_default();
-    let (first, fixed) = (backoff.first, backoff.fixed);
-    let timeout = optional(options.timeout.map(|timeout| timeout.0));
     let allow_failure = options.allow_failure.unwrap_or(false);
-    let job = hidden("job");
-    let limit = options.limit.as_ref().map(|limit| {
-        let name = optional(limit.name.as_ref().map(|name| &name.0));
-        let concurrent = optional(limit.concurrent.map(|concurrent| concurrent.0));
-        let (rate, period) = (optional(limit.rate.map(|rate| rate.jobs)), limit.rate.map_or(0, |rate| rate.period_ms));
-        quote!(#job.limit = ::core::option::Option::Some(__flow::graph_limit(#name, #concurrent, #rate, #period));)
-    });
+    let (job, ty) = (hidden("job"), &statement.job);
+    let of_function = quote_spanned!(ty.span()=> <#ty as __flow::Runnable>::OPTIONS);
+    let (own_options, options) = (job_options(own_options), job_options(options));
     let items = matches!(statement.clause, Some(Clause::For(..))).then(|| {
-
         quote!(#job.items_use = ::std::vec![#(#items_use),*]; #job.items_use_inputs = #items_use_inputs;)
     });
     quote!({
-        let mut #job = __flow::blank_job(#name, #queue);
+        let mut #job = __flow::blank_job(#name, [#options, #of_function, #own_options]);
         #job.phase = __orm::JobPhase::#phase;
         #job.kind = __orm::JobKind::#kind;
         #job.after = ::std::vec![#(#after),*];
         #job.uses = ::std::vec![#(#uses),*];
         #job.uses_inputs = #uses_inputs;
         #items
-        #limit
-        #job.delay_ms = #delay;
-        #job.retries = #retries;
-        #job.backoff_ms = #first;
-        #job.fixed_backoff = #fixed;
-        #job.timeout_ms = #timeout;
         #job.allow_failure = #allow_failure;
         #job
+    })
+}
+
+/// The runtime's `JobOptions`.
+pub(in crate::workflow) fn job_options(options: &JobOptions) -> TokenStream {
+    let queue = optional(options.queue.as_ref().map(|queue| &queue.0));
+    let (delay, retries) = (optional(options.delay), optional(options.retries));
+    let backoff = optional(options.backoff.map(|backoff| backoff.first));
+    let fixed = options.backoff.is_some_and(|backoff| backoff.fixed);
+    let timeout = optional(options.timeout.map(|timeout| timeout.0));
+    let limit = optional(options.limit.as_ref().map(|limit| {
+        let name = optional(limit.name.as_ref().map(|name| &name.0));
+        let concurrent = optional(limit.concurrent.map(|concurrent| concurrent.0));
+        let rate = optional(limit.rate.map(|rate| rate.jobs));
+        let (period, has_key) = (limit.rate.map_or(0, |rate| rate.period_ms), limit.key.is_some());
+        quote!(__flow::LimitOptions { name: #name, concurrent: #concurrent, rate: #rate, period_ms: #period, has_key: #has_key })
+    }));
+    quote!(__flow::JobOptions {
+        queue: #queue,
+        delay_ms: #delay,
+        retries: #retries,
+        backoff_ms: #backoff,
+        fixed_backoff: #fixed,
+        timeout_ms: #timeout,
+        limit: #limit,
     })
 }
 

@@ -2,27 +2,33 @@
 
 mod graph;
 mod names;
+mod work;
 
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, Ident};
 
 use self::graph::declared;
-use self::names::{hidden, input_constant};
-use super::check::{Graph, Node, Reads};
+pub(super) use self::graph::job_options;
+pub(super) use self::names::hidden;
+use self::names::input_constant;
+pub(super) use self::work::key_text;
+use self::work::{first_keys, state};
+use super::check::{Graph, Node};
 use super::mentions::Mentions;
+use super::output::CONSTANT;
 use super::parse::{Binding, Clause, Header, Link};
 
-/// Unless the graph is `sound`, no expression of the user's is emitted.
-pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
+/// Unless the graph is `sound`, no expression of the user's is emitted. `more` goes beside the impls.
+pub(super) fn workflow(graph: &Graph, sound: bool, more: &TokenStream) -> TokenStream {
     let name = &graph.header.name;
     let krate = &graph.options.krate;
     let declaration = declaration(&graph.header);
     let constants = graph.nodes.iter().filter_map(|node| {
         let (constant, job, docs) = (node.constant.as_ref()?, node.statement.name(), &node.statement.attributes);
-        let (ty, shape) = output(node);
+        let (ty, shape) = output(node, &node.statement.job);
         let doc = format!("Names the job `{job}` and its output.");
         Some(quote_spanned! {node.statement.job.span()=>
             #[doc = #doc]
@@ -44,6 +50,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
     let (inputs, state) = (inputs(graph, sound), state(graph, sound));
     let first_keys = sound.then(|| first_keys(graph));
     let declared = declared(graph);
+    let (output_items, output_members) = workflow_output(graph);
     let attributes = graph.header.attributes.iter();
     let conditions = attributes.filter(|attribute| attribute.path().is_ident("cfg"));
     quote! {
@@ -62,8 +69,12 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
                 #(#constants)*
             }
 
+            #output_items
+
             #[automatically_derived]
             impl __orm::Workflow for #name {
+                #output_members
+
                 fn __declaration() -> &'static __flow::Declaration {
                     static DECLARATION: ::std::sync::LazyLock<__flow::Declaration> =
                         ::std::sync::LazyLock::new(|| #declared);
@@ -76,6 +87,8 @@ pub(super) fn workflow(graph: &Graph, sound: bool) -> TokenStream {
             }
 
             #state
+
+            #more
         };
     }
 }
@@ -113,9 +126,8 @@ fn declaration(header: &Header) -> TokenStream {
     quote!(#doc #(#attributes)* #visibility struct #name #body)
 }
 
-/// The type that later jobs see, and the shape that reads it.
-fn output(node: &Node) -> (TokenStream, TokenStream) {
-    let job = &node.statement.job;
+/// The type that later jobs see, and the shape that reads it. `job` names the node's type.
+fn output(node: &Node, job: &dyn ToTokens) -> (TokenStream, TokenStream) {
     let mut ty = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Output);
     let mut shape = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Shape);
     if node.options.allow_failure == Some(true) {
@@ -130,6 +142,55 @@ fn output(node: &Node) -> (TokenStream, TokenStream) {
         ),
         Some(Clause::For(..)) => (quote!(::std::vec::Vec<#ty>), quote!(__flow::Each<#shape>)),
     }
+}
+
+/// An impl that gives `ty` another name, and that name. A public type's impl may use it even if `ty` is private.
+pub(super) fn alias(owner: &Ident, purpose: &str, ty: &dyn ToTokens) -> (TokenStream, TokenStream) {
+    let purpose = Ident::new(purpose, ty.span());
+    let item = quote! {
+        impl<__T: ?::core::marker::Sized> __flow::Alias<__flow::#purpose> for #owner
+        where
+            ::core::marker::PhantomData<#ty>: __flow::Marks<Type = __T>,
+        {
+            type Type = __T;
+        }
+    };
+    (
+        item,
+        quote_spanned!(ty.span()=> <#owner as __flow::Alias<__flow::#purpose>>::Type),
+    )
+}
+
+/// What `output` declares: some items, and the members of the `impl Workflow`.
+fn workflow_output(graph: &Graph) -> (TokenStream, TokenStream) {
+    let (name, constant) = (&graph.header.name, Ident::new(CONSTANT, Span::call_site()));
+    let (items, ty, value) = match graph.output.map(|position| &graph.nodes[position]) {
+        Some(node) => {
+            let (alias, job) = alias(name, "OfOutputJob", &node.statement.job);
+            let (ty, _) = output(node, &job);
+            (
+                alias,
+                ty,
+                node.constant.as_ref().map(|job| quote!(Self::#job)),
+            )
+        }
+        None => (quote!(), quote!(()), None),
+    };
+    let value = value.unwrap_or_else(|| quote!(__orm::JobOutput::NONE));
+    let inherent =
+        (graph.names_an_output && graph.position_of_constant(CONSTANT).is_none()).then(|| {
+            quote! {
+                impl #name {
+                    /// Names the job whose output is the workflow's.
+                    pub const #constant: __orm::JobOutput<Self, #ty> = #value;
+                }
+            }
+        });
+    let members = quote! {
+        type Output = #ty;
+        const #constant: __orm::JobOutput<Self, #ty> = #value;
+    };
+    (quote!(#items #inherent), members)
 }
 
 /// The methods of `Workflow` that write and read the inputs.
@@ -162,127 +223,4 @@ fn inputs(graph: &Graph, sound: bool) -> TokenStream {
             ::core::result::Result::Ok(Self { #(#names: #values.input(&#constants)?),* })
         }
     }
-}
-
-fn key_text(key: &Expr) -> TokenStream {
-    quote_spanned!(key.span()=> __flow::limit_key(&(#key)))
-}
-
-/// The method of `Workflow` that gives a starter the keys of the first jobs' limits, if any has one.
-fn first_keys(graph: &Graph) -> Option<TokenStream> {
-    let (job, values, result) = (hidden("job"), hidden("values"), hidden("result"));
-    let is_first = |node: &Node| node.after.is_empty() && node.statement.clause.is_none();
-    let arms: Vec<_> = (graph.nodes.iter().enumerate())
-        .filter(|(_, node)| is_first(node))
-        .filter_map(|(position, node)| {
-            let (key, copies) = (
-                key_text(node.options.key()?),
-                copies(graph, &node.key, &values),
-            );
-            Some(quote!(#position => { #copies let #result = #key; #result }))
-        })
-        .collect();
-    (!arms.is_empty()).then(|| quote! {
-        fn __limit_key(#job: ::core::primitive::usize, #values: &__flow::Values) -> __orm::JobResult<::std::string::String> {
-            ::core::result::Result::Ok(match #job {
-                #(#arms)*
-                _ => ::std::string::String::new(),
-            })
-        }
-    })
-}
-
-fn state(graph: &Graph, sound: bool) -> TokenStream {
-    let (job, arguments, name) = (hidden("job"), hidden("arguments"), &graph.header.name);
-    let (ty, binding) = match &graph.header.state {
-        Some(Binding { name, ty, .. }) => (quote!(#ty), quote!(let #name = self;)),
-        None => (quote!(()), quote!()),
-    };
-    let arms = graph
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|_| sound)
-        .map(|(position, node)| {
-            let work = work(graph, node);
-            quote!(#position => #work,)
-        });
-    quote! {
-        #[automatically_derived]
-        impl __orm::StateOf<#name> for #ty {
-            fn __build<'a>(
-                &self,
-                #job: ::core::primitive::usize,
-                #arguments: &__flow::Arguments<'a>,
-            ) -> __orm::JobResult<__flow::Work<'a>> {
-                #binding
-                match #job {
-                    #(#arms)*
-                    _ => ::core::unreachable!("the worker asks only for jobs of the graph"),
-                }
-            }
-        }
-    }
-}
-
-/// The runtime's `Work` for one statement. Each expression is in a block that has its own copies.
-fn work(graph: &Graph, node: &Node) -> TokenStream {
-    let (arguments, result) = (hidden("arguments"), hidden("result"));
-    // The result is bound so that temporaries, which may borrow the copies, are dropped first.
-    let block = |reads: &Reads, value: TokenStream| {
-        let copies = copies(graph, reads, &arguments);
-        quote!({ #copies let #result = #value; #result })
-    };
-    let (job, value) = (&node.statement.job, &node.statement.value);
-    let output = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Output);
-    let equality = quote!(__orm::__private::equality!(#output));
-    let perform = block(
-        &node.parameters,
-        quote_spanned!(job.span()=> <#job as __flow::Runnable>::work(#value, #equality, #arguments)),
-    );
-    let perform = match node.options.key() {
-        Some(key) => {
-            let key = block(&node.key, key_text(key));
-            quote!(#arguments.keyed(#key, #perform))
-        }
-        None => perform,
-    };
-    match &node.statement.clause {
-        None => perform,
-        Some(Clause::If(condition)) => {
-            let condition = block(
-                &node.clause,
-                quote!(::core::convert::identity::<::core::primitive::bool>(#condition)),
-            );
-            quote!(#arguments.when(#condition, || #perform))
-        }
-        Some(Clause::For(pattern, items)) => {
-            let (equality, ty) = (hidden("equality"), hidden("ty"));
-            let items = block(&node.clause, quote!(#arguments.items(#items, #equality)));
-            let each = Ident::new("each", pattern.span());
-            quote!(#arguments.#each(|#equality| #items, |#pattern| #perform, |#ty| #ty.__equality()))
-        }
-    }
-}
-
-/// Binds the inputs and outputs that an expression reads, which it takes from `arguments`.
-fn copies(graph: &Graph, reads: &Reads, arguments: &Ident) -> TokenStream {
-    let workflow = &graph.header.name;
-    let inputs = reads.inputs.iter().map(|&position| {
-        let (name, constant) = (
-            &graph.header.inputs[position].name,
-            input_constant(position),
-        );
-        quote!(let #name = #arguments.input(&#constant)?;)
-    });
-    let outputs = reads.outputs.iter().map(|&position| {
-        let Node {
-            statement,
-            constant,
-            ..
-        } = &graph.nodes[position];
-        let name = statement.ident();
-        quote!(let #name = #arguments.output(#workflow::#constant)?;)
-    });
-    quote!(#(#inputs)* #(#outputs)*)
 }

@@ -5,7 +5,7 @@ use quote::format_ident;
 use syn::Ident;
 
 /// A variable that the user's expressions cannot see.
-pub(super) fn hidden(name: &str) -> Ident {
+pub(in crate::workflow) fn hidden(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 

@@ -268,7 +268,11 @@ impl<W: Workflow> Run<W> {
             run: Some(self.id),
             field: job.job,
         };
-        let outcome = self.outcome(job.job).await?;
+        let outcome = match job.job {
+            // A workflow with no `output` has its `()` once it has finished.
+            "" => (self.status().await? == RunStatus::Finished).then_some(Outcome::Skipped),
+            name => self.outcome(name).await?,
+        };
         let output = outcome.as_ref().map(job.read).transpose();
         output.map_err(|error| location.unreadable(error))
     }

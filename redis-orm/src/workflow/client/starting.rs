@@ -33,14 +33,22 @@ use crate::{Db, Result};
 pub struct Start<W> {
     /// It is taken at the first poll, as are the options.
     run: Option<(Db, Result<NewRun>)>,
+    /// With these at hand the impls need no bound, so starting what is not a workflow is one compile error.
+    declaration: fn(&Db) -> Result<&'static Declaration>,
+    span: fn(&'static str) -> tracing::Span,
     options: StartOptions,
     creating: Option<BoxFuture<'static, Result<Run<W>>>>,
 }
 
-impl<W: Workflow> Start<W> {
-    pub(super) fn new(db: &Db, inputs: &W, options: StartOptions) -> Self {
+impl<W> Start<W> {
+    pub(super) fn new(db: &Db, inputs: &W, options: StartOptions) -> Self
+    where
+        W: Workflow,
+    {
         Self {
             run: Some((db.clone(), NewRun::of(inputs))),
+            declaration: Declaration::of::<W>,
+            span: span::<W>,
             options,
             creating: None,
         }
@@ -86,18 +94,18 @@ impl<W: Workflow> Start<W> {
     }
 }
 
-impl<W: Workflow> Future for Start<W> {
+impl<W: 'static> Future for Start<W> {
     type Output = Result<Run<W>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some((db, run)) = self.run.take() {
-            let options = std::mem::take(&mut self.options);
+            let (options, declaration) = (std::mem::take(&mut self.options), self.declaration);
             let creating = async move {
-                let definition = &Declaration::of::<W>(&db)?.definition;
+                let definition = &declaration(&db)?.definition;
                 let (run, store) = (run?, Store::open(&db).await?);
                 create::one(store, definition, run, &options).await
             };
-            self.creating = Some(Box::pin(creating.instrument(span::<W>("start"))));
+            self.creating = Some(Box::pin(creating.instrument((self.span)("start"))));
         }
         let creating = self
             .creating

@@ -2,10 +2,12 @@
 //!
 //! Nothing here talks to Redis. A job reaches its worker through [`Host`].
 
+mod alias;
 mod blank;
 mod context;
 mod definition;
 mod error;
+mod function;
 mod host;
 mod inputs;
 mod job;
@@ -16,18 +18,20 @@ mod stored_graph;
 mod tracking;
 mod workflow;
 
-pub use blank::{blank_graph, blank_job, graph_limit, graph_link};
+pub use alias::{Alias, Marks, OfOutputJob, OfResult, OfState};
+pub use blank::{JobOptions, LimitOptions, blank_graph, blank_job, graph_link};
 pub use context::JobContext;
 pub(crate) use context::LentPlace;
 pub(crate) use definition::{Definition, FINGERPRINT_LEN};
 pub(crate) use error::{Directive, describe};
 pub use error::{JobError, JobFailure, JobResult, fatal, retry_after};
+pub use function::{NoState, Returned, state_of};
 pub(crate) use host::{EndedStep, Host, Identity};
 pub use inputs::{Input, InputWriter, Values};
 pub(crate) use inputs::{Inputs, NewRun};
 pub use job::Job;
 pub(crate) use output::Outcome;
-pub use output::{Each, Fallible, JobOutput, Maybe};
+pub use output::{Each, Fallible, JobOutput, Maybe, Plain};
 pub use payload::Payload;
 pub(crate) use payload::{Location, check_name};
 pub use statement::{Arguments, NoItemEquality, Runnable, Work, limit_key};

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use serde::de::Error as _;
 
 use super::error::JobFailure;
-use super::job::Job;
 use super::payload;
+use super::statement::Runnable;
 
 /// How a job, or one of its items, ended.
 #[derive(Debug)]
@@ -51,7 +51,7 @@ fn other_shape() -> serde_json::Error {
     serde_json::Error::custom("the run stored it with another `if`, `for` or `allow_failure`")
 }
 
-impl<J: Job> Shape for Plain<J> {
+impl<J: Runnable> Shape for Plain<J> {
     type Value = J::Output;
 
     fn read(outcome: &Outcome) -> serde_json::Result<J::Output> {
@@ -114,6 +114,16 @@ impl<W, T> JobOutput<W, T> {
             workflow: PhantomData,
         }
     }
+}
+
+impl<W> JobOutput<W, ()> {
+    /// The output of a workflow that has no `output` statement. It names no job.
+    #[doc(hidden)]
+    pub const NONE: Self = Self {
+        job: "",
+        read: |_| Ok(()),
+        workflow: PhantomData,
+    };
 }
 
 impl<W, T> Clone for JobOutput<W, T> {

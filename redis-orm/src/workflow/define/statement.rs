@@ -3,10 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
+use super::blank::JobOptions;
 use super::context::JobContext;
 use super::error::{JobResult, fatal};
+use super::function::NoState;
 use super::inputs::{Input, Values};
 use super::job::Job;
 use super::output::{JobOutput, Plain, Shape};
@@ -24,14 +27,21 @@ use crate::{Error, Result};
 )]
 pub trait Runnable {
     /// [`Job::Output`].
-    type Output;
+    type Output: Payload + 'static;
 
     /// What reads that output.
     type Shape: Shape<Value = Self::Output>;
 
+    /// What it takes of its workflow's state.
+    type State: ?Sized;
+
+    /// The options on a `#[job]` function.
+    const OPTIONS: JobOptions;
+
     /// The work of running the job.
     fn work<'a>(
         self,
+        state: &'a Self::State,
         equality: Equality<Self::Output>,
         arguments: &Arguments<'a>,
     ) -> JobResult<Work<'a>>;
@@ -41,19 +51,18 @@ pub trait Runnable {
 impl<J: Job> Runnable for J {
     type Output = J::Output;
     type Shape = Plain<J>;
+    type State = NoState;
+
+    const OPTIONS: JobOptions = JobOptions::NONE;
 
     fn work<'a>(
         self,
+        _: &NoState,
         equality: Equality<J::Output>,
         arguments: &Arguments<'a>,
     ) -> JobResult<Work<'a>> {
-        let (cx, location) = (arguments.cx, arguments.values.location(arguments.job));
-        Ok(Work::Perform(Box::pin(async move {
-            let output = cx.perform(self).await?;
-            location
-                .encode(&output, equality, limits::PAYLOAD)
-                .map_err(fatal)
-        })))
+        let cx = arguments.cx;
+        Ok(arguments.perform(async move { cx.perform(self).await }, equality))
     }
 }
 
@@ -132,10 +141,36 @@ impl<'a> Arguments<'a> {
         (output.read)(outcome).map_err(|error| fatal(location.unreadable(error)))
     }
 
-    /// The work of a job whose limit has a key.
+    /// The work of awaiting `job` and encoding its output.
+    pub(super) fn perform<T: Payload + 'static>(
+        &self,
+        job: impl Future<Output = JobResult<T>> + Send + 'a,
+        equality: Equality<T>,
+    ) -> Work<'a> {
+        let location = self.values.location(self.job);
+        let encode = move |output: JobResult<T>| {
+            location
+                .encode(&output?, equality, limits::PAYLOAD)
+                .map_err(fatal)
+        };
+        Work::Perform(Box::pin(job.map(encode)))
+    }
+
+    /// The work of a job under this key of its limit, in place of any key that the work has.
     pub fn keyed(&self, key: String, work: JobResult<Work<'a>>) -> JobResult<Work<'a>> {
         check_name(&key, "a limit's key").map_err(fatal)?;
-        Ok(Work::Keyed(key, Box::new(work?)))
+        Ok(match work? {
+            Work::Keyed(_, work) => Work::Keyed(key, work),
+            work => Work::Keyed(key, Box::new(work)),
+        })
+    }
+
+    /// The work of a job under this key of the header's limit, unless its function has a limit of its own.
+    pub fn keyed_by_default(&self, key: String, work: JobResult<Work<'a>>) -> JobResult<Work<'a>> {
+        match work? {
+            work @ Work::Keyed(..) => Ok(work),
+            work => self.keyed(key, Ok(work)),
+        }
     }
 
     /// The work of a statement with `if`.

@@ -32,6 +32,8 @@ struct StoredGraph {
     more_links: Vec<StoredLink>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failed_ttl_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,7 +104,12 @@ impl StoredGraph {
                 && !job.queue.is_empty()
                 && positions.all(|&position| position < self.jobs.len())
         };
-        !self.name.is_empty() && !self.jobs.is_empty() && self.jobs.iter().all(is_sound)
+        !self.name.is_empty()
+            && !self.jobs.is_empty()
+            && self
+                .output
+                .is_none_or(|position| position < self.jobs.len())
+            && self.jobs.iter().all(is_sound)
     }
 }
 
@@ -133,7 +140,7 @@ macro_rules! convert {
 
 convert!(WorkflowGraph <=> StoredGraph {
     name, version, ttl_ms, inputs, link: link.map(Into::into), jobs: jobs.into_iter().map(Into::into).collect(),
-    more_links: more_links.into_iter().map(Into::into).collect(), failed_ttl_ms
+    more_links: more_links.into_iter().map(Into::into).collect(), failed_ttl_ms, output
 });
 convert!(GraphLink <=> StoredLink { label, input });
 convert!(GraphJob <=> StoredJob {
@@ -178,6 +185,7 @@ mod tests {
         for json in [
             "{}",
             r#"{"name":"a","jobs":[{}]}"#,
+            r#"{"name":"a","jobs":[{"name":"b","queue":"c"}],"output":1}"#,
             &wired_to_nothing,
             &of_an_unknown_kind,
         ] {

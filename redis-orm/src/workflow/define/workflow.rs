@@ -7,17 +7,26 @@ use std::sync::Arc;
 use super::definition::Definition;
 use super::error::JobResult;
 use super::inputs::{InputWriter, NewRun, Values};
+use super::output::JobOutput;
 use super::payload::check_name;
 use super::statement::{Arguments, Work};
-use crate::workflow::types::{RunId, WorkflowGraph};
+use crate::workflow::types::{Recurrence, RunId, WorkflowGraph};
 use crate::{Db, Result};
 
-/// A job graph, declared by [`workflow!`](crate::workflow!). A value of the type is one run's inputs.
+/// A job graph, declared by [`workflow!`](crate::workflow!) or [`#[job]`](macro@crate::job). A value of the type is one run's inputs.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a workflow",
-    note = "declare one with `workflow! {{ … }}`"
+    label = "only a workflow can be started or registered",
+    note = "put a job that is written by hand in one, as in `workflow! {{ pub Name(inputs…); run {Self} {{ … }}; }}`, \
+            or write it as a function under `#[job]`"
 )]
 pub trait Workflow: Sized + 'static {
+    /// What the job that its `output` statement names gives, or `()` if it has no such statement.
+    type Output;
+
+    /// Names that job, for [`Run::output`](crate::Run::output). With no such job, the output is there once the run has finished.
+    const OUTPUT: JobOutput<Self, Self::Output>;
+
     /// Its jobs and how they are wired.
     fn graph() -> &'static WorkflowGraph {
         &Self::__declaration().definition.graph
@@ -37,10 +46,10 @@ pub trait Workflow: Sized + 'static {
     #[doc(hidden)]
     fn __read(values: &Values) -> Result<Self>;
 
-    /// The key of the limit of a job that comes after no other. It is empty if the limit has none.
+    /// The key of the limit of a job that comes after no other, unless only a worker can tell. It is empty if the limit has none.
     #[doc(hidden)]
-    fn __limit_key(_job: usize, _values: &Values) -> JobResult<String> {
-        Ok(String::new())
+    fn __limit_key(_job: usize, _values: &Values) -> JobResult<Option<String>> {
+        Ok(None)
     }
 }
 
@@ -52,6 +61,8 @@ pub struct Declaration {
     pub(crate) optional_inputs: Vec<bool>,
     /// Its header sets no `name`.
     has_default_name: bool,
+    /// The schedule in its attribute, and whether that has `overlap`.
+    pub(crate) schedule: Option<(Recurrence, bool)>,
 }
 
 impl Declaration {
@@ -61,7 +72,14 @@ impl Declaration {
             definition: Definition::new(graph),
             optional_inputs,
             has_default_name,
+            schedule: None,
         }
+    }
+
+    /// Puts the workflow on a schedule.
+    pub fn on_schedule(mut self, recurrence: Recurrence, overlap: bool) -> Self {
+        self.schedule = Some((recurrence, overlap));
+        self
     }
 
     /// The declaration of `W`, unless another type has its default name in `db`.
@@ -81,7 +99,7 @@ impl Declaration {
 )]
 pub trait StateOf<W>: Send + Sync + 'static {
     #[doc(hidden)]
-    fn __build<'a>(&self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>>;
+    fn __build<'a>(&'a self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>>;
 }
 
 impl NewRun {
@@ -93,7 +111,7 @@ impl NewRun {
             let values = Values::new(definition.clone(), RunId::generate(0), Some(&run.input))?;
             for &position in &definition.limited_roots {
                 // A key that cannot be worked out fails its job, when a worker tries.
-                if let Ok(key) = W::__limit_key(position, &values) {
+                if let Ok(Some(key)) = W::__limit_key(position, &values) {
                     check_name(&key, "a limit's key")?;
                     run.limit_keys.push((position, key));
                 }

@@ -14,7 +14,8 @@ pub struct WorkflowGraph {
     pub version: u32,
     /// How long a run is kept after it ends.
     pub ttl_ms: Option<u64>,
-    /// How long a failed or stopped run is kept, in place of `ttl_ms`.
+    /// How long a failed or stopped run is kept, in place of `ttl_ms`. The most that it can be, which reaches from the
+    /// epoch to the end of the year 9999, means for ever.
     pub failed_ttl_ms: Option<u64>,
     /// The names of the inputs.
     pub inputs: Vec<String>,
@@ -24,6 +25,8 @@ pub struct WorkflowGraph {
     pub more_links: Vec<GraphLink>,
     /// The jobs, in the order that they are written.
     pub jobs: Vec<GraphJob>,
+    /// The position of the job whose output is the workflow's.
+    pub output: Option<usize>,
 }
 
 /// A workflow's `link` statement.
@@ -140,6 +143,9 @@ impl WorkflowGraph {
         }
         for (from, to) in self.edges() {
             let _ = writeln!(chart, "    j{from} --> j{to}");
+        }
+        if let Some(position) = self.output {
+            let _ = writeln!(chart, "    j{position} -.-> output([\"output\"])");
         }
         chart
     }

@@ -8,6 +8,7 @@ mod link;
 mod monitor;
 mod overview;
 mod printable;
+mod schedule;
 mod status;
 pub(crate) mod time;
 
@@ -18,4 +19,5 @@ pub use link::RunLink;
 pub use monitor::{AttemptError, JobMonitor, Monitor, Progress, RunSummary};
 pub use overview::{QueueDepth, RunCounts, WorkerInfo, WorkflowInfo};
 pub use printable::printable;
+pub use schedule::Recurrence;
 pub use status::{JobState, RunStatus};

@@ -81,7 +81,7 @@ impl Claim {
             cx,
         };
         began();
-        let (key, work) = match (self.graph.code.build)(job.code, &arguments)? {
+        let (key, work) = match self.graph.code.state.build(job.code, &arguments)? {
             Work::Keyed(key, work) => (key, *work),
             work => (String::new(), work),
         };

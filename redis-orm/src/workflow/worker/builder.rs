@@ -57,7 +57,7 @@ impl Worker {
         self.refusal = self.refusal.or(Declaration::of::<W>(&self.db).err());
         self.workflows.push(Arc::new(Registered {
             declaration: W::__declaration(),
-            build: Box::new(move |job, arguments| state.__build(job, arguments)),
+            state: Box::new(Box::new(state) as Box<dyn StateOf<W>>),
         }));
         self
     }

@@ -12,19 +12,27 @@ use super::lane::Lane;
 use super::matching::{MatchedJob, match_jobs};
 use super::settings::Settings;
 use crate::base::key::escape;
-use crate::workflow::define::{Arguments, Declaration, Definition, JobResult, Work};
+use crate::workflow::define::{Arguments, Declaration, Definition, JobResult, StateOf, Work};
 use crate::workflow::store::{LaneKind, LaneName, ListedLane, Position, Store};
 
 /// A lane that is due later than this is seen again long before then.
 const LONGEST_WAIT_MS: u64 = u32::MAX as u64;
 
-/// Evaluates the statement at a position of the code's graph.
-type Build = dyn for<'a> Fn(usize, &Arguments<'a>) -> JobResult<Work<'a>> + Send + Sync;
+/// A workflow's state, without its type. It evaluates the statement at a position of the code's graph.
+pub(super) trait Build: Send + Sync {
+    fn build<'a>(&'a self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>>;
+}
+
+impl<W: 'static> Build for Box<dyn StateOf<W>> {
+    fn build<'a>(&'a self, job: usize, arguments: &Arguments<'a>) -> JobResult<Work<'a>> {
+        self.__build(job, arguments)
+    }
+}
 
 /// A workflow that was registered with the worker, with its state.
 pub(super) struct Registered {
     pub(super) declaration: &'static Declaration,
-    pub(super) build: Box<Build>,
+    pub(super) state: Box<dyn Build>,
 }
 
 impl Registered {

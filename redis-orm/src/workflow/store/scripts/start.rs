@@ -69,8 +69,10 @@ impl StartOptions {
         let mut pack = Pack::with_capacity(24);
         pack.text(status_code(status))
             .text(priority_suffix(self.priority));
-        for time in [ttl, failed_ttl, at, wait] {
+        for (time, is_failed_ttl) in [(ttl, false), (failed_ttl, true), (at, false), (wait, false)]
+        {
             match time {
+                Some(LATEST) if is_failed_ttl => pack.text("-1"),
                 Some(time) => pack.number(time),
                 None => pack.flag(false),
             };

@@ -2,10 +2,12 @@ use std::sync::LazyLock;
 
 use super::*;
 use crate::Error;
-use crate::workflow::define::{Declaration, Work, blank_graph, blank_job};
+use crate::workflow::define::{
+    Arguments, Declaration, JobOptions, JobResult, Work, blank_graph, blank_job,
+};
 use crate::workflow::store::{HeldTask, LaneName, ListedLane, TaskResult, Verdict};
 use crate::workflow::types::RunId;
-use crate::workflow::worker::registry::{Registered, Registry};
+use crate::workflow::worker::registry::{Build, Registered, Registry};
 use crate::workflow::worker::settings::Settings;
 
 const LEASE: Duration = Duration::from_secs(30);
@@ -14,11 +16,27 @@ const LEASE: Duration = Duration::from_secs(30);
 static DECLARATION: LazyLock<Declaration> = LazyLock::new(|| {
     let mut graph = blank_graph("Triage");
     graph.jobs = ["high", "low", "unserved"]
-        .map(|queue| blank_job(queue, queue))
+        .map(|queue| {
+            blank_job(
+                queue,
+                [JobOptions {
+                    queue: Some(queue),
+                    ..JobOptions::NONE
+                }],
+            )
+        })
         .into();
     graph.jobs[1].after = vec![0];
     Declaration::new(graph, Vec::new(), false)
 });
+
+struct SkipAll;
+
+impl Build for SkipAll {
+    fn build<'a>(&'a self, _: usize, _: &Arguments<'a>) -> JobResult<Work<'a>> {
+        Ok(Work::Skip)
+    }
+}
 
 /// The planner of a worker that serves `high` and then `low`, with a clock that only the test moves.
 struct Bench {
@@ -66,7 +84,7 @@ impl Bench {
     fn new(partitions: usize, concurrency: usize) -> Self {
         let workflow = Registered {
             declaration: &DECLARATION,
-            build: Box::new(|_, _| Ok(Work::Skip)),
+            state: Box::new(SkipAll),
         };
         let settings = Settings {
             queues: Some(vec!["high".to_owned(), "low".to_owned()]),
