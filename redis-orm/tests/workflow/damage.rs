@@ -39,9 +39,8 @@ async fn a_run_whose_key_has_the_wrong_type_does_not_tear_its_neighbours() {
 }
 
 #[tokio::test]
-async fn a_run_whose_record_is_damaged_does_not_tear_its_neighbours() {
-    // It is too long for a record that no claim holds, and too short for one that a claim does.
-    spares_the_neighbours(|server, key| server.run(&["HSET", key, "0", &"?".repeat(25)])).await;
+async fn a_run_whose_header_is_damaged_does_not_tear_its_neighbours() {
+    spares_the_neighbours(|server, key| server.run(&["HSET", key, "h", &"?".repeat(25)])).await;
 }
 
 #[tokio::test]

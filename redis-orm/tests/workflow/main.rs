@@ -1,6 +1,7 @@
 //! Workflows on a real server.
 
 mod bad_input;
+mod claims;
 mod clearing;
 mod costs;
 mod crashes;

@@ -53,3 +53,19 @@ async fn a_scopes_pause_holds_up_no_other_scope() {
     finished(&held).await;
     worker.shut_down().await;
 }
+
+#[tokio::test]
+async fn a_queue_that_only_a_nested_scope_has_paused_leaves_a_worker_idle() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let paused = bed.db.scope("paused");
+    paused.workflows().pause("default").await.unwrap();
+    paused.start(One { n: 0 }).await.unwrap();
+    for n in 1..300 {
+        paused.scope(n).start(One { n }).await.unwrap();
+    }
+    drain(stage.worker::<One>(&bed.db).with_scopes()).await;
+    assert_eq!(stage.count("only"), 0);
+    paused.workflows().unpause("default").await.unwrap();
+    drain(stage.worker::<One>(&bed.db).with_scopes()).await;
+    assert_eq!(stage.count("only"), 300);
+}

@@ -28,6 +28,27 @@ async fn one_new_job_wakes_about_one_of_many_idle_workers() {
 }
 
 #[tokio::test]
+async fn a_job_whose_time_has_come_wakes_about_one_worker() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let db = one_partition(&server).await;
+    let workers = [(); 30].map(|()| serve(stage.worker::<One>(&db)));
+    // The lane is never empty, so the others must hear that its first entry has gone.
+    let later = Duration::from_secs(3600);
+    db.start(One { n: 0 }).after(later).await.unwrap();
+    eventually("ten jobs take few calls", async || {
+        let (before, began) = (server.sent("evalsha"), stage.count("only"));
+        for n in 1..=10 {
+            let soon = Duration::from_millis(50);
+            db.start(One { n: 0 }).after(soon).await.unwrap();
+            stage.began("only", began + n).await;
+        }
+        db.workflows().workers().await.unwrap().len() == 30 && server.sent("evalsha") - before < 80
+    })
+    .await;
+    join_all(workers.map(Serving::shut_down)).await;
+}
+
+#[tokio::test]
 async fn a_worker_reads_each_runs_large_input_about_once() {
     workflow! {
         Wide(text: String) with s: Stage;

@@ -81,6 +81,7 @@ async fn a_scope_keeps_its_order_and_priorities() {
     assert_eq!(stage.numbers(), Vec::from_iter(0..300));
 }
 
+/// `REDIS_ORM_SCOPES` sets a larger number of scopes.
 #[tokio::test]
 async fn idle_scopes_cost_a_worker_no_connection_and_no_command() {
     let (server, stage) = (Server::start(), Stage::default());
@@ -89,10 +90,11 @@ async fn idle_scopes_cost_a_worker_no_connection_and_no_command() {
     finished(&db.start(One { n: 0 }).await.unwrap()).await;
     let connections = || server.run::<String>(&["CLIENT", "LIST"]).lines().count();
     let before = connections();
-    for n in 0..500 {
+    let scopes = std::env::var("REDIS_ORM_SCOPES").map_or(500, |scopes| scopes.parse().unwrap());
+    for n in 0..scopes {
         db.scope(n).start(One { n }).await.unwrap();
     }
-    for n in 0..500 {
+    for n in 0..scopes {
         finished_runs(&db.scope(n), 1).await;
     }
     let (calls, started) = (server.sent("evalsha"), std::time::Instant::now());
@@ -182,4 +184,36 @@ async fn a_scope_whose_results_may_release_jobs_still_waits_for_its_turn() {
         (0..3).all(|n| first.iter().filter(|&&began| began == n).count() >= 10),
         "{first:?}"
     );
+}
+
+#[tokio::test]
+async fn a_scope_does_not_go_on_with_a_run_ahead_of_its_own_higher_priority() {
+    workflow! {
+        Pair with s: Stage;
+        run Act(s.clone(), "first", 0) as first;
+        run Act(s.clone(), "second", 0) as second after first;
+    }
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let (scope, gate) = (bed.db.scope("a"), stage.gate("first"));
+    let pair = scope.start(Pair).await.unwrap();
+    let worker = stage.worker::<One>(&bed.db).register::<Pair>(stage.clone());
+    let worker = serve(worker.with_scopes().concurrency(1));
+    stage.began("first", 1).await;
+    for n in 0..5 {
+        scope.start(One { n }).priority(1).await.unwrap();
+    }
+    gate.open();
+    finished(&pair).await;
+    assert_eq!(stage.names().last(), Some(&"second"), "{:?}", stage.names());
+    worker.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_higher_priority_that_a_worker_does_not_serve_does_not_hold_it_up() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let scope = bed.db.scope("a");
+    scope.start(Fan { width: 1 }).priority(1).await.unwrap();
+    let run = scope.start(One { n: 0 }).await.unwrap();
+    drain(stage.worker::<One>(&bed.db).with_scopes()).await;
+    finished(&run).await;
 }

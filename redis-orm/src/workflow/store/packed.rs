@@ -19,6 +19,9 @@ pub(super) const LAYOUTS: &[Constant] = &[
     // The record of a running task, which ends with its claim's token.
     Constant::text("HELD", "<c1I4Bddc12"),
     Constant::number("HELD_SIZE", 34),
+    // An entry of a list: its attempt, its time, and its task up to a zero byte.
+    Constant::text("ENTRY", "<I4ds"),
+    Constant::text("ENTRY_HEAD", "<I4d"),
     Constant::text("FAN_OUT", "<I4I4I4I4"),
     Constant::number("FAN_OUT_SIZE", 16),
     Constant::text("STEPS", "<ddd"),
@@ -145,6 +148,28 @@ impl Record {
             started_at: packed.time()?,
             time: packed.time()?,
         })
+    }
+}
+
+/// An entry with which a task is claimed.
+pub(super) struct Entry<'a> {
+    /// The number of this attempt, from 1.
+    pub(super) attempt: u32,
+    /// The task's name and then the values, parted by zero bytes, which JSON never has.
+    text: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn read(bytes: &'a [u8]) -> Result<Self> {
+        let mut packed = Packed(bytes);
+        let (attempt, _time) = (packed.count()?, packed.number()?);
+        let text = packed.0;
+        Ok(Self { attempt, text })
+    }
+
+    /// The task's name, and then each value. One that was left out is empty.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.text.split(|&byte| byte == 0)
     }
 }
 

@@ -5,6 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
+use super::lane::Lane;
 use super::peers::Peers;
 use super::registry::{Registry, ServedGraph};
 use super::settings::Settings;
@@ -57,6 +60,8 @@ pub(super) enum Call {
         token: String,
         reports: Vec<Report>,
         lanes: Vec<(u32, Rc<str>)>,
+        /// In a nested scope, its lanes that the worker does not serve.
+        unserved: Option<Vec<Rc<str>>>,
         horizon: Position,
         room: usize,
     },
@@ -99,6 +104,21 @@ pub(super) struct Caller {
 }
 
 impl Caller {
+    /// What the lanes that a reply listed at `now` mean to this worker.
+    pub(super) fn lanes(&self, listed: &[ListedLane], now: Instant) -> Vec<Lane> {
+        let lane = |lane: &ListedLane| match lane.wait_ms {
+            0 => self.registry.lane(lane, now, true),
+            _ => self.awaited_lane(lane, now),
+        };
+        listed.iter().filter_map(lane).collect()
+    }
+
+    /// The same for a lane that every idle worker comes for at once, unless they take turns.
+    pub(super) fn awaited_lane(&self, lane: &ListedLane, now: Instant) -> Option<Lane> {
+        let deference = self.peers.get().deference(lane.time);
+        self.registry.lane(lane, now + deference, false)
+    }
+
     pub(super) async fn make(&self, store: &Store, partition: u8, call: &Call) -> Result<Answer> {
         let lease = self.settings.lease;
         let mut answer = Answer::default();
@@ -107,12 +127,14 @@ impl Caller {
                 token,
                 reports,
                 lanes,
+                unserved,
                 horizon,
                 room,
             } => {
                 let dispatch = Dispatch {
                     results: reports,
                     lanes,
+                    unserved: unserved.as_deref(),
                     horizon: *horizon,
                     room: *room,
                     token,

@@ -44,6 +44,8 @@ pub(super) struct Partition {
     pub(super) reports: VecDeque<Report>,
     /// When the call in flight was sent.
     pub(super) calling_since: Option<Instant>,
+    /// That call is not a dispatch.
+    pub(super) is_at_upkeep: bool,
     /// If the last call failed, when to try again.
     pub(super) retry_at: Option<Instant>,
     pub(super) renew_at: Instant,
@@ -70,6 +72,7 @@ impl Partition {
             was_listed: false,
             reports: VecDeque::new(),
             calling_since: None,
+            is_at_upkeep: false,
             retry_at: None,
             renew_at: now,
             sweep_at: now,
@@ -101,6 +104,12 @@ impl Partition {
         self.lanes
             .iter()
             .filter(move |lane| healthy && lane.offers(now))
+    }
+
+    /// If it is a nested scope's, the names of its lanes that the worker does not serve.
+    pub(super) fn unserved_lanes(&self) -> Option<Vec<Rc<str>>> {
+        let unserved = self.lanes.iter().filter(|lane| lane.position.is_none());
+        (self.standing != Standing::Own).then(|| unserved.map(|lane| lane.name.clone()).collect())
     }
 
     /// The times at which it will need a call, some of which may be past.
@@ -207,7 +216,7 @@ impl Partition {
 
     /// The call in flight was answered, perhaps with a list of the lanes.
     pub(super) fn answered(&mut self, listed: Option<Vec<Lane>>, now: Instant, lease: Duration) {
-        self.calling_since = None;
+        (self.calling_since, self.is_at_upkeep) = (None, false);
         if self.retry_at.take().is_some() {
             self.take_over_from = now + lease;
         }
@@ -221,7 +230,8 @@ impl Partition {
     /// The call in flight failed, so what it carried is put back. Every call is safe to repeat, but a
     /// dispatch may have claimed tasks that this worker never heard of.
     pub(super) fn failed(&mut self, call: Call, error: &Error, now: Instant, lease: Duration) {
-        (self.calling_since, self.retry_at) = (None, Some(now + RETRY_PAUSE));
+        (self.calling_since, self.is_at_upkeep) = (None, false);
+        self.retry_at = Some(now + RETRY_PAUSE);
         (self.renew_at, self.sweep_at) = (now, now);
         self.take_over_from = now + RETRY_PAUSE + lease;
         self.announced.clear();

@@ -167,14 +167,6 @@ impl Registry {
         }
     }
 
-    /// What the lanes that a reply listed at `now` mean to this worker.
-    pub(super) fn lanes(&self, listed: &[ListedLane], now: Instant) -> Vec<Lane> {
-        listed
-            .iter()
-            .filter_map(|lane| self.lane(lane, now, lane.wait_ms == 0))
-            .collect()
-    }
-
     /// What a lane that was listed at `now` means to this worker.
     pub(super) fn lane(&self, listed: &ListedLane, now: Instant, backlog: bool) -> Option<Lane> {
         let LaneName {

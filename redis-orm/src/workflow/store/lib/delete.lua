@@ -3,9 +3,12 @@
 -- include workflow/store/lib/task.lua
 -- include workflow/store/lib/entry.lua
 
--- Notes that entries of lists from up to now may be left over, or there twice. Only depths need to know.
+-- Notes that the current run's entries may be left over. Their time is when it started, even if the clock has gone back.
 local function note_leftovers()
-  call('HSET', stem, 'leftovers', now)
+  if leftovers < math.max(now, run.started) then
+    leftovers = math.max(now, run.started)
+    call('HSET', stem, 'leftovers', leftovers)
+  end
 end
 
 -- Takes the current run's jobs out of the delayed and parked lanes. Gives the number of commands that it took.
@@ -37,6 +40,7 @@ local function delete_run()
   end
   if run.status == RUN_RUNNING then
     work = work + cancel_delays()
+    note_leftovers()
   end
   if run.expires > 0 then
     remove_timed(LANE_EXPIRY, run.id)

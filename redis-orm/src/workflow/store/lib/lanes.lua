@@ -6,9 +6,6 @@
 -- Lists the lanes that are not empty, each with the time of its first entry.
 local directory = stem .. ':lanes'
 
--- Holds the names of each lease's tasks.
-local claims = stem .. ':claims'
-
 local function lane_key(lane)
   return stem .. ':lane:' .. lane
 end
@@ -24,45 +21,46 @@ local function is_of_scopes(lane)
   return kind == LANE_SCOPE_TASKS or kind == LANE_SCOPE_UPKEEP
 end
 
+local function queue_of(lane)
+  return string.match(lane, '^[^:]*', FINGERPRINT_SIZE + 2)
+end
+
 -- Whether a lane holds tasks of one of these queues.
 local function is_paused(lane, queues)
   local kind = queues ~= '' and sub(lane, 1, 1)
   if not kind or #lane == 1 or kind == LANE_LEASES or kind == LANE_SCOPE_UPKEEP then
     return false
   end
-  return string.find(queues, '/' .. string.match(lane, '^[^:]*', FINGERPRINT_SIZE + 2) .. '/', 1, true) ~= nil
+  return string.find(queues, '/' .. queue_of(lane) .. '/', 1, true) ~= nil
 end
 
 local function micros(time)
   return math.floor(time * 1000 + 0.5)
 end
 
--- An entry of a list is a task's name and a stamp: a space, and when it became ready in 16 digits of microseconds.
-local function stamp(time)
-  return string.format(' %016.0f', micros(time))
-end
-
--- Gives an entry's task and its time in microseconds. An entry with no stamp is older than any with one,
--- but comes after the jobs that a dispatch has just released, whose time is 0.
+-- An entry of a list is an attempt, when it became ready in microseconds, its task, and any values that it carries.
+-- Only the first jobs of a new run carry theirs, and have the attempt 1. The others have 0, and are looked up.
+-- Gives an entry's task and its time. One that is only a task is older than any other, but comes after the jobs that
+-- a dispatch has just released, whose time counts as 0.
 local function read_entry(entry)
-  if string.byte(entry, -17) == 32 then
-    return sub(entry, 1, -18), tonumber(sub(entry, -16)) or 0
+  if (byte(entry) or 2) > 1 then
+    return entry, 1
   end
-  return entry, 1
+  local _, time, name = unpack_bytes(ENTRY, entry)
+  return name, time
 end
 
--- The tasks of `count` entries of a lane, after the first `skipped`, and the time of each in microseconds.
--- Of a sorted lane, it gives only those that are due by `time`.
+-- The tasks of `count` entries of a lane, after the first `skipped`, the time of each in microseconds, and for a list
+-- the entries themselves. Of a sorted lane, it gives only those that are due by `time`.
 local function peek(lane, count, time, skipped)
   local names, times, from = {}, {}, skipped or 0
-  if count < 1 then
-    return names, times
-  elseif is_list(lane) then
-    names = call('LRANGE', lane_key(lane), from, from + count - 1)
-    for i = 1, #names do
-      names[i], times[i] = read_entry(names[i])
+  if count > 0 and is_list(lane) then
+    local entries = call('LRANGE', lane_key(lane), from, from + count - 1)
+    for i = 1, #entries do
+      names[i], times[i] = read_entry(entries[i])
     end
-  else
+    return names, times, entries
+  elseif count > 0 then
     local scored = call('ZRANGEBYSCORE', lane_key(lane), '-inf', time, 'WITHSCORES', 'LIMIT', from, count)
     for i = 1, #scored / 2 do
       names[i], times[i] = scored[2 * i - 1], micros(scored[2 * i])

@@ -3,8 +3,10 @@
 -- include workflow/store/lib/task.lua
 -- include workflow/store/lib/flow.lua
 
--- A parked task goes back to its limit after this long, in case a fail-over has lost its place there.
-local LONGEST_PARKED = 3600 * 1000
+-- A parked task goes back to its limit uncalled, in case a fail-over has lost its place there. It does so once its run
+-- is twice as old, but within these bounds.
+local SHORTEST_PARKED = 60000
+local LONGEST_PARKED = 3600000
 
 -- Parks the current task, unless it was called while it was running. Gives its record.
 local function park(attempts, deaths, started, watch, wait)
@@ -16,7 +18,8 @@ local function park(attempts, deaths, started, watch, wait)
   local due = tonumber(call('ZSCORE', lane_key(LANE_WATCHES), watch)) or math.huge
   add_timed(LANE_WATCHES, math.min(due - 0.01, now + wait), watch)
   if run.status == RUN_RUNNING then
-    add_timed(lane_of(LANE_PARKED, task.job), now + LONGEST_PARKED, task.name)
+    local stay = math.min(math.max(now - run.started, SHORTEST_PARKED), LONGEST_PARKED)
+    add_timed(lane_of(LANE_PARKED, task.job), now + stay, task.name)
   end
   return pack_bytes(RECORD, TASK_PARKED, attempts, deaths, started, 0)
 end
@@ -28,10 +31,11 @@ local function unpark(name, lane)
     remove_timed(lane, name)
   end
   local values = fetch(name)
-  if not (values[2] and enter(values[1]) and run.status == RUN_RUNNING) then
+  local record = record_of(name, values[2])
+  if not (record and enter(values[1]) and run.status == RUN_RUNNING) then
     return false
   end
-  local state, attempts, deaths, started, due = unpack_bytes(RECORD, values[2])
+  local state, attempts, deaths, started, due = unpack_bytes(RECORD, record)
   if state == TASK_PARKED then
     call('HSET', task.key, task.field, schedule(task.job, name, attempts, deaths, started, run.started))
   elseif state == TASK_RUNNING then

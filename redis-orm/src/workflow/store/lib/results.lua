@@ -114,8 +114,8 @@ local function apply_other_verdict(verdict, detail, token, attempts, deaths, sta
   end
 end
 
-local function apply_verdict(name, token, verdict, detail)
-  local attempts, deaths, started = held(name, token)
+local function apply_verdict(name, record, token, verdict, detail)
+  local attempts, deaths, started = held(name, token, record)
   if not attempts then
     return false
   elseif verdict == VERDICT_SUCCEEDED then
@@ -127,22 +127,37 @@ local function apply_verdict(name, token, verdict, detail)
   return true
 end
 
--- Gives whether `token` still held the task. If not it does nothing, so a late or repeated result is ignored.
--- VERDICT_RETRY, VERDICT_LATER and VERDICT_PARKED are followed by a delay. `detail` is the output, the item count,
+-- Records the results of `count` tasks that the claim with this token took. From `at` on, `list` has their names,
+-- and then a verdict and a detail for each. Gives how many the claim still held; a late or repeated result is ignored.
+-- VERDICT_RETRY, VERDICT_LATER and VERDICT_PARKED are followed by a delay. A detail is the output, the item count,
 -- the error or the limit's watch.
-local function record_result(name, token, verdict, detail)
-  local ended, recorded = isolate(apply_verdict, name, token, verdict, detail)
-  if not ended then
-    discard()
+local function record_results(token, list, at, count)
+  local records, recorded, n = call('HMGET', claims, unpack(list, at, at + count - 1)), {}, 0
+  local verdicts = at + count - 2
+  for i = 1, count do
+    local name, verdict = list[at + i - 1], verdicts + 2 * i
+    local ended, was_held = isolate(apply_verdict, name, records[i], token, list[verdict], list[verdict + 1])
+    if not ended then
+      discard()
+    elseif was_held then
+      n = n + 1
+      recorded[n] = name
+    end
   end
-  return ended and recorded
+  if n > 0 then
+    call('HDEL', claims, unpack(recorded))
+  end
+  return n
 end
 
 -- Ends a lease, with this verdict, if any, on the tasks that it still holds. Gives how many it looked at.
 local function end_lease(lease, verdict)
-  local count = 0
+  local count, token = 0, lease_token(lease)
   for name in string.gmatch(verdict and call('HGET', claims, lease) or '', '%S+') do
-    record_result(name, lease_token(lease), verdict, '')
+    -- A task whose run is gone or damaged has nowhere to record a verdict, and only leaves `claims`.
+    if record_results(token, { name, verdict, '' }, 1, 1) == 0 and sub(record_of(name, ''), -TOKEN_SIZE) == token then
+      call('HDEL', claims, name)
+    end
     count = count + 1
   end
   remove_timed(lease_lane(lease), lease)

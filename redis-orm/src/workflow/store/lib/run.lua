@@ -61,10 +61,18 @@ local function note_job_keys()
   end
 end
 
--- The time, a run's header and some of its fields, unless the run is absent.
+-- The time, a run's header and some of its fields, unless the run is absent. A running job's record is the one in `claims`.
 local function snapshot(id, ...)
-  local values = call('HMGET', run_prefix .. id, 'h', ...)
+  local values, fields = call('HMGET', run_prefix .. id, 'h', ...), { ... }
   local stored = table.remove(values, 1)
   -- A header that is too short is given all the same, for the caller to report.
-  return stored and (decode(stored) or #stored < HEADER_SIZE) and { now, stored, values }
+  if not (stored and (decode(stored) or #stored < HEADER_SIZE)) then
+    return false
+  end
+  for i = 1, (run.status == RUN_RUNNING or run.status == RUN_STOPPED) and #fields or 0 do
+    if values[i] and tonumber(fields[i]) and sub(values[i], 1, 1) ~= TASK_SUCCEEDED then
+      values[i] = call('HGET', claims, id .. fields[i]) or values[i]
+    end
+  end
+  return { now, stored, values }
 end

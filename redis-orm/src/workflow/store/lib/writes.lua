@@ -34,17 +34,18 @@ end
 -- The batch that appends to each list.
 local pushes = {}
 
-local stamp_of_now = stamp(now)
+local function pushes_to(lane)
+  if not pushes[lane] then
+    pushes[lane], touched[lane] = batch('RPUSH', lane_key(lane)), true
+  end
+  return pushes[lane]
+end
 
 -- Appends a task to a list. It counts as ready since the time `since`, or else since now.
 local function push(lane, name, since)
-  local entries = pushes[lane]
-  if not entries then
-    entries = batch('RPUSH', lane_key(lane))
-    pushes[lane] = entries
-  end
-  local n = entries.n + 1
-  entries[n], entries.n, touched[lane] = name .. (since and stamp(since) or stamp_of_now), n, true
+  local entries = pushes_to(lane)
+  entries.n = entries.n + 1
+  entries[entries.n] = pack_bytes(ENTRY, 0, micros(since or now), name)
 end
 
 local function flush()
@@ -103,7 +104,13 @@ local function relist(owner, lane)
   local before = is_awaited and tonumber(call('ZSCORE', listing, lane))
   if before ~= due then
     call('ZADD', listing, due, lane)
-    if is_awaited and (not before or due < before and kind ~= LANE_EXPIRY and kind ~= LANE_SCOPE_UPKEEP) then
+    -- Workers that have yet to come for a delayed task are told that it has gone, and when the next is due.
+    local is_put_off = kind == LANE_DELAYED and before and due > before and due > now
+    if is_put_off then
+      tell_workers(owner, WAKE_EMPTY .. ' ' .. lane)
+    end
+    local is_sooner = before and due < before and kind ~= LANE_EXPIRY and kind ~= LANE_SCOPE_UPKEEP
+    if is_awaited and not before or is_sooner or is_put_off then
       tell_workers(owner, string.format('%.0f %.0f %s', wait_for(lane, due), micros(due), lane))
     end
   end

@@ -16,6 +16,7 @@ local function remove_run(index, id)
     effort, removed = effort - work, removed + keys
   else
     effort, removed = effort - 1, removed + call('UNLINK', run.key)
+    note_leftovers()
   end
   -- A damaged run may not know which index lists it.
   call('ZREM', index, id)

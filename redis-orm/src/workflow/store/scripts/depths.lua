@@ -11,4 +11,4 @@ for i = 2, #scored, 2 do
   local due = is_list(lane) and length or call('ZCOUNT', lane_key(lane), '-inf', now)
   depths[i / 2] = { lane, length, due, micros(scored[i]) }
 end
-return { micros(now), math.max(1, micros(call('HGET', stem, 'leftovers') or 0)), depths }
+return { micros(now), math.max(1, micros(leftovers)), depths }

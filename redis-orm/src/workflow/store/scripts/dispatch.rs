@@ -12,7 +12,7 @@ use crate::conn::{Script, script};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
 use crate::workflow::store::lane::{ListedLane, Position};
-use crate::workflow::store::packed::{Field, damaged};
+use crate::workflow::store::packed::{Entry, Field, damaged};
 use crate::workflow::store::plan::{inlined_outputs, inlines_inputs};
 use crate::workflow::store::task::HeldTask;
 use crate::workflow::store::verdict::Verdict;
@@ -38,6 +38,9 @@ pub(crate) struct Dispatch<'a, R> {
     pub(crate) results: &'a [R],
     /// The grades and the names of the lanes to claim from, sorted.
     pub(crate) lanes: &'a [(u32, Rc<str>)],
+    /// From a worker for a scope further out, the lanes that it knows of and does not serve. Nothing is claimed
+    /// ahead of any other lane that is not among `lanes`.
+    pub(crate) unserved: Option<&'a [Rc<str>]>,
     /// Nothing that stands after this is claimed.
     pub(crate) horizon: Position,
     /// The most tasks to claim.
@@ -89,16 +92,15 @@ impl Inlined {
 
 impl LaneClaims {
     pub(crate) fn read(self, graph: &WorkflowGraph, lease: &Arc<str>) -> Result<Vec<ClaimedTask>> {
-        let mut values = self.0.into_iter();
-        let names: String = parse(values.next().unwrap_or_default())?;
-        let claimed = names.split_ascii_whitespace().map(|name| {
-            let task = HeldTask::parse(name, lease).ok_or_else(damaged)?;
+        let claimed = self.0.into_iter().map(|entry| {
+            let entry: Vec<u8> = parse(entry)?;
+            let entry = Entry::read(&entry)?;
+            let mut parts = entry.parts();
+            let name = parts.next().and_then(|name| str::from_utf8(name).ok());
+            let task = name.and_then(|name| HeldTask::parse(name, lease));
+            let task = task.ok_or_else(damaged)?;
             let job = graph.jobs.get(task.position).ok_or_else(damaged)?;
-            let attempt = parse(values.next().unwrap_or_default())?;
-            let mut field = || match values.next() {
-                Some(Value::BulkString(bytes)) => Some(bytes),
-                _ => None,
-            };
+            let mut field = || Some(parts.next().filter(|part| !part.is_empty())?.to_vec());
             let mut inlined = Inlined::default();
             if task.item.is_some() {
                 inlined.item = Some(field().unwrap_or_default());
@@ -108,7 +110,7 @@ impl LaneClaims {
             }
             Ok(ClaimedTask {
                 task,
-                attempt,
+                attempt: entry.attempt,
                 inlined,
             })
         });
@@ -126,6 +128,7 @@ impl Store {
         let Dispatch {
             results,
             lanes,
+            unserved,
             horizon,
             room,
             token,
@@ -134,7 +137,11 @@ impl Store {
         } = dispatch;
         let mut call = self.on_partition(&DISPATCH, partition);
         call.push((token, millis(lease), room, skip_delays));
-        call.push((horizon.grade, horizon.time, lanes.len()));
+        let known = unserved.map_or_else(String::new, |unserved| {
+            let known = unserved.iter().chain(lanes.iter().map(|(_, lane)| lane));
+            known.fold("/".to_owned(), |known, lane| known + lane + "/")
+        });
+        call.push((horizon.grade, horizon.time, known, lanes.len()));
         for (grade, lane) in lanes {
             call.push((&**lane, grade));
         }
@@ -147,9 +154,11 @@ impl Store {
                 ends_lease,
                 group.len(),
             ));
-            for TaskResult { task, verdict, .. } in group.iter().map(AsRef::as_ref) {
-                call.push(&*task.name);
-                verdict.push_to(&mut call);
+            for result in group {
+                call.push(&*result.as_ref().task.name);
+            }
+            for result in group {
+                result.as_ref().verdict.push_to(&mut call);
             }
         }
         let (claims, lanes, lived): (Vec<Vec<Value>>, _, Option<u64>) =

@@ -11,7 +11,7 @@ local expected = kind == LANE_DELAYED and TASK_DELAYED or kind == LANE_PARKED an
 
 local function weigh(name)
   local values = fetch(name)
-  local state = values[2] and decode(values[1]) and run.status == RUN_RUNNING and sub(values[2], 1, 1)
+  local state = decode(values[1]) and run.status == RUN_RUNNING and sub(record_of(name, values[2] or ''), 1, 1)
   if state == TASK_FANNED_OUT and kind == LANE_READY then
     local total, cursor, successes, failures = unpack_bytes(FAN_OUT, call('HGET', run.key, 'f' .. task.position))
     return total - math.max(cursor, successes + failures)

@@ -42,7 +42,7 @@ local function step(key, field, to, occurrence)
   end
   -- A task that gets further is not what killed its earlier workers.
   if deaths > 0 then
-    call('HSET', task.key, task.field, pack_bytes(HELD, TASK_RUNNING, attempts, 0, started, 0, token))
+    call('HSET', claims, task.name, pack_bytes(HELD, TASK_RUNNING, attempts, 0, started, 0, token))
   end
 end
 

@@ -26,6 +26,7 @@ local jobs = {}
 for position = 0, run.plan.outline.size - 1 do
   local job = run.plan[tostring(position)]
   local record, counts = unpack(call('HMGET', run.key, job.position, 'f' .. job.position))
+  record = record_of(run.id .. job.position, record)
   if record and #record < RECORD_SIZE or counts and #counts ~= FAN_OUT_SIZE then
     return redis.error_reply('DAMAGED a stored run is damaged')
   end

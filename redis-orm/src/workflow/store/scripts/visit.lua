@@ -4,21 +4,16 @@
 
 -- include workflow/store/lib/writes.lua
 
--- How long a lane is passed over when a scope inside this one has paused its queue.
-local PAUSED_FOR = 1000
-
 local due_by, visited, seen = table.remove(ARGV) == '1' and '+inf' or now, {}, {}
 
 local function visit(lane, member)
   local path, inner_lane = string.match(member, '^([^:]*):(.*)$')
   local inner = path and tag .. path
   local due = inner and tonumber(call('ZSCORE', inner .. ':lanes', inner_lane))
-  if not due then
+  local queues = due and paused_queues(inner)
+  -- A lane that a scope inside this one has paused is left out, until that scope shows it again.
+  if not due or is_paused(inner_lane, queues) then
     return remove_timed(lane, member)
-  end
-  local queues = paused_queues(inner)
-  if is_paused(inner_lane, queues) then
-    return add_timed(lane, now + PAUSED_FOR, member)
   end
   add_timed(lane, wait_for(inner_lane, due) > 0 and due or now, member)
   if not seen[path] then
@@ -30,7 +25,8 @@ for i = 3, #ARGV do
   local lane = ARGV[i]
   touched[lane] = true
   local has_delays = sub(lane, 1, 1) == LANE_SCOPE_TASKS and #lane > 1
-  for _, member in ipairs((peek(lane, tonumber(ARGV[2]), has_delays and due_by or now))) do
+  local count = is_paused(lane, paused) and 0 or tonumber(ARGV[2])
+  for _, member in ipairs((peek(lane, count, has_delays and due_by or now))) do
     visit(lane, member)
   end
 end

@@ -249,8 +249,7 @@ impl Coordinator {
                 Wake::Check => partition.renew_at = now,
                 _ if partition.standing != Standing::Own => {}
                 Wake::Lane(lane) if registry.knows(&lane.name) => {
-                    let deference = self.caller.peers.get().deference(lane.time);
-                    if let Some(lane) = registry.lane(lane, now + deference, false) {
+                    if let Some(lane) = self.caller.awaited_lane(lane, now) {
                         partition.announce(lane);
                     }
                 }
@@ -366,6 +365,7 @@ impl Coordinator {
     fn send(&mut self, number: usize, call: Call, now: Instant) {
         let (partition, caller) = (&mut self.partitions[number], self.caller.clone());
         partition.calling_since = Some(now);
+        partition.is_at_upkeep = !matches!(call, Call::Dispatch { .. });
         partition.swept_last = matches!(call, Call::Sweep(_));
         let (id, number) = (partition.id, partition.number);
         let store = self.stores[&id].calls.clone();

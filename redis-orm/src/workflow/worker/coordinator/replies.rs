@@ -34,7 +34,7 @@ impl Coordinator {
                 return Ok(());
             }
         };
-        let lanes = answer.lanes.map(|lanes| caller.registry.lanes(&lanes, now));
+        let lanes = answer.lanes.map(|lanes| caller.lanes(&lanes, now));
         partition.answered(lanes, now, settings.lease);
         if answer.needs_another_sweep {
             partition.sweep_at = now;

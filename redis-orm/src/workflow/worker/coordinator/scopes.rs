@@ -76,7 +76,7 @@ impl Coordinator {
             if gives_turns && partition.standing == Standing::Served {
                 partition.standing = Standing::Turn(turn);
             }
-            for lane in caller.registry.lanes(&lanes, now) {
+            for lane in caller.lanes(&lanes, now) {
                 partition.announce(lane);
             }
             has_work |= first_entry(partition, takes_suspect, now).is_some();

@@ -91,6 +91,11 @@ impl Planner {
             1
         };
 
+        // Results that wait behind a sweep or a renewal keep places for the jobs that they will release.
+        let is_at_upkeep =
+            |partition: &&Partition| partition.is_at_upkeep && !is_stalled(partition, now);
+        free = free.saturating_sub(partitions.iter().filter(is_at_upkeep).map(releases).sum());
+
         let mut dispatches = Vec::new();
         for index in self.order(partitions, &firsts, now) {
             let mut horizon = self.horizon(partitions, &firsts, index, concurrency);
@@ -132,6 +137,7 @@ impl Planner {
                         token: token::random(),
                         reports,
                         lanes,
+                        unserved: partition.unserved_lanes().filter(|_| room > 0),
                         horizon,
                         room,
                     },
@@ -257,11 +263,13 @@ pub(super) fn first_entry(
     takes_suspect: bool,
     now: Instant,
 ) -> Option<Position> {
-    let is_stalled = partition
-        .calling_since
-        .is_some_and(|sent| sent + STALL <= now);
     let positions = open_lanes(partition, takes_suspect, now).filter_map(|lane| lane.position);
-    positions.min().filter(|_| !is_stalled)
+    positions.min().filter(|_| !is_stalled(partition, now))
+}
+
+fn is_stalled(partition: &Partition, now: Instant) -> bool {
+    let sent = partition.calling_since;
+    sent.is_some_and(|sent| sent + STALL <= now)
 }
 
 fn releases(partition: &Partition) -> usize {
