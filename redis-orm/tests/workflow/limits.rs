@@ -164,11 +164,11 @@ async fn no_window_of_the_period_grants_more_than_the_rate_by_the_servers_clock(
     let (server, stage) = (Arc::new(Server::start()), Stage::default());
     let db = server.connect().await;
     // As another declaration with a longer period would, this keeps every grant.
-    server.run::<()>(&["SET", "orm:{l:bank:}:period", "3600000"]);
+    server.run::<()>(&["SET", "orm:{l:bank}::period", "3600000"]);
     db.start(Charges { orders: 45 }).await.unwrap();
     drain(stage.worker::<Charges>(&db)).await;
     let grants: Vec<(String, f64)> =
-        server.run(&["ZRANGE", "orm:{l:bank:}:grants", "0", "-1", "WITHSCORES"]);
+        server.run(&["ZRANGE", "orm:{l:bank}::grants", "0", "-1", "WITHSCORES"]);
     assert_eq!(grants.len(), 45);
     assert!(
         grants
@@ -317,7 +317,7 @@ async fn a_permit_lasts_while_its_worker_lives_and_comes_back_when_that_is_kille
         let survivor = serve(stage.worker::<Serial>(&bed.db).lease(LEASE));
         waits_for_its_limit(&runs[2]).await;
         // The job outlasts its first lease.
-        let holders = format!("{}:{{l:Serial:serial:0}}:holders", bed.prefix);
+        let holders = format!("{}:{{l:Serial:serial}}:0:holders", bed.prefix);
         let ends = async || {
             let held: Vec<(String, f64)> = bed
                 .db

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 const BATCHES_IN_FLIGHT: usize = 4;
 
 /// How many runs in a row a process starts in one partition. They can then share calls, and be claimed together.
-const RUNS_IN_A_ROW: u64 = 128;
+const RUNS_IN_A_ROW: u64 = 256;
 
 /// The most bytes of inputs, and of first jobs and links, that a run may have and share a call with others.
 const SHARED_BYTES: usize = 16 << 10;
@@ -169,9 +169,13 @@ pub(super) async fn many(
 fn batches<'a>(store: &Store, definition: &Definition, mut rest: &'a [NewRun]) -> Vec<Batch<'a>> {
     let (mut batches, first) = (Vec::new(), token::number() / 2);
     while !rest.is_empty() {
-        let sizes = rest
-            .iter()
-            .map(|run| (definition.roots + run.links.len().max(1), run.input.len()));
+        // Queueing or indexing a run costs about half of what recording a job does.
+        let sizes = rest.iter().map(|run| {
+            (
+                (definition.roots + run.links.len()).div_ceil(2),
+                run.input.len(),
+            )
+        });
         let runs;
         (runs, rest) = rest.split_at(limits::fitting(sizes));
         let partition = store.partition_of(first + batches.len() as u64);

@@ -1,6 +1,6 @@
 //! The names of limits and of their waiters.
 //!
-//! Each key of a limit has a slot of its own. A worker that has claimed a task asks there for a permit. If it gets
+//! Each limit has a slot of its own. A worker that has claimed a task asks there for a permit. If it gets
 //! none, the task is parked in its partition, and whoever later frees a permit calls it.
 
 use super::handle::Store;
@@ -11,32 +11,47 @@ use crate::base::token;
 use crate::workflow::define::Definition;
 use crate::workflow::types::RunId;
 
-/// One key of a limit, with the numbers of one declaration. A number is 0 if it is not declared.
+/// A limit, with the numbers of one declaration. A number is 0 if it is not declared.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Limit {
-    pub(super) stem: String,
+pub(super) struct Declared {
+    /// What its Redis keys start with.
+    pub(super) tag: String,
     pub(super) concurrent: u32,
     pub(super) rate: u32,
     pub(super) period_ms: u64,
 }
 
+/// One key of a limit.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Limit {
+    pub(super) declared: Declared,
+    /// It is escaped.
+    pub(super) key: String,
+}
+
 impl Limit {
     /// The name of its watch.
     pub(super) fn write(&self) -> String {
-        format!(
-            "{} {} {} {}",
-            self.concurrent, self.rate, self.period_ms, self.stem
-        )
+        let Declared {
+            tag,
+            concurrent,
+            rate,
+            period_ms,
+        } = &self.declared;
+        format!("{concurrent} {rate} {period_ms} {tag}:{}", self.key)
     }
 
     pub(super) fn read(watch: &str) -> Option<Self> {
-        let mut words = watch.splitn(4, ' ');
-        Some(Self {
+        let (declared, key) = watch.rsplit_once(':')?;
+        let mut words = declared.splitn(4, ' ');
+        let declared = Declared {
             concurrent: words.next()?.parse().ok()?,
             rate: words.next()?.parse().ok()?,
             period_ms: words.next()?.parse().ok()?,
-            stem: words.next()?.to_owned(),
-        })
+            tag: words.next()?.to_owned(),
+        };
+        let key = key.to_owned();
+        Some(Self { declared, key })
     }
 }
 
@@ -45,10 +60,6 @@ impl Limit {
 pub(crate) struct Waiter(pub(super) String);
 
 impl Waiter {
-    pub(super) fn texts(waiters: &[Self]) -> Vec<&str> {
-        waiters.iter().map(|waiter| &*waiter.0).collect()
-    }
-
     pub(super) fn parts(&self) -> Option<(&str, &str, &str)> {
         let mut lines = self.0.rsplitn(3, '\n');
         let (task, lane) = (lines.next()?, lines.next()?);
@@ -67,23 +78,19 @@ impl Store {
         let (graph, key) = (&definition.graph, escape(key));
         let job = &graph.jobs[position];
         let limit = job.limit.as_ref()?;
-        let stem = match &limit.name {
-            Some(name) => self
+        let tag = match &limit.name {
+            Some(name) => self.keys().at("").tagged(&format!("l:{}", escape(name))),
+            None => self
                 .keys()
-                .at("")
-                .tagged(&format!("l:{}:{key}", escape(name))),
-            None => self.keys().tagged(&format!(
-                "l:{}:{}:{key}",
-                escape(&graph.name),
-                escape(&job.name)
-            )),
+                .tagged(&format!("l:{}:{}", escape(&graph.name), escape(&job.name))),
         };
-        Some(Limit {
-            stem,
+        let declared = Declared {
+            tag,
             concurrent: limit.concurrent.unwrap_or(0),
             rate: limit.rate.unwrap_or(0),
             period_ms: limit.period_ms,
-        })
+        };
+        Some(Limit { declared, key })
     }
 
     /// The name for a new permit of this task: a random token, and the task as a waiter.

@@ -106,6 +106,11 @@ impl Partition {
             .filter(move |lane| healthy && lane.offers(now))
     }
 
+    /// Whether it may have many tasks for this worker at `now`.
+    pub(super) fn has_backlog(&self, now: Instant) -> bool {
+        self.standing != Standing::Served && self.due_lanes(now).any(|lane| lane.backlog)
+    }
+
     /// If it is a nested scope's, the names of its lanes that the worker does not serve.
     pub(super) fn unserved_lanes(&self) -> Option<Vec<Rc<str>>> {
         let unserved = self.lanes.iter().filter(|lane| lane.position.is_none());

@@ -1,13 +1,15 @@
-//! Taking and giving back the permits of one key of a limit.
+//! Taking and giving back the permits of a limit's keys.
 
 use std::time::Duration;
 
 use crate::Result;
 use crate::base::lua::{Constant, codes};
 use crate::base::token;
+use crate::common::batch::Batcher;
 use crate::conn::{Script, script};
 use crate::workflow::store::handle::Store;
-use crate::workflow::store::limit::{Limit, Waiter};
+use crate::workflow::store::limit::{Declared, Limit, Waiter};
+use crate::workflow::store::packed::damaged;
 use crate::workflow::types::time::millis;
 
 const CONSTANTS: &[&[Constant]] = &[
@@ -53,6 +55,7 @@ pub(crate) enum LimitAction<'a> {
     Forget(&'a [Waiter]),
 }
 
+#[derive(Clone)]
 pub(crate) struct LimitReply {
     pub(crate) has_permit: bool,
     /// After a refusal or a watch, the milliseconds until the next watch, unless no one waits.
@@ -61,27 +64,70 @@ pub(crate) struct LimitReply {
     pub(crate) called: Vec<Waiter>,
 }
 
-impl Store {
-    pub(crate) async fn limit(&self, limit: &Limit, action: LimitAction<'_>) -> Result<LimitReply> {
-        let call = self.redis().script(&LIMIT, [&limit.stem]);
-        let call = call.arg((limit.concurrent, limit.rate, limit.period_ms));
-        let call = match action {
-            LimitAction::Join(waiters) => call.arg((Code::Join.code(), Waiter::texts(waiters))),
-            LimitAction::Acquire { holder, lease } => {
-                call.arg((Code::Acquire.code(), holder, millis(lease)))
-            }
-            LimitAction::Renew { holder, lease } => {
-                call.arg((Code::Renew.code(), holder, millis(lease)))
-            }
-            LimitAction::Release { holder } => call.arg((Code::Release.code(), holder)),
-            LimitAction::Watch(watcher) => call.arg((Code::Watch.code(), watcher)),
-            LimitAction::Forget(waiters) => call.arg((Code::Forget.code(), Waiter::texts(waiters))),
+/// An action on one key, as the script takes it.
+struct Step {
+    key: String,
+    code: Code,
+    values: Vec<String>,
+}
+
+impl Step {
+    fn new(limit: &Limit, action: LimitAction<'_>) -> Self {
+        let texts = |waiters: &[Waiter]| waiters.iter().map(|waiter| waiter.0.clone()).collect();
+        let held = |holder: &str, lease| vec![holder.to_owned(), millis(lease).to_string()];
+        let (code, values) = match action {
+            LimitAction::Join(waiters) => (Code::Join, texts(waiters)),
+            LimitAction::Acquire { holder, lease } => (Code::Acquire, held(holder, lease)),
+            LimitAction::Renew { holder, lease } => (Code::Renew, held(holder, lease)),
+            LimitAction::Release { holder } => (Code::Release, vec![holder.to_owned()]),
+            LimitAction::Watch(watcher) => (Code::Watch, vec![watcher.to_owned()]),
+            LimitAction::Forget(waiters) => (Code::Forget, texts(waiters)),
         };
-        let (has_permit, watch_in, called): (_, _, Vec<String>) = self.run_durably(call).await?;
-        Ok(LimitReply {
+        let key = limit.key.clone();
+        Self { key, code, values }
+    }
+}
+
+/// The most waiters that an action may name, and share a call with others.
+const SHARED_WAITERS: usize = 8;
+
+impl Store {
+    /// Actions on one limit that are taken at the same moment share a call.
+    pub(crate) async fn limit(&self, limit: &Limit, action: LimitAction<'_>) -> Result<LimitReply> {
+        let (step, declared) = (Step::new(limit, action), &limit.declared);
+        let batcher = self.db().state::<Batcher<Step, LimitReply>>();
+        let caller = batcher.enter();
+        if !caller.is_in_crowd() || step.values.len() > SHARED_WAITERS {
+            return self
+                .take_steps(declared, &[step])
+                .await?
+                .pop()
+                .ok_or_else(damaged);
+        }
+        let key = format!(
+            "{}:{}:{}:{}",
+            declared.tag, declared.concurrent, declared.rate, declared.period_ms
+        );
+        let (sender, declared) = (self.clone(), declared.clone());
+        let send = async move |steps: Vec<Step>| match sender.take_steps(&declared, &steps).await {
+            Ok(replies) => replies.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error); steps.len()],
+        };
+        caller.share(self.redis(), &key, step, send).await
+    }
+
+    async fn take_steps(&self, declared: &Declared, steps: &[Step]) -> Result<Vec<LimitReply>> {
+        let mut call = self.redis().script(&LIMIT, [&declared.tag]);
+        call.push((declared.concurrent, declared.rate, declared.period_ms));
+        for Step { key, code, values } in steps {
+            call.push((key, values.len(), code.code(), values));
+        }
+        let replies: Vec<(bool, Option<u64>, Vec<String>)> = self.run_durably(call).await?;
+        let reply = |(has_permit, watch_in, called): (_, _, Vec<_>)| LimitReply {
             has_permit,
             watch_in,
             called: called.into_iter().map(Waiter).collect(),
-        })
+        };
+        Ok(replies.into_iter().map(reply).collect())
     }
 }

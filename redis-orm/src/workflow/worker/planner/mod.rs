@@ -178,12 +178,9 @@ impl Planner {
                 .iter()
                 .filter_map(|partition| partition.calling_since)
         };
-        let own = partitions
+        let has_backlog = partitions
             .iter()
-            .filter(|partition| partition.standing == Standing::Own);
-        let has_backlog = own
-            .flat_map(|partition| partition.due_lanes(now))
-            .any(|lane| lane.backlog);
+            .any(|partition| partition.has_backlog(now));
         let linger = calls()
             .max()
             .map(|sent| sent + LINGER)
