@@ -9,7 +9,8 @@ use syn::ext::IdentExt;
 use syn::{Ident, Path};
 
 use super::options::{self, JobOptions, WorkflowOptions};
-use super::parse::{Header, Link, Phase, Source, Statement};
+use super::parse::{Header, Link, Source};
+use super::statement::{Phase, Statement};
 use super::{inputs, output, schedule};
 use crate::common::{Errors, did_you_mean};
 
@@ -103,9 +104,12 @@ fn node(mut statement: Statement, defaults: &JobOptions, errors: &mut Errors) ->
             "a job takes only `#[job(…)]` and doc comments; `#[workflow(…)]` goes on a header",
         );
     }
+    let options = options.fit_for(&statement, errors);
     Node {
+        options: options
+            .clone()
+            .or(&defaults.inherited_by(&statement.action)),
         statement,
-        options: options.clone().or(defaults),
         own_options: options,
         constant: None,
         after: BTreeSet::new(),

@@ -1,4 +1,4 @@
-//! `workflow!`: `parse` reads the statements, `options` their attributes and `mentions` the names in
+//! `workflow!`: `parse` reads the header and `statement` each job, `options` their attributes and `mentions` the names in
 //! their expressions; `check` resolves them into a graph; `expand` writes the code. `function` is
 //! `#[job]`, which makes a workflow of one statement and takes it through the same steps.
 
@@ -13,6 +13,7 @@ mod output;
 mod parse;
 mod reads;
 mod schedule;
+mod statement;
 
 use proc_macro2::TokenStream;
 use quote::quote;

@@ -6,6 +6,7 @@ use darling::util::{Flag, SpannedValue};
 use syn::{Attribute, Expr, Lit, LitStr};
 
 use super::limit::Limit;
+use super::statement::{Action, Statement};
 use crate::common::{CratePath, Errors, Millis, Positive};
 
 const LONGEST_NAME: usize = 100;
@@ -46,6 +47,47 @@ impl JobOptions {
             allow_failure: self.allow_failure.or(defaults.allow_failure),
             limit: self.limit.or_else(|| defaults.limit.clone()),
         }
+    }
+
+    /// Those of a header's options that hold for a statement. One that runs no job of the user's has no
+    /// delay, time-out or limit from it.
+    pub(super) fn inherited_by(&self, action: &Action) -> Self {
+        match action {
+            Action::Run => self.clone(),
+            _ => Self {
+                delay: None,
+                timeout: None,
+                limit: None,
+                allow_failure: self.allow_failure.filter(|_| !action.is_passive()),
+                ..self.clone()
+            },
+        }
+    }
+
+    /// Reports and drops those of a statement's own options that mean nothing for it.
+    pub(super) fn fit_for(mut self, statement: &Statement, errors: &mut Errors) -> Self {
+        let (limit, timeout) = match statement.action {
+            Action::Run => return self,
+            Action::Start => ("put it on the child's jobs", "put it on the child's jobs"),
+            Action::Wait { .. } => ("leave it out", "end the statement with `timeout \"3d\"`"),
+            Action::Sleep => ("leave it out", "leave it out"),
+        };
+        let may_fail = self
+            .allow_failure
+            .take_if(|_| statement.action.is_passive());
+        for (option, is_set, fix) in [
+            ("limit", self.limit.take().is_some(), limit),
+            ("timeout", self.timeout.take().is_some(), timeout),
+            ("allow_failure", may_fail.is_some(), "leave it out"),
+        ] {
+            if is_set {
+                errors.at(
+                    &statement.job,
+                    format!("this statement runs no job, so it has no `{option}` option; {fix}"),
+                );
+            }
+        }
+        self
     }
 
     /// The key of its limit.

@@ -3,7 +3,7 @@
 use syn::Path;
 
 use super::check::Graph;
-use super::parse::Phase;
+use super::statement::Phase;
 use crate::common::Errors;
 
 /// The constant that names a workflow's output.

@@ -1,22 +1,16 @@
-//! The statements, as they are written.
+//! The header and the list of statements, as they are written.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use syn::ext::IdentExt;
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, Ident, Pat, Path, PathArguments, Token, Type, Visibility, token};
+use syn::{Attribute, Expr, Ident, Path, Token, Type, Visibility, token};
 
+use super::statement::{self, Statement};
 use crate::common::Errors;
 
 mod keyword {
-    syn::custom_keyword!(after);
-    syn::custom_keyword!(before);
-    syn::custom_keyword!(failure);
-    syn::custom_keyword!(finally);
     syn::custom_keyword!(link);
-    syn::custom_keyword!(on);
     syn::custom_keyword!(output);
-    syn::custom_keyword!(run);
     syn::custom_keyword!(with);
 }
 
@@ -51,51 +45,6 @@ pub(super) struct Link {
     pub(super) id: Expr,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
-    Main,
-    OnFailure,
-    Finally,
-}
-
-pub(super) enum Clause {
-    If(Expr),
-    For(Box<Pat>, Expr),
-}
-
-pub(super) struct Statement {
-    pub(super) attributes: Vec<Attribute>,
-    pub(super) phase: Phase,
-    /// With a turbofish, so that it is both a type and an expression.
-    pub(super) job: Path,
-    /// The job with its parameters.
-    pub(super) value: Expr,
-    pub(super) alias: Option<Ident>,
-    pub(super) after: Vec<Path>,
-    pub(super) before: Vec<Path>,
-    pub(super) clause: Option<Clause>,
-}
-
-impl Statement {
-    pub(super) fn type_name(&self) -> &Ident {
-        &self
-            .job
-            .segments
-            .last()
-            .expect("a path has a segment")
-            .ident
-    }
-
-    pub(super) fn ident(&self) -> &Ident {
-        self.alias.as_ref().unwrap_or_else(|| self.type_name())
-    }
-
-    /// The name that it is stored under.
-    pub(super) fn name(&self) -> String {
-        self.ident().unraw().to_string()
-    }
-}
-
 /// Fails only if the header cannot be read. A statement that cannot is reported and passed over.
 pub(super) fn source(tokens: TokenStream, errors: &mut Errors) -> syn::Result<Source> {
     let mut source = Source::default();
@@ -113,7 +62,7 @@ pub(super) fn source(tokens: TokenStream, errors: &mut Errors) -> syn::Result<So
                 refuse_attributes("output", &attributes, errors);
                 source.outputs.push(output(input)?);
             } else {
-                source.jobs.push(statement(attributes, input)?);
+                source.jobs.push(statement::parse(attributes, input)?);
             }
             input.parse::<Token![;]>().map(drop)
         };
@@ -154,7 +103,7 @@ fn split(tokens: TokenStream) -> Vec<TokenStream> {
 fn starts_header(input: ParseStream<'_>) -> bool {
     let fork = input.fork();
     let visible = !matches!(fork.parse(), Ok(Visibility::Inherited));
-    visible || !fork.peek(keyword::run) && (!fork.peek2(Ident) || fork.peek2(keyword::with))
+    visible || !statement::peek_verb(&fork) && (!fork.peek2(Ident) || fork.peek2(keyword::with))
 }
 
 fn header(attributes: Vec<Attribute>, input: ParseStream<'_>) -> syn::Result<Header> {
@@ -220,106 +169,4 @@ fn output(input: ParseStream<'_>) -> syn::Result<Path> {
         Ok(name) if input.peek(Token![;]) => Ok(name),
         _ => Err(input.error("write `output name;`, with the name of one job")),
     }
-}
-
-fn statement(attributes: Vec<Attribute>, input: ParseStream<'_>) -> syn::Result<Statement> {
-    let phase = phase(input)?;
-    if input.parse::<Option<keyword::run>>()?.is_none() {
-        return Err(
-            input.error("expected `run`, `on failure run`, `finally run`, `link` or `output`")
-        );
-    }
-    let (job, value) = job(input)?;
-    let statement = Statement {
-        attributes,
-        phase,
-        job,
-        value,
-        alias: alias(input)?,
-        after: wires::<keyword::after>(input)?,
-        before: wires::<keyword::before>(input)?,
-        clause: clause(input)?,
-    };
-    end(&statement, input)?;
-    Ok(statement)
-}
-
-fn phase(input: ParseStream<'_>) -> syn::Result<Phase> {
-    if input.parse::<Option<keyword::on>>()?.is_some() {
-        input.parse::<keyword::failure>()?;
-        return Ok(Phase::OnFailure);
-    }
-    let finally = input.parse::<Option<keyword::finally>>()?;
-    Ok(finally.map_or(Phase::Main, |_| Phase::Finally))
-}
-
-/// The job's type, and the expression that gives the job.
-fn job(input: ParseStream<'_>) -> syn::Result<(Path, Expr)> {
-    let mut job: Path = input.parse()?;
-    for segment in &mut job.segments {
-        if let PathArguments::AngleBracketed(arguments) = &mut segment.arguments {
-            arguments.colon2_token.get_or_insert_default();
-        }
-    }
-    let parameters = input.fork().parse::<Group>().ok();
-    let parameters = parameters
-        .filter(|group| matches!(group.delimiter(), Delimiter::Brace | Delimiter::Parenthesis));
-    if parameters.is_some() {
-        input.parse::<Group>()?;
-    }
-    let value = syn::parse2(quote::quote!(#job #parameters))?;
-    Ok((job, value))
-}
-
-fn alias(input: ParseStream<'_>) -> syn::Result<Option<Ident>> {
-    let word = input.parse::<Option<Token![as]>>()?;
-    word.map(|_| input.parse()).transpose()
-}
-
-/// The names that follow `Word`, which is `after` or `before`.
-fn wires<Word: Parse + token::Token>(input: ParseStream<'_>) -> syn::Result<Vec<Path>> {
-    let word = input.parse::<Option<Word>>()?;
-    word.map_or(Ok(Vec::new()), |_| names(input))
-}
-
-/// Says what is wrong if anything but `;` follows the statement.
-fn end(statement: &Statement, input: ParseStream<'_>) -> syn::Result<()> {
-    if statement.clause.is_some() && (input.peek(Token![if]) || input.peek(Token![for])) {
-        return Err(input.error(
-            "`for` and `if` cannot be used together; filter the items, as in `for x in xs.into_iter().filter(…)`",
-        ));
-    }
-    if !input.peek(Token![;]) {
-        return Err(input.error(
-            "expected `;`; a statement is `run Job { … } as name after [A] before [B] if …;`, \
-             in that order, with `for x in …` in place of `if`",
-        ));
-    }
-    Ok(())
-}
-
-fn names(input: ParseStream<'_>) -> syn::Result<Vec<Path>> {
-    if !input.peek(token::Bracket) {
-        return Ok(vec![input.parse()?]);
-    }
-    let content;
-    syn::bracketed!(content in input);
-    Ok(Punctuated::<Path, Token![,]>::parse_terminated(&content)?
-        .into_iter()
-        .collect())
-}
-
-fn clause(input: ParseStream<'_>) -> syn::Result<Option<Clause>> {
-    if input.parse::<Option<Token![if]>>()?.is_some() {
-        if input.peek(Token![let]) {
-            return Err(input.error("`if` takes a `bool`; to run the job on an `Option`'s value, write `for value in option`"));
-        }
-        return Ok(Some(Clause::If(input.parse()?)));
-    }
-    if input.parse::<Option<Token![for]>>()?.is_none() {
-        return Ok(None);
-    }
-    let pattern = input.call(Pat::parse_single)?;
-    input.parse::<Token![in]>()?;
-    Ok(Some(Clause::For(Box::new(pattern), input.parse()?)))
 }

@@ -2,7 +2,7 @@
 
 use super::check::{Graph, Reads};
 use super::mentions::Mentions;
-use super::parse::{Clause, Phase};
+use super::statement::{Clause, Phase};
 use crate::common::Errors;
 
 impl Graph {

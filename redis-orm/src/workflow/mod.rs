@@ -47,14 +47,14 @@ mod worker;
 pub(crate) use client::{Posting, clear};
 pub use client::{Run, Runs, Start, Untyped, Workflows};
 pub use define::{
-    Job, JobContext, JobError, JobFailure, JobOutput, JobResult, Payload, StateOf, Workflow, fatal,
-    retry_after,
+    Job, JobContext, JobError, JobFailure, JobOutput, JobResult, NoSignal, Payload, SignalOf,
+    StateOf, Workflow, fatal, retry_after,
 };
 pub(crate) use store::deliver;
 pub use types::{
-    AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobKind, JobMonitor, JobPhase,
-    JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence, RunCounts, RunId, RunLink,
-    RunStatus, RunSummary, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
+    AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobAction, JobKind, JobMonitor,
+    JobPhase, JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence, RunCounts, RunId,
+    RunLink, RunStatus, RunSummary, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
 };
 pub use worker::Worker;
 
@@ -67,8 +67,9 @@ pub(crate) mod prelude {
 
 pub(crate) mod private {
     pub use super::define::{
-        Alias, Arguments, Declaration, Each, Fallible, Input, InputWriter, JobOptions,
-        LimitOptions, Marks, Maybe, NoItemEquality, NoState, OfOutputJob, OfResult, OfState, Plain,
-        Returned, Runnable, Values, Work, blank_graph, blank_job, graph_link, limit_key, state_of,
+        Alias, Arguments, Child, Deadline, Declaration, Each, Fallible, Input, InputWriter,
+        JobOptions, LimitOptions, Marks, Maybe, NoItemEquality, NoState, OfOutputJob, OfResult,
+        OfState, Plain, Returned, Runnable, Timed, Values, Wait, Work, blank_graph, blank_job,
+        graph_link, limit_key, state_of,
     };
 }

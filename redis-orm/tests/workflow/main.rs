@@ -1,11 +1,13 @@
 //! Workflows on a real server.
 
 mod bad_input;
+mod children;
 mod claims;
 mod clearing;
 mod costs;
 mod crashes;
 mod damage;
+mod debounce;
 mod deploys;
 mod failures;
 mod fairness;
@@ -31,4 +33,5 @@ mod tools;
 mod topologies;
 mod tracking;
 mod transactions;
+mod waits;
 mod workers;

@@ -11,7 +11,8 @@ use syn::spanned::Spanned;
 use super::names::{hidden, input_constant};
 use crate::workflow::check::{Graph, Node};
 use crate::workflow::options::{JobOptions, WorkflowOptions};
-use crate::workflow::parse::{Clause, Link, Phase};
+use crate::workflow::parse::Link;
+use crate::workflow::statement::{Action, Clause, Phase, Statement};
 
 /// The runtime's `Declaration`.
 pub(super) fn declared(graph: &Graph) -> TokenStream {
@@ -109,14 +110,15 @@ fn job_description(node: &Node) -> TokenStream {
     let uses: BTreeSet<_> = items_use.iter().copied().chain(&clause.outputs).collect();
     let uses_inputs = items_use_inputs || !clause.inputs.is_empty();
     let allow_failure = options.allow_failure.unwrap_or(false);
-    let (job, ty) = (hidden("job"), &statement.job);
-    let of_function = quote_spanned!(ty.span()=> <#ty as __flow::Runnable>::OPTIONS);
+    let (job, ty, action) = (hidden("job"), statement.runnable(), action(statement));
+    let of_function = quote_spanned!(statement.job.span()=> <#ty as __flow::Runnable>::OPTIONS);
     let (own_options, options) = (job_options(own_options), job_options(options));
     let items = matches!(statement.clause, Some(Clause::For(..))).then(|| {
         quote!(#job.items_use = ::std::vec![#(#items_use),*]; #job.items_use_inputs = #items_use_inputs;)
     });
     quote!({
         let mut #job = __flow::blank_job(#name, [#options, #of_function, #own_options]);
+        #action
         #job.phase = __orm::JobPhase::#phase;
         #job.kind = __orm::JobKind::#kind;
         #job.after = ::std::vec![#(#after),*];
@@ -126,6 +128,30 @@ fn job_description(node: &Node) -> TokenStream {
         #job.allow_failure = #allow_failure;
         #job
     })
+}
+
+/// Sets the action of a job that is not a plain `run`.
+fn action(statement: &Statement) -> Option<TokenStream> {
+    let text = |ty: &dyn ToTokens| {
+        ty.to_token_stream()
+            .to_string()
+            .replace(' ', "")
+            .replace(',', ", ")
+    };
+    let action = match &statement.action {
+        Action::Run => return None,
+        Action::Sleep => quote!(Sleep),
+        Action::Wait { signal, times_out } => {
+            let signal = text(signal);
+            quote!(Wait { signal: #signal.into(), times_out: #times_out })
+        }
+        Action::Start => {
+            let workflow = statement.type_name().unraw().to_string();
+            quote!(Start { workflow: #workflow.into() })
+        }
+    };
+    let job = hidden("job");
+    Some(quote!(#job.action = __orm::JobAction::#action;))
 }
 
 /// The runtime's `JobOptions`.

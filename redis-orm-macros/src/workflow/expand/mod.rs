@@ -6,9 +6,9 @@ mod work;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
+use syn::{Ident, Type};
 
 use self::graph::declared;
 pub(super) use self::graph::job_options;
@@ -19,7 +19,8 @@ use self::work::{first_keys, state};
 use super::check::{Graph, Node};
 use super::mentions::Mentions;
 use super::output::CONSTANT;
-use super::parse::{Binding, Clause, Header, Link};
+use super::parse::{Binding, Header, Link};
+use super::statement::{Action, Clause};
 
 /// Unless the graph is `sound`, no expression of the user's is emitted. `more` goes beside the impls.
 pub(super) fn workflow(graph: &Graph, sound: bool, more: &TokenStream) -> TokenStream {
@@ -28,13 +29,14 @@ pub(super) fn workflow(graph: &Graph, sound: bool, more: &TokenStream) -> TokenS
     let declaration = declaration(&graph.header);
     let constants = graph.nodes.iter().filter_map(|node| {
         let (constant, job, docs) = (node.constant.as_ref()?, node.statement.name(), &node.statement.attributes);
-        let (ty, shape) = output(node, &node.statement.job);
+        let (ty, shape) = output(node, &node.statement.runnable());
+        let (signal, with_signal) = signal(node).unzip();
         let doc = format!("Names the job `{job}` and its output.");
         Some(quote_spanned! {node.statement.job.span()=>
             #[doc = #doc]
             #[doc = ""]
             #(#docs)*
-            pub const #constant: __orm::JobOutput<Self, #ty> = __orm::JobOutput::new::<#shape>(#job);
+            pub const #constant: __orm::JobOutput<Self, #ty, #signal> = __orm::JobOutput::new::<#shape>(#job)#with_signal;
         })
     });
     let codecs =
@@ -126,10 +128,32 @@ fn declaration(header: &Header) -> TokenStream {
     quote!(#doc #(#attributes)* #visibility struct #name #body)
 }
 
+/// For a `wait`, the type of its signal, and the call that gives its constant that type.
+fn signal(node: &Node) -> Option<(&Type, TokenStream)> {
+    let Action::Wait { signal, .. } = &node.statement.action else {
+        return None;
+    };
+    Some((
+        signal,
+        quote!(.with_signal(__orm::__private::equality!(#signal))),
+    ))
+}
+
 /// The type that later jobs see, and the shape that reads it. `job` names the node's type.
 fn output(node: &Node, job: &dyn ToTokens) -> (TokenStream, TokenStream) {
-    let mut ty = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Output);
-    let mut shape = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Shape);
+    let span = node.statement.job.span();
+    let mut ty = quote_spanned!(span=> <#job as __flow::Runnable>::Output);
+    let mut shape = quote_spanned!(span=> <#job as __flow::Runnable>::Shape);
+    if matches!(
+        node.statement.action,
+        Action::Wait {
+            times_out: true,
+            ..
+        }
+    ) {
+        ty = quote!(::core::option::Option<#ty>);
+        shape = quote!(__flow::Timed<#shape>);
+    }
     if node.options.allow_failure == Some(true) {
         ty = quote!(::core::result::Result<#ty, __orm::JobFailure>);
         shape = quote!(__flow::Fallible<#shape>);
@@ -166,12 +190,14 @@ fn workflow_output(graph: &Graph) -> (TokenStream, TokenStream) {
     let (name, constant) = (&graph.header.name, Ident::new(CONSTANT, Span::call_site()));
     let (items, ty, value) = match graph.output.map(|position| &graph.nodes[position]) {
         Some(node) => {
-            let (alias, job) = alias(name, "OfOutputJob", &node.statement.job);
+            let (alias, job) = alias(name, "OfOutputJob", &node.statement.runnable());
             let (ty, _) = output(node, &job);
             (
                 alias,
                 ty,
-                node.constant.as_ref().map(|job| quote!(Self::#job)),
+                node.constant
+                    .as_ref()
+                    .map(|job| quote!(Self::#job.with_signal(__orm::__private::Equality::UNKNOWN))),
             )
         }
         None => (quote!(), quote!(()), None),

@@ -7,7 +7,8 @@ use syn::{Expr, Ident};
 
 use super::names::{hidden, input_constant};
 use crate::workflow::check::{Graph, Node, Reads};
-use crate::workflow::parse::{Binding, Clause};
+use crate::workflow::parse::Binding;
+use crate::workflow::statement::Clause;
 
 /// The text of a limit's key, which is empty if it has none.
 pub(in crate::workflow) fn key_text(key: Option<&Expr>) -> TokenStream {
@@ -30,12 +31,13 @@ pub(super) fn first_keys(graph: &Graph) -> TokenStream {
             );
             let (key, ty) = (
                 quote!({ #copies let #result = #key; #result }),
-                &node.statement.job,
+                node.statement.runnable(),
             );
             if node.own_options.limit.is_some() {
                 return quote!(#position => ::core::option::Option::Some(#key),);
             }
-            let options = quote_spanned!(ty.span()=> <#ty as __flow::Runnable>::OPTIONS);
+            let options =
+                quote_spanned!(node.statement.job.span()=> <#ty as __flow::Runnable>::OPTIONS);
             quote!(#position => #options.key_at_start(#key),)
         });
     quote! {
@@ -95,14 +97,16 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
         let copies = copies(graph, reads, &arguments);
         quote!({ #copies let #result = #value; #result })
     };
-    let (job, value) = (&node.statement.job, &node.statement.value);
-    let output = quote_spanned!(job.span()=> <#job as __flow::Runnable>::Output);
+    let (job, value) = (node.statement.runnable(), &node.statement.value);
+    let span = node.statement.job.span();
+    let output = quote_spanned!(span=> <#job as __flow::Runnable>::Output);
     let equality = quote!(__orm::__private::equality!(#output));
     let state = hidden("state");
-    let state = quote_spanned!(job.span()=> __flow::state_of::<<#job as __flow::Runnable>::State, _, _>(#state));
+    let state =
+        quote_spanned!(span=> __flow::state_of::<<#job as __flow::Runnable>::State, _, _>(#state));
     let perform = block(
         &node.parameters,
-        quote_spanned!(job.span()=> <#job as __flow::Runnable>::work(#value, #state, #equality, #arguments)),
+        quote_spanned!(span=> <#job as __flow::Runnable>::work(#value, #state, #equality, #arguments)),
     );
     let key = block(&node.key, key_text(node.options.key()));
     let perform = if node.own_options.limit.is_some() {

@@ -12,7 +12,8 @@ use syn::{
 use crate::common::{Errors, read_options};
 use crate::workflow::expand::hidden;
 use crate::workflow::inputs::{borrows, changes_storage, refused};
-use crate::workflow::parse::{Binding, Header, Phase, Source, Statement};
+use crate::workflow::parse::{Binding, Header, Source};
+use crate::workflow::statement::{Action, Phase, Statement};
 
 const JOB_OPTIONS: [&str; 6] = ["queue", "delay", "retries", "backoff", "timeout", "limit"];
 const WORKFLOW_OPTIONS: [&str; 9] = [
@@ -92,6 +93,7 @@ fn source(header: Header, job_options: Attribute) -> Source {
     let statement = Statement {
         attributes: vec![job_options],
         phase: Phase::Main,
+        action: Action::Run,
         job: name.clone().into(),
         value: parse_quote!(#name { #(#fields),* }),
         alias: None,

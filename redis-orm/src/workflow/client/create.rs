@@ -44,7 +44,7 @@ pub(super) async fn one<W>(
 ) -> Result<Run<W>> {
     let partition = match &options.once {
         Some(key) => {
-            check_name(key, "a `start_once` key")?;
+            check_name(key, "a `start_once` or `debounce` key")?;
             store.partition_of(spread(key))
         }
         None => store.partition_of(next_partition()),
@@ -169,13 +169,11 @@ pub(super) async fn many(
 fn batches<'a>(store: &Store, definition: &Definition, mut rest: &'a [NewRun]) -> Vec<Batch<'a>> {
     let (mut batches, first) = (Vec::new(), token::number() / 2);
     while !rest.is_empty() {
-        // Queueing or indexing a run costs about half of what recording a job does.
-        let sizes = rest.iter().map(|run| {
-            (
-                (definition.roots + run.links.len()).div_ceil(2),
-                run.input.len(),
-            )
-        });
+        // Queueing or indexing a run costs about half of what recording a job does, and a place at a limit more.
+        let halves = |run: &NewRun| definition.roots + run.links.len() + 3 * run.limit_keys.len();
+        let sizes = rest
+            .iter()
+            .map(|run| (halves(run).div_ceil(2), run.input.len()));
         let runs;
         (runs, rest) = rest.split_at(limits::fitting(sizes));
         let partition = store.partition_of(first + batches.len() as u64);

@@ -9,7 +9,7 @@ use tracing::{Instrument, debug_span};
 
 use crate::base::page::check_page_size;
 use crate::workflow::define::{Declaration, Workflow};
-use crate::workflow::store::{ListFilter, Listed, Store, Sweep, if_found};
+use crate::workflow::store::{ListFilter, Listed, Store, if_found};
 use crate::workflow::types::{RunId, RunLink, RunStatus, RunSummary, limits};
 use crate::{Db, Error, Page, Result};
 
@@ -177,11 +177,7 @@ impl Runs {
             return Ok(listed);
         }
         // Expired runs are in the indexes until they are reclaimed, and no worker may be there to do it.
-        while store
-            .sweep(partition, &Sweep::default())
-            .await?
-            .has_more_to_do
-        {}
+        store.sweep_clean(partition).await?;
         list().await
     }
 }

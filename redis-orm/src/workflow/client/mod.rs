@@ -1,6 +1,7 @@
 //! The calls that start, follow, list and operate runs.
 
 mod bulk;
+mod children;
 mod clear;
 mod create;
 mod json_inputs;
@@ -10,6 +11,7 @@ mod overview;
 mod places;
 mod posting;
 mod run;
+mod signal;
 mod start;
 mod starting;
 mod tools;

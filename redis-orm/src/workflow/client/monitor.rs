@@ -3,7 +3,9 @@
 use crate::Result;
 use crate::workflow::define::Definition;
 use crate::workflow::store::{RunState, Store};
-use crate::workflow::types::{GraphJob, JobMonitor, JobState, Monitor, RunStatus, WorkerInfo};
+use crate::workflow::types::{
+    GraphJob, JobAction, JobMonitor, JobState, Monitor, RunStatus, WorkerInfo,
+};
 
 pub(super) async fn monitor(
     store: &Store,
@@ -18,13 +20,17 @@ pub(super) async fn monitor(
     let due: Vec<_> = declared
         .filter_map(|(declared, job)| needs_a_worker(job).then_some(declared))
         .collect();
+    let awaited = || definition.graph.jobs.iter().zip(&jobs).find_map(awaited);
     let waiting_for = match summary.status {
-        RunStatus::Running if due.is_empty() => first_parked(&jobs).or_else(|| first_delay(&jobs)),
+        RunStatus::Running if due.is_empty() => (awaited())
+            .or_else(|| first_parked(&jobs))
+            .or_else(|| first_delay(definition, &jobs)),
         RunStatus::Running => {
             let (paused, workers) = tokio::try_join!(store.paused(), store.workers())?;
             let held = due.iter().find(|job| paused.contains(&job.queue));
             let held = held.map(|job| format!("the queue `{}` to be unpaused", job.queue));
             held.or_else(|| missing_worker(workers, definition, &due))
+                .or_else(awaited)
         }
         _ => None,
     };
@@ -35,6 +41,28 @@ pub(super) async fn monitor(
     })
 }
 
+/// The signal or the children that a job awaits, if any.
+fn awaited((declared, job): (&GraphJob, &JobMonitor)) -> Option<String> {
+    let name = &job.name;
+    match (&declared.action, job.state) {
+        (JobAction::Wait { signal, .. }, JobState::Awaiting) => {
+            let until = job.due_at.map(humantime::format_rfc3339_seconds);
+            let until = until.map_or_else(String::new, |until| format!(", until {until}"));
+            Some(format!("the signal `{name}` of type `{signal}`{until}"))
+        }
+        (JobAction::Start { .. }, JobState::Awaiting) => {
+            Some(format!("the child run {} of `{name}`", job.child?))
+        }
+        (JobAction::Start { .. }, JobState::Running) => {
+            let left = job.total? - job.processed;
+            Some(format!(
+                "the child runs of `{name}`, of which {left} have yet to end"
+            ))
+        }
+        _ => None,
+    }
+}
+
 /// A job that waits for its limit.
 fn first_parked(jobs: &[JobMonitor]) -> Option<String> {
     let parked = jobs
@@ -43,12 +71,16 @@ fn first_parked(jobs: &[JobMonitor]) -> Option<String> {
     Some(format!("`{}` to pass its limit", parked.name))
 }
 
-/// The first delay to end.
-fn first_delay(jobs: &[JobMonitor]) -> Option<String> {
-    let delayed = jobs.iter().filter_map(|job| Some((job.due_at?, &job.name)));
-    let (due, name) = delayed.min()?;
-    let due = humantime::format_rfc3339_seconds(due);
-    Some(format!("`{name}` to be due at {due}"))
+/// The first delay or sleep to end.
+fn first_delay(definition: &Definition, jobs: &[JobMonitor]) -> Option<String> {
+    let delayed = definition.graph.jobs.iter().zip(jobs);
+    let delayed = delayed.filter_map(|(declared, job)| Some((job.due_at?, declared)));
+    let (due, job) = delayed.min_by_key(|(due, _)| *due)?;
+    let (name, due) = (&job.name, humantime::format_rfc3339_seconds(due));
+    Some(match job.action {
+        JobAction::Sleep => format!("the sleep `{name}` to end at {due}"),
+        _ => format!("`{name}` to be due at {due}"),
+    })
 }
 
 /// The worker that one of the `due` jobs needs, if none of the live `workers` serves it.

@@ -37,7 +37,7 @@ pub enum Untyped {}
 
 /// A handle on one run. Every call on a run that has expired or was deleted gives `NotFound`.
 pub struct Run<W = Untyped> {
-    store: Store,
+    pub(super) store: Store,
     id: RunId,
     definition: Arc<Definition>,
     is_new: bool,
@@ -63,7 +63,7 @@ impl<W> Run<W> {
         }
     }
 
-    /// Whether the call that gave this handle created the run. It is false if `start_once` found its key's run.
+    /// Whether the call that gave this handle created the run. It is false if `start_once` or `debounce` found its key's run.
     pub fn is_new(&self) -> bool {
         self.is_new
     }
@@ -95,7 +95,7 @@ impl<W> Run<W> {
     /// A run that was stopped in those goes on from there to its end, and one that was stopped before it
     /// was started is `Prepared` again.
     ///
-    /// It does nothing to a `Running` run, and refuses a `Prepared` or `Finished` one.
+    /// Its failed and stopped children are resumed as workers reach their statements. It does nothing to a `Running` run, and refuses a `Prepared` or `Finished` one.
     pub async fn resume(&self) -> Result<()> {
         let resuming = self
             .store
@@ -111,7 +111,7 @@ impl<W> Run<W> {
         }
     }
 
-    /// Signals its running jobs and starts no more. It does nothing to a run that has ended.
+    /// Signals its running jobs, starts no more, and stops its children. It does nothing to a run that has ended.
     pub async fn stop(&self) -> Result<()> {
         self.control("stop", Control::Stop).await
     }
@@ -121,7 +121,7 @@ impl<W> Run<W> {
         self.control("expire", Control::Expire(ttl)).await
     }
 
-    /// Removes it with all that it stored, and signals its running jobs.
+    /// Removes it with its children and all that it stored, and signals its running jobs.
     pub async fn delete(&self) -> Result<()> {
         self.control("delete", Control::Delete).await
     }
@@ -255,14 +255,14 @@ impl<W> Run<W> {
             .map(drop)
     }
 
-    fn span(&self, action: &'static str) -> Span {
+    pub(super) fn span(&self, action: &'static str) -> Span {
         debug_span!("run", action, workflow = self.graph().name, id = %self.id)
     }
 }
 
 impl<W: Workflow> Run<W> {
     /// A job's output as later jobs see it, or `None` until there is one.
-    pub async fn output<T>(&self, job: JobOutput<W, T>) -> Result<Option<T>> {
+    pub async fn output<T>(&self, job: JobOutput<W, T, impl Sized>) -> Result<Option<T>> {
         let location = Location {
             workflow: &self.graph().name,
             run: Some(self.id),

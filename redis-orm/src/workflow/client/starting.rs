@@ -37,6 +37,8 @@ pub struct Start<W> {
     declaration: fn(&Db) -> Result<&'static Declaration>,
     span: fn(&'static str) -> tracing::Span,
     options: StartOptions,
+    /// The key and the wait.
+    debounce: Option<(String, Duration)>,
     creating: Option<BoxFuture<'static, Result<Run<W>>>>,
 }
 
@@ -50,6 +52,7 @@ impl<W> Start<W> {
             declaration: Declaration::of::<W>,
             span: span::<W>,
             options,
+            debounce: None,
             creating: None,
         }
     }
@@ -63,6 +66,14 @@ impl<W> Start<W> {
     /// The first jobs wait for this long after the run is stored.
     pub fn after(mut self, wait: Duration) -> Self {
         self.options.begin = Begin::After(wait);
+        self
+    }
+
+    /// Runs once things have been quiet for `wait`. Until the run with this key has begun, a further start
+    /// replaces its inputs and links and moves its time, to at most ten waits after the first. Afterwards it makes a
+    /// new run. It cannot be used with `start_once`, `prepare`, `at` or `after`.
+    pub fn debounce(mut self, key: impl Display, wait: Duration) -> Self {
+        self.debounce = Some((key.to_string(), wait));
         self
     }
 
@@ -100,7 +111,12 @@ impl<W: 'static> Future for Start<W> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some((db, run)) = self.run.take() {
             let (options, declaration) = (std::mem::take(&mut self.options), self.declaration);
+            let debounce = self.debounce.take();
             let creating = async move {
+                let options = match debounce {
+                    Some((key, wait)) => options.debounced(key, wait)?,
+                    None => options,
+                };
                 let definition = &declaration(&db)?.definition;
                 let (run, store) = (run?, Store::open(&db).await?);
                 create::one(store, definition, run, &options).await

@@ -1,7 +1,9 @@
 //! The empty graphs and jobs that `workflow!` fills in, since it cannot name every field of a
 //! `#[non_exhaustive]` struct.
 
-use crate::workflow::types::{GraphJob, GraphLimit, GraphLink, JobKind, JobPhase, WorkflowGraph};
+use crate::workflow::types::{
+    GraphJob, GraphLimit, GraphLink, JobAction, JobKind, JobPhase, WorkflowGraph,
+};
 
 /// A graph with no inputs, link or jobs.
 pub fn blank_graph(name: &str) -> WorkflowGraph {
@@ -91,6 +93,7 @@ impl JobOptions {
 pub fn blank_job(name: &str, options: impl IntoIterator<Item = JobOptions>) -> GraphJob {
     let mut job = GraphJob {
         name: name.to_owned(),
+        action: JobAction::Run,
         phase: JobPhase::Main,
         kind: JobKind::Single,
         after: Vec::new(),

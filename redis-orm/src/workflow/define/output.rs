@@ -8,6 +8,7 @@ use serde::de::Error as _;
 use super::error::JobFailure;
 use super::payload;
 use super::statement::Runnable;
+use crate::base::fidelity::Equality;
 
 /// How a job, or one of its items, ended.
 #[derive(Debug)]
@@ -16,6 +17,8 @@ pub enum Outcome {
     Value(Vec<u8>),
     /// Its `if` was false.
     Skipped,
+    /// No signal came in time.
+    TimedOut,
     /// It was allowed to fail, and did so with this message.
     Failed(String),
     /// It fanned out, and its items ended so.
@@ -43,12 +46,18 @@ pub struct Fallible<S>(PhantomData<S>);
 #[derive(Debug)]
 pub struct Maybe<S>(PhantomData<S>);
 
+/// With `timeout`.
+#[derive(Debug)]
+pub struct Timed<S>(PhantomData<S>);
+
 /// With `for`.
 #[derive(Debug)]
 pub struct Each<S>(PhantomData<S>);
 
 fn other_shape() -> serde_json::Error {
-    serde_json::Error::custom("the run stored it with another `if`, `for` or `allow_failure`")
+    serde_json::Error::custom(
+        "the run stored it with another `if`, `for`, `timeout` or `allow_failure`",
+    )
 }
 
 impl<J: Runnable> Shape for Plain<J> {
@@ -86,6 +95,17 @@ impl<S: Shape> Shape for Maybe<S> {
     }
 }
 
+impl<S: Shape> Shape for Timed<S> {
+    type Value = Option<S::Value>;
+
+    fn read(outcome: &Outcome) -> serde_json::Result<Self::Value> {
+        match outcome {
+            Outcome::TimedOut => Ok(None),
+            _ => S::read(outcome).map(Some),
+        }
+    }
+}
+
 impl<S: Shape> Shape for Each<S> {
     type Value = Vec<S::Value>;
 
@@ -97,11 +117,16 @@ impl<S: Shape> Shape for Each<S> {
     }
 }
 
-/// Names a job of the workflow `W`, whose output is a `T`. `workflow!` declares one for each job,
-/// such as `Notification::SCORE`.
-pub struct JobOutput<W, T> {
+/// The signal of a job that is not a `wait`, and so takes none.
+#[derive(Debug, Clone, Copy)]
+pub enum NoSignal {}
+
+/// Names a job of the workflow `W`, whose output is a `T`. If it is a `wait`, its signal is an `S`.
+/// `workflow!` declares one for each job, such as `Notification::SCORE`.
+pub struct JobOutput<W, T, S = NoSignal> {
     pub(crate) job: &'static str,
     pub(crate) read: fn(&Outcome) -> serde_json::Result<T>,
+    pub(crate) signal_equality: Equality<S>,
     workflow: PhantomData<fn() -> W>,
 }
 
@@ -111,6 +136,20 @@ impl<W, T> JobOutput<W, T> {
         Self {
             job,
             read: S::read,
+            signal_equality: Equality::UNKNOWN,
+            workflow: PhantomData,
+        }
+    }
+}
+
+impl<W, T, S> JobOutput<W, T, S> {
+    /// The same job, with a signal of another type.
+    #[doc(hidden)]
+    pub const fn with_signal<U>(self, signal_equality: Equality<U>) -> JobOutput<W, T, U> {
+        JobOutput {
+            job: self.job,
+            read: self.read,
+            signal_equality,
             workflow: PhantomData,
         }
     }
@@ -122,25 +161,26 @@ impl<W> JobOutput<W, ()> {
     pub const NONE: Self = Self {
         job: "",
         read: |_| Ok(()),
+        signal_equality: Equality::UNKNOWN,
         workflow: PhantomData,
     };
 }
 
-impl<W, T> Clone for JobOutput<W, T> {
+impl<W, T, S> Clone for JobOutput<W, T, S> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<W, T> Copy for JobOutput<W, T> {}
+impl<W, T, S> Copy for JobOutput<W, T, S> {}
 
-impl<W, T> AsRef<str> for JobOutput<W, T> {
+impl<W, T, S> AsRef<str> for JobOutput<W, T, S> {
     fn as_ref(&self) -> &str {
         self.job
     }
 }
 
-impl<W, T> fmt::Debug for JobOutput<W, T> {
+impl<W, T, S> fmt::Debug for JobOutput<W, T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("JobOutput").field(&self.job).finish()
     }

@@ -14,6 +14,7 @@ use super::inputs::{Input, Values};
 use super::job::Job;
 use super::output::{JobOutput, Plain, Shape};
 use super::payload::{Payload, check_name};
+use super::waiting::{ChildStart, Deadline, SignalWait};
 use crate::base::fidelity::{Equality, EqualityOf};
 use crate::workflow::types::limits;
 use crate::{Error, Result};
@@ -85,6 +86,12 @@ pub enum Work<'a> {
     Keyed(String, Box<Self>),
     /// Store these items.
     FanOut(Vec<Vec<u8>>),
+    /// Wait for a signal.
+    Wait(SignalWait),
+    /// Wait until then.
+    Sleep(Deadline),
+    /// Run a child workflow.
+    Start(Box<ChildStart<'a>>),
     /// The condition is false.
     Skip,
 }
@@ -132,7 +139,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// A copy of an earlier job's output.
-    pub fn output<W, T>(&self, output: JobOutput<W, T>) -> JobResult<T> {
+    pub fn output<W, T, S>(&self, output: JobOutput<W, T, S>) -> JobResult<T> {
         let (values, location) = (self.values, self.values.location(output.job));
         let jobs = &values.definition.graph.jobs;
         let (_, outcome) = (values.outputs.iter())

@@ -5,7 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::workflow::types::{GraphJob, GraphLimit, GraphLink, JobKind, JobPhase, WorkflowGraph};
+use crate::workflow::types::{
+    GraphJob, GraphLimit, GraphLink, JobAction, JobKind, JobPhase, WorkflowGraph,
+};
 
 /// The JSON that `graph` is stored as.
 pub(super) fn write(graph: &WorkflowGraph) -> String {
@@ -62,6 +64,8 @@ struct StoredJob {
     allow_failure: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     limit: Option<StoredLimit>,
+    #[serde(skip_serializing_if = "StoredAction::is_run")]
+    action: StoredAction,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -89,6 +93,27 @@ enum StoredKind {
     Single,
     Conditional,
     FanOut,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredAction {
+    #[default]
+    Run,
+    Wait {
+        signal: String,
+        times_out: bool,
+    },
+    Sleep,
+    Start {
+        workflow: String,
+    },
+}
+
+impl StoredAction {
+    fn is_run(&self) -> bool {
+        matches!(self, Self::Run)
+    }
 }
 
 fn first_version() -> u32 {
@@ -120,11 +145,11 @@ macro_rules! convert {
         convert!($public => $stored $members);
         convert!($stored => $public $members);
     };
-    ($from:ident => $to:ident [$($variant:ident),+]) => {
+    ($from:ident => $to:ident [$($variant:ident $({ $($field:ident),+ })?),+]) => {
         impl From<$from> for $to {
             fn from(from: $from) -> Self {
                 match from {
-                    $($from::$variant => Self::$variant,)+
+                    $($from::$variant $({ $($field),+ })? => Self::$variant $({ $($field),+ })?,)+
                 }
             }
         }
@@ -145,9 +170,11 @@ convert!(WorkflowGraph <=> StoredGraph {
 convert!(GraphLink <=> StoredLink { label, input });
 convert!(GraphJob <=> StoredJob {
     name, phase: phase.into(), kind: kind.into(), after, uses, uses_inputs, items_use, items_use_inputs,
-    queue, delay_ms, retries, backoff_ms, fixed_backoff, timeout_ms, allow_failure, limit: limit.map(Into::into)
+    queue, delay_ms, retries, backoff_ms, fixed_backoff, timeout_ms, allow_failure, limit: limit.map(Into::into),
+    action: action.into()
 });
 convert!(GraphLimit <=> StoredLimit { name, concurrent, rate, period_ms });
+convert!(JobAction <=> StoredAction [Run, Wait { signal, times_out }, Sleep, Start { workflow }]);
 convert!(JobPhase <=> StoredPhase [Main, OnFailure, Finally]);
 convert!(JobKind <=> StoredKind [Single, Conditional, FanOut]);
 

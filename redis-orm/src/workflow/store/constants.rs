@@ -7,7 +7,7 @@ use crate::base::lua::{Constant, codes};
 use crate::base::token;
 use crate::conn::Script;
 use crate::workflow::define::FINGERPRINT_LEN;
-use crate::workflow::types::RunId;
+use crate::workflow::types::{RunId, limits};
 
 /// What a script publishes when workers should check that their jobs are still wanted.
 pub(super) const WAKE_CHECK: &str = "check";
@@ -60,6 +60,42 @@ codes! {
     }
 }
 
+codes! {
+    /// What `wait.lua` found.
+    pub(super) enum WaitCode {
+        Signalled as WAIT_SIGNALLED = "signalled",
+        Offered as WAIT_OFFERED = "offered",
+        Over as WAIT_OVER = "over",
+        GoesOn as WAIT_GOES_ON = "goes on",
+    }
+}
+
+codes! {
+    /// What became of a signal.
+    pub(crate) enum Delivery {
+        Taken as SIGNAL_TAKEN = "taken",
+        /// Another came first.
+        Second as SIGNAL_SECOND = "second",
+        /// The wait has timed out.
+        Late as SIGNAL_LATE = "late",
+        RunEnded as SIGNAL_RUN_ENDED = "run ended",
+        /// The wait was skipped, or has failed.
+        WaitEnded as SIGNAL_WAIT_ENDED = "wait ended",
+        /// Too many that were sent as JSON have yet to be read.
+        Crowded as SIGNAL_CROWDED = "crowded",
+    }
+}
+
+codes! {
+    /// What `child.lua` found.
+    pub(super) enum FoundCode {
+        None as FOUND_NONE = "none",
+        Going as FOUND_GOING = "going",
+        Ended as FOUND_ENDED = "ended",
+        Deleted as FOUND_DELETED = "deleted",
+    }
+}
+
 const CONSTANTS: &[&[Constant]] = &[
     STATUSES,
     LAYOUTS,
@@ -70,10 +106,18 @@ const CONSTANTS: &[&[Constant]] = &[
     ProgressCode::CONSTANTS,
     Page::CONSTANTS,
     CalledCode::CONSTANTS,
+    WaitCode::CONSTANTS,
+    Delivery::CONSTANTS,
+    FoundCode::CONSTANTS,
     &[
         Constant::text("WAKE_CHECK", WAKE_CHECK),
         Constant::text("WAKE_LOOK", WAKE_LOOK),
         Constant::text("WAKE_EMPTY", WAKE_EMPTY),
+        Constant::text("CHILD_TO_RESUME", "r"),
+        Constant::text("CHILD_TAKEN", "t"),
+        Constant::number("DEEPEST_CHILD", limits::DEEPEST_CHILD),
+        Constant::number("MOST_OFFERED", limits::OFFERED as u64),
+        Constant::number("LONGEST_DEBOUNCE", limits::LONGEST_DEBOUNCE),
         Constant::number("ID_SIZE", RunId::LEN as u64),
         Constant::number("TOKEN_SIZE", token::LEN as u64),
         Constant::number("FINGERPRINT_SIZE", FINGERPRINT_LEN as u64),

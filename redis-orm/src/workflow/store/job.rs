@@ -1,4 +1,4 @@
-//! Reading what a job left: its outcome, its fan_out-out items and its error occurrences.
+//! Reading what a job left: its outcome, its fan-out's items and its error occurrences.
 
 use std::ops::Range;
 
@@ -24,6 +24,7 @@ fn outcome(record: &Field, output: Field, errors: &Field) -> Result<Option<Outco
     Ok(match record.map(|record| record.state) {
         Some(TaskState::Succeeded) => Some(Outcome::Value(output.unwrap_or_default())),
         Some(TaskState::Skipped) => Some(Outcome::Skipped),
+        Some(TaskState::TimedOut) => Some(Outcome::TimedOut),
         Some(TaskState::Failed) => {
             let last = packed::errors(errors.as_deref())?.pop();
             Some(Outcome::Failed(last.ok_or_else(damaged)?.message))
@@ -93,13 +94,14 @@ impl StoredJob<'_> {
                 errors,
                 steps,
                 item,
+                child,
             } in rows
             {
                 items.push(ItemMonitor {
                     position,
                     item: raw(&item.unwrap_or_default())?,
                     output: output.as_deref().map(raw).transpose()?,
-                    job: job_monitor(name, JobState::Pending, [&record, &errors, &steps])?,
+                    job: job_monitor(name, JobState::Pending, [&record, &errors, &steps, &child])?,
                 });
             }
         }

@@ -13,9 +13,11 @@ codes! {
         Leases as LANE_LEASES = "h",
         /// Tasks that wait for a limit.
         Parked as LANE_PARKED = "w",
+        /// Waits for signals, by when they time out.
+        TimeOuts as LANE_TIME_OUTS = "o",
         /// The limits for which tasks are parked. It belongs to no graph or queue.
         Watches as LANE_WATCHES = "g",
-        /// Runs that expire. It belongs to no graph or queue.
+        /// Runs that expire, and those whose children are to be stopped or deleted. It belongs to no graph or queue.
         Expiry as LANE_EXPIRY = "x",
         /// The nested scopes' lanes of tasks, in the order of their turns, or with no graph their watches.
         ScopeTasks as LANE_SCOPE_TASKS = "t",

@@ -24,7 +24,7 @@ mod upgrade;
 mod verdict;
 
 pub(crate) use channels::Wake;
-pub(crate) use constants::Page;
+pub(crate) use constants::{Delivery, Page};
 pub(crate) use handle::{Store, if_found, spread};
 pub(crate) use job::{StoredJob, raw};
 pub(crate) use lane::{LaneKind, LaneName, ListedLane, Position};
@@ -33,8 +33,9 @@ pub(crate) use limit::{Limit, Waiter};
 pub(crate) use monitor::RunState;
 pub(crate) use packed::damaged;
 pub(crate) use scripts::{
-    Begin, ClaimedTask, Control, Dispatch, Inlined, LaneClaims, LimitAction, ListFilter, Listed,
-    ProgressChange, Start, StartOptions, Started, Sweep, TaskResult, Watch,
+    Begin, ClaimedTask, Control, Dispatch, FoundChild, Inlined, LaneClaims, LimitAction,
+    ListFilter, Listed, ProgressChange, Signal, Start, StartOptions, Started, Sweep, TaskResult,
+    Waited, Waiting, Watch,
 };
 pub(crate) use task::{HeldTask, TaskReply, lease_name};
 pub(crate) use verdict::Verdict;

@@ -6,7 +6,7 @@ use super::lane::read_priority;
 use crate::base::lua::{Constant, codes};
 use crate::workflow::define::FINGERPRINT_LEN;
 use crate::workflow::types::time::from_millis;
-use crate::workflow::types::{AttemptError, Occurrence, Progress, RunStatus};
+use crate::workflow::types::{AttemptError, Occurrence, Progress, RunId, RunStatus};
 use crate::{Error, Result};
 
 /// The formats that the scripts give to `struct.pack`, and the sizes of the results. The readers
@@ -120,11 +120,14 @@ codes! {
         /// It waits for a limit.
         Parked as TASK_PARKED = "W",
         Running as TASK_RUNNING = "R",
+        /// It waits for a signal or a child.
+        Awaiting as TASK_AWAITING = "A",
         /// Its items are stored, and some have not ended.
         FannedOut as TASK_FANNED_OUT = "X",
         Succeeded as TASK_SUCCEEDED = "S",
         Failed as TASK_FAILED = "F",
         Skipped as TASK_SKIPPED = "K",
+        TimedOut as TASK_TIMED_OUT = "T",
     }
 }
 
@@ -235,6 +238,12 @@ pub(super) fn occurrence_json(occurrence: &Occurrence) -> Vec<u8> {
         .unwrap_or_default()
         .as_millis();
     serde_json::to_vec(&(step, item, position, message, at)).expect("an occurrence is plain data")
+}
+
+/// The run whose id begins a field, such as a child's parent or a task's child.
+pub(super) fn run_id(field: &Field) -> Option<RunId> {
+    let text = field.as_deref()?.get(..RunId::LEN)?;
+    str::from_utf8(text).ok()?.parse().ok()
 }
 
 /// A field's value, if it has one.

@@ -54,7 +54,8 @@ fn job(definition: &Definition, position: usize) -> Vec<u8> {
         .flag(job.phase != JobPhase::Main)
         .flag(job.allow_failure)
         .flag(job.kind == JobKind::FanOut)
-        .flag(job.limit.is_some());
+        .flag(job.limit.is_some())
+        .flag(job.action.times_out());
     pack.0
 }
 

@@ -61,6 +61,16 @@ pub(crate) enum TaskReply<T> {
     Lost,
 }
 
+impl<T> TaskReply<T> {
+    pub(super) fn try_map<U>(self, read: impl FnOnce(T) -> Result<U>) -> Result<TaskReply<U>> {
+        Ok(match self {
+            Self::Wanted(value) => TaskReply::Wanted(read(value)?),
+            Self::Stopped(value) => TaskReply::Stopped(read(value)?),
+            Self::Lost => TaskReply::Lost,
+        })
+    }
+}
+
 impl Store {
     pub(super) fn on_task(&self, script: &'static Script, task: &HeldTask) -> ScriptCall<'_> {
         let call = self.on_partition(script, self.partition_of_run(task.run));

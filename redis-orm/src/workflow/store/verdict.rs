@@ -9,6 +9,9 @@ codes! {
     pub(super) enum VerdictCode {
         Succeeded as VERDICT_SUCCEEDED = "S",
         Skipped as VERDICT_SKIPPED = "K",
+        TimedOut as VERDICT_TIMED_OUT = "O",
+        /// Only a script that has just looked for what the task awaits gives this one.
+        Awaiting as VERDICT_AWAITING = "A",
         FannedOut as VERDICT_FANNED_OUT = "X",
         Failed as VERDICT_FAILED = "F",
         Retry as VERDICT_RETRY = "R",
@@ -25,6 +28,8 @@ pub(crate) enum Verdict {
     Succeeded(Vec<u8>),
     /// Its `if` was false.
     Skipped,
+    /// No signal came in time.
+    TimedOut,
     /// It has stored this many items.
     FannedOut(usize),
     /// For good, with this message.
@@ -47,6 +52,7 @@ impl Verdict {
         match self {
             Self::Succeeded(output) => call.push((VerdictCode::Succeeded.code(), output)),
             Self::Skipped => call.push((VerdictCode::Skipped.code(), "")),
+            Self::TimedOut => call.push((VerdictCode::TimedOut.code(), "")),
             Self::FannedOut(items) => call.push((VerdictCode::FannedOut.code(), items)),
             Self::Failed(error) => call.push((VerdictCode::Failed.code(), error)),
             Self::Retry(delay, error) => call.push((delayed(VerdictCode::Retry, delay), error)),

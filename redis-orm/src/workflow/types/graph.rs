@@ -45,6 +45,8 @@ pub struct GraphLink {
 pub struct GraphJob {
     /// Its `as` name, or else its type's.
     pub name: String,
+    /// What its statement does.
+    pub action: JobAction,
     /// When it runs.
     pub phase: JobPhase,
     /// How many times it runs.
@@ -89,6 +91,45 @@ pub struct GraphLimit {
     pub rate: Option<u32>,
     /// The period of the rate, or 0 if there is none.
     pub period_ms: u64,
+}
+
+/// What a statement of a workflow does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum JobAction {
+    /// It runs a job.
+    Run,
+    /// It waits for a signal.
+    Wait {
+        /// The signal's type, as it is written.
+        signal: String,
+        /// Whether it has a `timeout`.
+        times_out: bool,
+    },
+    /// It waits for a time.
+    Sleep,
+    /// It runs a child workflow.
+    Start {
+        /// The child's type, as it is written.
+        workflow: String,
+    },
+}
+
+impl JobAction {
+    /// The word that begins its statement.
+    pub fn keyword(&self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Wait { .. } => "wait",
+            Self::Sleep => "sleep",
+            Self::Start { .. } => "start",
+        }
+    }
+
+    pub(crate) fn times_out(&self) -> bool {
+        matches!(self, Self::Wait { times_out, .. } if *times_out)
+    }
 }
 
 /// When a job runs.
@@ -138,8 +179,15 @@ impl WorkflowGraph {
                 JobPhase::OnFailure => "on failure: ",
                 JobPhase::Finally => "finally: ",
             };
+            let action = match job.action {
+                JobAction::Run => String::new(),
+                _ => format!("{} ", job.action.keyword()),
+            };
             let name = job.name.replace(|c: char| !c.is_alphanumeric(), "_");
-            let _ = writeln!(chart, "    j{position}{open}\"{phase}{name}\"{close}");
+            let _ = writeln!(
+                chart,
+                "    j{position}{open}\"{phase}{action}{name}\"{close}"
+            );
         }
         for (from, to) in self.edges() {
             let _ = writeln!(chart, "    j{from} --> j{to}");

@@ -15,6 +15,12 @@ pub(crate) const TRANSACTION_STARTS: usize = 100;
 pub(crate) const TRANSACTION_BYTES: usize = 4 << 20;
 /// The links of one run.
 pub(crate) const LINKS: usize = 16;
+/// How many runs may stand above a child.
+pub(crate) const DEEPEST_CHILD: u64 = 32;
+/// The bytes of the signals that one `wait` has been sent as JSON, and that no worker has read yet.
+pub(crate) const OFFERED: usize = 1 << 20;
+/// A debounced run is put off to at most this many waits after its first start.
+pub(crate) const LONGEST_DEBOUNCE: u64 = 10;
 /// The rows of one page.
 pub(crate) const PAGE: usize = 500;
 /// The bytes of an error's message that are kept.

@@ -12,7 +12,7 @@ mod schedule;
 mod status;
 pub(crate) mod time;
 
-pub use graph::{GraphJob, GraphLimit, GraphLink, JobKind, JobPhase, WorkflowGraph};
+pub use graph::{GraphJob, GraphLimit, GraphLink, JobAction, JobKind, JobPhase, WorkflowGraph};
 pub use id::RunId;
 pub use items::{ItemMonitor, Occurrence};
 pub use link::RunLink;

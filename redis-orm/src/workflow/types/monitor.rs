@@ -26,6 +26,8 @@ pub struct RunSummary {
     pub link: Option<RunLink>,
     /// The entities that it is tied to.
     pub links: Vec<RunLink>,
+    /// The run whose `start` statement created it.
+    pub parent: Option<RunId>,
     /// Its jobs go ahead of those with a lower one.
     pub priority: i8,
     /// When it was created.
@@ -49,7 +51,7 @@ pub struct Monitor {
     /// The run's id, workflow, status, link and times.
     #[serde(flatten)]
     pub summary: RunSummary,
-    /// What holds it up: a worker that can take it, a paused queue, a limit or a delay.
+    /// What holds it up: a worker that can take it, a paused queue, a limit, a delay, a signal or a child.
     pub waiting_for: Option<String>,
     /// Its jobs, in the order of its graph.
     pub jobs: Vec<JobMonitor>,
@@ -107,7 +109,7 @@ pub struct JobMonitor {
     pub state: JobState,
     /// The attempts that it has begun, since the start or the last `resume` that reran it.
     pub attempts: u32,
-    /// When it may be taken, while it is pending and waits for no limit.
+    /// When it may be taken, while it is pending and waits for no limit. While it awaits a signal, when it times out.
     #[serde(serialize_with = "rfc3339")]
     pub due_at: Option<SystemTime>,
     /// When its latest attempt began.
@@ -118,6 +120,8 @@ pub struct JobMonitor {
     pub ended_at: Option<SystemTime>,
     /// Its last five errors, oldest first. A fan-out that fails has that of its first failed item.
     pub errors: Vec<AttemptError>,
+    /// The run that its `start` statement has created.
+    pub child: Option<RunId>,
     /// Its tracked steps, or for a fan-out its items.
     #[serde(flatten)]
     pub progress: Progress,

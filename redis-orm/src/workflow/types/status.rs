@@ -68,20 +68,37 @@ impl FromStr for RunStatus {
 pub enum JobState {
     /// It waits for other jobs.
     Waiting,
-    /// It is queued, or waits for a delay, a retry or a limit.
+    /// It is queued, or waits for a delay, a sleep, a retry or a limit.
     Pending,
     /// A worker has it, or it has fanned out and has items left.
     Running,
+    /// It waits for a signal or for its child run.
+    Awaiting,
     /// It gave its output.
     Succeeded,
     /// It has no attempts left.
     Failed,
     /// Its `if` was false, or it is `on failure` in a run that finished.
     Skipped,
+    /// It waited for a signal, and none came in time.
+    TimedOut,
+}
+
+impl JobState {
+    /// Whether it has succeeded, failed, been skipped or timed out.
+    pub fn has_ended(self) -> bool {
+        !matches!(
+            self,
+            Self::Waiting | Self::Pending | Self::Running | Self::Awaiting
+        )
+    }
 }
 
 impl fmt::Display for JobState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        match self {
+            Self::TimedOut => f.pad("timed out"),
+            _ => f.pad(&format!("{self:?}").to_lowercase()),
+        }
     }
 }

@@ -32,7 +32,7 @@ const OUTAGE_REMEMBERED: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: u64 = 3_600_000;
 
 /// The verdict on a fault that is Redis's and not the job's.
-fn put_off(error: &JobError) -> Verdict {
+pub(super) fn put_off(error: &JobError) -> Verdict {
     Verdict::Later(OUTAGE_DELAY_MS, limits::clipped(describe(error)))
 }
 
@@ -97,6 +97,9 @@ impl Claim {
             Work::FanOut(items) => {
                 Box::pin(self.stopwatch.paused_during(self.store_items(&items))).await
             }
+            Work::Wait(wait) => Box::pin(self.wait_for_signal(wait)).await,
+            Work::Sleep(deadline) => Box::pin(self.sleep(deadline)).await,
+            Work::Start(child) => Box::pin(self.run_child(&child)).await,
             Work::Skip => Ok(Verdict::Skipped),
         }
     }

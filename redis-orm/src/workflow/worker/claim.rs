@@ -29,6 +29,7 @@ pub(super) struct WorkerShared {
     pub(super) coordinator: UnboundedSender<Message>,
     pub(super) lent: LentPlaces,
     pub(super) lease: Duration,
+    pub(super) skip_delays: bool,
     pub(super) values: ValueCache,
     /// When a call of the coordinator's last failed.
     pub(super) last_outage: Mutex<Option<Instant>>,

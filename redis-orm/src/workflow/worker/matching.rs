@@ -57,6 +57,9 @@ pub(super) fn match_jobs(
                 "the worker's `{name}` differs in `if`, `for`, `allow_failure`, `on failure` or `finally`"
             ));
         }
+        if (coded.action.keyword(), coded.action.times_out()) != (job.action.keyword(), job.action.times_out()) {
+            return Err(format!("the worker's `{name}` differs in `run`, `wait`, `timeout`, `sleep` or `start`"));
+        }
         let stored_position = |&used: &usize| {
             let used = &code.jobs[used].name;
             let earlier = stored.position(used);

@@ -28,5 +28,6 @@ mod running;
 mod settings;
 mod stopwatch;
 mod values;
+mod waiting;
 
 pub use builder::Worker;

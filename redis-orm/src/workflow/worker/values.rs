@@ -42,7 +42,7 @@ fn size(outcome: &Outcome) -> usize {
             Outcome::Value(json) => json.len(),
             Outcome::Failed(message) => message.len(),
             Outcome::Items(items) => items.iter().map(size).sum(),
-            Outcome::Skipped => 0,
+            Outcome::Skipped | Outcome::TimedOut => 0,
         }
 }
 

@@ -1,7 +1,7 @@
--- Removing runs, and what they leave in lanes.
+-- Stopping and removing runs, and what they leave in lanes.
 
 -- include workflow/store/lib/task.lua
--- include workflow/store/lib/entry.lua
+-- include workflow/store/lib/flow.lua
 
 -- Notes that the current run's entries may be left over. Their time is when it started, even if the clock has gone back.
 local function note_leftovers()
@@ -11,7 +11,7 @@ local function note_leftovers()
   end
 end
 
--- Takes the current run's jobs out of the delayed and parked lanes. Gives the number of commands that it took.
+-- Takes the current run's jobs out of the lanes that are sorted by time. Gives the number of commands that it took.
 local function cancel_delays()
   local size = run.plan.outline.size
   for number = 0, size - 1 do
@@ -19,15 +19,46 @@ local function cancel_delays()
     remove_timed(lane_of(LANE_DELAYED, run.plan[position]), run.id .. position)
     if run.plan[position].is_limited then
       remove_timed(lane_of(LANE_PARKED, run.plan[position]), run.id .. position)
+    elseif run.plan[position].times_out then
+      remove_timed(lane_of(LANE_TIME_OUTS, run.plan[position]), run.id .. position)
     end
   end
   return size
 end
 
+-- Whether this script has stopped or deleted a run that has children.
+local has_cascades = false
+
+-- Leaves it to sweeps to stop or delete the current run's children, if it has any.
+local function cascade_later()
+  if run.has_job_keys == 1 and call('EXISTS', run.key .. ':children') == 1 then
+    add_timed(LANE_EXPIRY, now, run.id .. '+')
+    has_cascades = true
+  end
+end
+
+-- Stops the current run, which has not ended. Gives a measure of the work that it took.
+local function stop_run()
+  local work = 3 + cancel_delays()
+  if run.status == RUN_RUNNING then
+    note_leftovers()
+  end
+  end_run(RUN_STOPPED)
+  save()
+  cascade_later()
+  return work
+end
+
 -- Removes the current run. Gives a measure of the work that it took, and the number of keys removed.
 local function delete_run()
   local work, keys = 3, 1
-  local link, once = unpack(call('HMGET', run.key, 'l', 'k'))
+  local link, once, parent = unpack(call('HMGET', run.key, 'l', 'k', 'p'))
+  if parent then
+    tell_parent()
+    call('ZREM', run_prefix .. sub(parent, 1, ID_SIZE) .. ':children', run.id)
+    work = work + 2
+  end
+  cascade_later()
   if once and call('HGET', stem .. ':once', once) == run.id then
     call('HDEL', stem .. ':once', once)
   end

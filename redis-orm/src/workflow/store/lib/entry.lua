@@ -48,6 +48,6 @@ end
 -- Gives the record of a job that becomes ready now or at the time `at`. If the job must wait, it also
 -- gives the time that it is due.
 local function ready_record(job, at)
-  local due = (at or job.delay > 0) and math.max(at or now, now) + job.delay or nil
+  local due = (at or job.delay > 0) and (at or now) + job.delay or nil
   return pack_bytes(RECORD, due and TASK_DELAYED or TASK_QUEUED, 0, 0, 0, due or now), due
 end

@@ -1,6 +1,6 @@
 -- Moving the current run forward. Writes to its hash gather until `save`.
 
--- include workflow/store/lib/entry.lua
+-- include workflow/store/lib/waking.lua
 
 -- A job whose worker has died this often is a suspect. A worker runs one at a time, so that the next death
 -- can be put down to it.
@@ -56,12 +56,15 @@ local function release(job)
   enqueue(job, run.id .. job.position, due)
 end
 
+-- Starts the ttl of a run that has ended. That of a child starts once its parent has its result.
+local function start_ttl()
+  local ttl = run.status ~= RUN_FINISHED and tonumber(call('HGET', run.key, 't')) or run.ttl
+  run.expires = not tell_parent() and ttl >= 0 and now + ttl or 0
+end
+
 local function end_run(status)
   run.status, run.ended = status, now
-  local ttl = status ~= RUN_FINISHED and tonumber(call('HGET', run.key, 't')) or run.ttl
-  if ttl >= 0 then
-    run.expires = now + ttl
-  end
+  start_ttl()
   if run.watched == 1 then
     publish(stem, 'ended', run.id)
   end
@@ -69,7 +72,8 @@ end
 
 -- A handler that ran before a `resume` keeps what it left until it is released again.
 local function forget_earlier_go(position)
-  if call('HDEL', run.key, position, 'o' .. position, 'e' .. position, 'p' .. position, 'f' .. position) > 0 then
+  if call('HDEL', run.key, position) > 0 then
+    call('HDEL', run.key, 'o' .. position, 'e' .. position, 'p' .. position, 'f' .. position, 'k' .. position)
     unlink_job_keys(position)
   end
 end

@@ -91,6 +91,10 @@ local function apply_other_verdict(verdict, detail, token, attempts, deaths, sta
 
   if verdict == VERDICT_SKIPPED then
     finish(TASK_SKIPPED, attempts - 1, started)
+  elseif verdict == VERDICT_TIMED_OUT then
+    finish(TASK_TIMED_OUT, attempts, started)
+  elseif verdict == VERDICT_AWAITING then
+    set(task.field, pack_bytes(RECORD, TASK_AWAITING, attempts - 1, 0, started, tonumber(detail) or 0))
   elseif verdict == VERDICT_FANNED_OUT then
     fan_out(tonumber(detail))
   elseif verdict == VERDICT_TAKEN_OVER and deaths + 1 >= SUSPECT + 2 then
@@ -130,7 +134,7 @@ end
 -- Records the results of `count` tasks that the claim with this token took. From `at` on, `list` has their names,
 -- and then a verdict and a detail for each. Gives how many the claim still held; a late or repeated result is ignored.
 -- VERDICT_RETRY, VERDICT_LATER and VERDICT_PARKED are followed by a delay. A detail is the output, the item count,
--- the error or the limit's watch.
+-- the error, the limit's watch or when a wait times out.
 local function record_results(token, list, at, count)
   local records, recorded, n = call('HMGET', claims, unpack(list, at, at + count - 1)), {}, 0
   local verdicts = at + count - 2
@@ -148,6 +152,11 @@ local function record_results(token, list, at, count)
     call('HDEL', claims, unpack(recorded))
   end
   return n
+end
+
+-- Records a verdict on the current task, which the claim with this token holds.
+local function record_verdict(token, verdict, detail)
+  return record_results(token, { task.name, verdict, detail }, 1, 1)
 end
 
 -- Ends a lease, with this verdict, if any, on the tasks that it still holds. Gives how many it looked at.

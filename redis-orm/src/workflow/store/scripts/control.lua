@@ -1,8 +1,7 @@
 -- Acts on one run.
 -- ARGV: layout, id, then CONTROL_STOP, CONTROL_DELETE, or CONTROL_EXPIRE and a number of milliseconds.
--- Gives the status that the run had, or nil if it is absent.
+-- Gives nil if the run is absent; else the status that it had, and 1 if sweeps have yet to reach its children.
 
--- include workflow/store/lib/flow.lua
 -- include workflow/store/lib/delete.lua
 
 run.plan = find(ARGV[2]) and plan_of(run.graph)
@@ -17,17 +16,16 @@ if action == CONTROL_DELETE then
 elseif action == CONTROL_EXPIRE then
   run.ttl = tonumber(ARGV[4])
   call('HDEL', run.key, 't')
-  run.expires = ended and now + run.ttl or 0
+  if ended then
+    start_ttl()
+  end
   save()
 elseif action == CONTROL_STOP and not ended then
-  cancel_delays()
-  end_run(RUN_STOPPED)
-  save()
+  stop_run()
 end
 
 if before == RUN_RUNNING and (action == CONTROL_STOP or action == CONTROL_DELETE) then
   signal_workers()
-  note_leftovers()
   local effort, seen = 200, {}
   for position = 0, plan.outline.size - 1 do
     local job = plan[tostring(position)]
@@ -38,4 +36,4 @@ if before == RUN_RUNNING and (action == CONTROL_STOP or action == CONTROL_DELETE
   end
 end
 commit()
-return before
+return { before, has_cascades and 1 or 0 }

@@ -25,7 +25,7 @@ pub(crate) enum Control {
 }
 
 impl Store {
-    /// Gives the status that the run had.
+    /// Gives the status that the run had. If the call ends before it has reached the run's children, workers do that.
     pub(crate) async fn control(&self, id: RunId, control: Control) -> Result<RunStatus> {
         let (action, ttl) = match control {
             Control::Stop => (ControlCode::Stop, None),
@@ -33,7 +33,11 @@ impl Store {
             Control::Expire(ttl) => (ControlCode::Expire, Some(millis(ttl))),
         };
         let call = self.on_run(&CONTROL, id).arg(action.code()).arg(ttl);
-        let before: Option<Vec<u8>> = self.run(call).await?;
-        packed::status(&before.ok_or_else(|| Error::not_found("run", id))?)
+        let reply: Option<(Vec<u8>, bool)> = self.run(call).await?;
+        let (before, has_children) = reply.ok_or_else(|| Error::not_found("run", id))?;
+        if has_children {
+            Box::pin(self.sweep_clean(self.partition_of_run(id))).await?;
+        }
+        packed::status(&before)
     }
 }

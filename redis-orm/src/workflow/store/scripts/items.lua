@@ -1,6 +1,6 @@
 -- Reads a page of a job's items or occurrences. A page of items stops early at 1 MiB.
 -- ARGV: layout, id, the job's position, one of the PAGE_ constants, offset, count.
--- Gives nil if the run is absent. An item is its position, record, output, errors, progress and value.
+-- Gives nil if the run is absent. An item is its position, record, output, errors, progress, value and child.
 
 -- include workflow/store/lib/task.lua
 
@@ -26,7 +26,7 @@ end
 local rows, bytes = {}, 2 ^ 20
 for i, item in ipairs(positions) do
   local value_field = what == PAGE_OUTPUTS and '' or 'v' .. item
-  local row = call('HMGET', key, item, 'o' .. item, 'e' .. item, 'p' .. item, value_field)
+  local row = call('HMGET', key, item, 'o' .. item, 'e' .. item, 'p' .. item, value_field, 'k' .. item)
   row[1] = record_of(run.id .. position .. '.' .. item, row[1])
   -- A failed item that is no longer listed as failed has been resumed, and is pending again.
   if row[1] and sub(row[1], 1, 1) == TASK_FAILED and not call('ZSCORE', failed, item) then

@@ -25,6 +25,7 @@ pub(in crate::workflow::store) struct ItemRow {
     pub(crate) steps: Field,
     /// The item itself, which [`Page::Outputs`] leaves out.
     pub(crate) item: Field,
+    pub(crate) child: Field,
 }
 
 impl Store {
@@ -36,13 +37,14 @@ impl Store {
         page: Page,
         range: Range<usize>,
     ) -> Result<Vec<ItemRow>> {
-        let row = |(position, record, output, errors, steps, item)| ItemRow {
+        let row = |(position, record, output, errors, steps, item, child)| ItemRow {
             position,
             record,
             output,
             errors,
             steps,
             item,
+            child,
         };
         let rows = self.page(run, job, page, range).await?;
         Ok(rows.into_iter().map(row).collect())

@@ -1,5 +1,6 @@
 //! One Rust file for each script, which gives [`Store`](super::Store) the method that calls it.
 
+mod child;
 mod clear;
 mod control;
 mod depths;
@@ -13,22 +14,28 @@ mod progress;
 mod register;
 mod renew;
 mod resume;
+mod signal;
 mod snapshot;
 mod start;
+mod start_child;
 mod store_items;
 mod sweep;
 mod unpark;
 mod visit;
+mod wait;
 mod watch;
 mod workers;
 
+pub(crate) use child::FoundChild;
 pub(crate) use control::Control;
 pub(crate) use dispatch::{ClaimedTask, Dispatch, Inlined, LaneClaims, TaskResult};
 pub(super) use items::ItemRow;
 pub(crate) use limit::LimitAction;
 pub(crate) use list::{ListFilter, Listed};
 pub(crate) use progress::ProgressChange;
+pub(crate) use signal::Signal;
 pub(super) use snapshot::Snapshot;
 pub(crate) use start::{Begin, Start, StartOptions, Started};
 pub(crate) use sweep::Sweep;
 pub(crate) use unpark::Watch;
+pub(crate) use wait::{Waited, Waiting};

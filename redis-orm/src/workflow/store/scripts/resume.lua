@@ -1,92 +1,13 @@
 -- Sets a run going, if its status is among those given.
 -- ARGV: layout, id, the statuses. Gives the status that it had, or nil if it is absent.
 
--- include workflow/store/lib/flow.lua
--- include workflow/store/lib/delete.lua
+-- include workflow/store/lib/resume.lua
 
 run.plan = find(ARGV[2]) and plan_of(run.graph)
 if not (run.plan and run.plan.outline) then
   return false
 end
 local before = run.status
-if not string.find(ARGV[3], before, 1, true) then
-  return before
-end
-
--- A run that was stopped before it was started goes back to waiting for its start.
-if before == RUN_STOPPED and run.started == 0 then
-  run.status, run.ended, run.expires = RUN_PREPARED, 0, 0
-  save()
-  commit()
-  return before
-end
-
--- Every record is checked before the first write.
-local jobs = {}
-for position = 0, run.plan.outline.size - 1 do
-  local job = run.plan[tostring(position)]
-  local record, counts = unpack(call('HMGET', run.key, job.position, 'f' .. job.position))
-  record = record_of(run.id .. job.position, record)
-  if record and #record < RECORD_SIZE or counts and #counts ~= FAN_OUT_SIZE then
-    return redis.error_reply('DAMAGED a stored run is damaged')
-  end
-  jobs[position + 1] = { job, record, counts }
-end
-
--- Moves a fan-out's cursor back to the start, so that workers claim every item that has not succeeded.
-local function rewind(job, counts, attempts, started)
-  local total, _, successes = unpack_bytes(FAN_OUT, counts)
-  put('f' .. job.position, pack_bytes(FAN_OUT, total, 0, successes, 0))
-  put(job.position, pack_bytes(RECORD, TASK_FANNED_OUT, attempts, 0, started, now))
-  call('UNLINK', job_key('failed', job.position))
-  enqueue(job, run.id .. job.position)
-end
-
--- Workers drop the queue entries of a stopped run, so every open job is queued again.
-local function requeue(job, record, counts)
-  local state, attempts, deaths, started, due = unpack_bytes(RECORD, record)
-  local allowed_to_fail = job.allow_failure and not job.fans_out
-  if state == TASK_SUCCEEDED or state == TASK_SKIPPED or state == TASK_FAILED and allowed_to_fail then
-    return
-  end
-  run.open = run.open + 1
-  if counts then
-    rewind(job, counts, attempts, started)
-  elseif state == TASK_FAILED then
-    put(job.position, schedule(job, run.id .. job.position, 0, 0, 0))
-  elseif state == TASK_PARKED then
-    put(job.position, schedule(job, run.id .. job.position, attempts, deaths, started))
-  elseif state ~= TASK_RUNNING then
-    schedule(job, run.id .. job.position, attempts, deaths, started, state == TASK_DELAYED and due)
-  end
-end
-
--- Handlers that were stopped may still be running, so they end before the graph has another go.
-local in_handlers = before == RUN_STOPPED and run.phase > 1
-run.status, run.open, run.ended, run.expires = RUN_RUNNING, 0, 0, 0
-if not in_handlers then
-  run.failed, run.phase = 0, 1
-end
-if run.started == 0 then
-  run.started = now
-end
-
-for i = 1, #jobs do
-  local job, record, counts = unpack(jobs[i])
-  if in_handlers then
-    if record and sub(record, 1, 1) ~= TASK_FAILED then
-      requeue(job, record, counts)
-    end
-  elseif record and not job.is_handler then
-    requeue(job, record, counts)
-  elseif job.parents == 0 and not job.is_handler then
-    release(job)
-  end
-end
-if before == RUN_STOPPED then
-  note_leftovers()
-end
-advance()
-save()
+local damage = string.find(ARGV[3], before, 1, true) and resume_run()
 commit()
-return before
+return damage or before

@@ -1,91 +1,66 @@
 -- Creates runs of one graph.
 -- ARGV: layout, graph, the packed options, then for each run its id, its input, and its links or ''.
---   The options are the status (prepared or running), the priority as it ends the names of lanes, and, each false
---   if there is none: the ttl, the ttl after a failure, a start time, a wait, and a `start_once` key. Last is
---   whether the one run leaves a receipt.
 -- Gives the id and graph of the run that already has the key, or nil.
 
--- include workflow/store/lib/plan.lua
--- include workflow/store/lib/entry.lua
+-- include workflow/store/lib/create.lua
 
--- Inputs up to this size are carried by the entries of the run's first jobs.
-local LARGEST_CARRIED = 512
+local graph, options, id, fields = ARGV[2], read_options(ARGV[3]), ARGV[4], {}
 
-local graph, status, priority, ttl, failed_ttl, at, wait, once, has_receipt = ARGV[2], cmsgpack.unpack(ARGV[3])
-at = wait and now + wait or at or nil
-
-local receipt = has_receipt and stem .. ':receipt:' .. ARGV[4]
-if receipt and call('EXISTS', receipt, run_prefix .. ARGV[4]) > 0 then
+local receipt = options.has_receipt and stem .. ':receipt:' .. id
+if receipt and call('EXISTS', receipt, run_prefix .. id) > 0 then
   return false
 end
 
-local plan = plan_of(graph)
-if not plan.outline then
+run.plan = plan_of(graph)
+if not run.plan.outline then
   return redis.error_reply('NOGRAPH the graph is not stored')
 end
 
-call('HDEL', stem, 'unused:' .. graph)
+-- Whether the current run is of this graph, and no worker has yet claimed a job of it. A job that was claimed
+-- has a time at which it started, or is due again from when its run did.
+local function is_untouched()
+  local is_so = run.graph == graph and run.status == RUN_RUNNING
+  for _, position in ipairs(is_so and run.plan.outline.phases[1] or {}) do
+    local record = call('HGET', claims, run.id .. position) or call('HGET', run.key, position)
+    local state, _, _, started, due = unpack_bytes(RECORD, record)
+    is_so = is_so and state == TASK_DELAYED and started == 0 and due > run.started
+  end
+  return is_so
+end
+
+-- Gives the current run this call's input, links and time.
+local function debounce()
+  local at = math.min(options.at, run.started + LONGEST_DEBOUNCE * options.wait)
+  local links = ARGV[6] ~= '' and ARGV[6]
+  index_run('ZREM', RUN_RUNNING, call('HGET', run.key, 'l'))
+  flush()
+  index_run('ZADD', RUN_RUNNING, links)
+  run.linked = links and 1 or 0
+  call('HDEL', run.key, 'l')
+  call('HSET', run.key, 'h', header(), 'i', ARGV[5], unpack(links and { 'l', links } or {}))
+  for _, position in ipairs(run.plan.outline.phases[1]) do
+    local record, due = ready_record(run.plan[position], at)
+    call('HSET', run.key, position, record)
+    enqueue(run.plan[position], run.id .. position, due)
+  end
+  commit()
+end
+
+if options.once then
+  local holder = call('HGET', stem .. ':once', options.once)
+  if holder and find(holder) and (not options.debounces or is_untouched()) then
+    if options.debounces then
+      debounce()
+    end
+    return { holder, run.graph }
+  end
+  call('HSET', stem .. ':once', options.once, id)
+  fields = { 'k', options.once }
+end
+
 if receipt then
   call('SET', receipt, '1')
 end
-
--- The fields and values that every run of the call has. The header is filled in below.
-local common = { 'h', false }
-
-if once then
-  local holder = call('HGET', stem .. ':once', once)
-  if holder and find(holder) then
-    return { holder, run.graph }
-  end
-  call('HSET', stem .. ':once', once, ARGV[4])
-  common[3], common[4] = 'k', once
-end
-
-if failed_ttl then
-  common[#common + 1], common[#common + 2] = 't', failed_ttl
-end
-
-run.priority = priority
-
--- The jobs that come after none. One that is ready now has `entries`, the batch of its lane.
-local roots = {}
-for i, position in ipairs(status == RUN_RUNNING and plan.outline.phases[1] or {}) do
-  local job = plan[position]
-  local record, due = ready_record(job, at)
-  common[#common + 1], common[#common + 2] = position, record
-  local entries = not due and pushes_to(lane_of(LANE_READY, job))
-  roots[i] = { job = job, due = due, entries = entries, after_id = position .. '\0' }
-end
-
-run.plan, run.graph, run.status, run.started = plan, graph, status, status == RUN_RUNNING and now or 0
-run.open, run.failed, run.phase, run.ended, run.expires = #roots, 0, 1, 0, 0
-run.watched, run.has_job_keys, run.ttl, run.linked = 0, 0, ttl or -1, 1
-local linked_header = header()
-run.linked = 0
-local plain_header = header()
-
-local entry_head = pack_bytes(ENTRY_HEAD, 1, micros(now))
-local arguments = ARGV
-for i = 4, #arguments, 3 do
-  local id, input, links = arguments[i], arguments[i + 1], arguments[i + 2] ~= '' and arguments[i + 2]
-  if links then
-    common[2] = linked_header
-    call('HSET', run_prefix .. id, 'i', input, 'l', links, unpack(common))
-  else
-    common[2] = plain_header
-    call('HSET', run_prefix .. id, 'i', input, unpack(common))
-  end
-  for at = 1, #roots do
-    local root = roots[at]
-    if root.entries and #input <= LARGEST_CARRIED then
-      local n = root.entries.n + 1
-      root.entries[n], root.entries.n = entry_head .. id .. root.after_id .. (root.job.reads[1] and input or ''), n
-    else
-      enqueue(root.job, id .. root.job.position, root.due)
-    end
-  end
-  run.id = id
-  index_run('ZADD', status, links)
-end
+create_runs(graph, options, fields, 4)
 commit()
 return false

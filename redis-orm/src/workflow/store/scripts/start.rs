@@ -37,6 +37,8 @@ pub(crate) struct StartOptions {
     pub(crate) prepared: bool,
     /// The one run is created only if the workflow has no run with this key.
     pub(crate) once: Option<String>,
+    /// That key counts only until its run has begun, and the run is given these inputs and this time.
+    pub(crate) debounces: bool,
     /// The one run is created only if it has never been, which its receipt tells.
     pub(crate) has_receipt: bool,
     pub(crate) priority: i8,
@@ -45,6 +47,21 @@ pub(crate) struct StartOptions {
 }
 
 impl StartOptions {
+    pub(crate) fn debounced(self, key: String, wait: Duration) -> Result<Self> {
+        if self.prepared || self.once.is_some() || !matches!(self.begin, Begin::Now) {
+            let reason = "`debounce` has a key and a time of its own; use it with `start`, and leave out `at` and `after`";
+            return Err(Error::Refused {
+                reason: reason.to_owned(),
+            });
+        }
+        Ok(Self {
+            begin: Begin::After(wait),
+            once: Some(key),
+            debounces: true,
+            ..self
+        })
+    }
+
     /// The options as the script takes them, for runs of this graph.
     pub(crate) fn pack(&self, db: &Db, graph: &WorkflowGraph) -> Result<Vec<u8>> {
         let (at, wait) = match self.begin {
@@ -78,10 +95,13 @@ impl StartOptions {
             };
         }
         match &self.once {
-            Some(key) => pack.text(format!("{}:{}", escape(&graph.name), escape(key))),
+            Some(key) => {
+                let kind = if self.debounces { ":debounce" } else { "" };
+                pack.text(format!("{}:{}{kind}", escape(&graph.name), escape(key)))
+            }
             None => pack.flag(false),
         };
-        pack.flag(self.has_receipt);
+        pack.flag(self.has_receipt).flag(self.debounces);
         Ok(pack.0)
     }
 }
@@ -101,7 +121,7 @@ pub(crate) struct Start<'a> {
 #[derive(Clone)]
 pub(crate) enum Started {
     Created,
-    /// This run has the `start_once` key already, so nothing was created.
+    /// This run has the key already, so nothing was created.
     Found {
         id: RunId,
         fingerprint: String,
@@ -109,18 +129,29 @@ pub(crate) enum Started {
 }
 
 impl Store {
-    /// Registers the graph first if the partition lacks it, and again if a `clear` comes in between.
     pub(crate) async fn start(&self, start: Start<'_>) -> Result<Started> {
+        self.with_graph(start.definition, || self.try_start(&start))
+            .await
+    }
+
+    /// Makes a call that creates runs. It registers their graph if the partition lacks it, and again if a
+    /// `clear` comes in between.
+    pub(super) async fn with_graph<T, F: Future<Output = Result<T>>>(
+        &self,
+        definition: &Definition,
+        call: impl Fn() -> F,
+    ) -> Result<T> {
         let mut first_refusal = None::<Instant>;
         loop {
-            let reply = self.try_start(&start).await;
-            if !matches!(&reply, Err(error) if refusal(error, "NOGRAPH").is_some())
-                || first_refusal.is_some_and(|at| at.elapsed() > self.db().settings().timeout)
-            {
-                return reply;
+            match call().await {
+                Err(error)
+                    if refusal(&error, "NOGRAPH").is_some()
+                        && first_refusal
+                            .is_none_or(|at| at.elapsed() <= self.db().settings().timeout) => {}
+                reply => return reply,
             }
             first_refusal.get_or_insert_with(Instant::now);
-            Box::pin(self.register(start.definition)).await?;
+            Box::pin(self.register(definition)).await?;
         }
     }
 

@@ -30,6 +30,16 @@ pub(crate) struct Swept {
 }
 
 impl Store {
+    /// Sweeps until every expired run is reclaimed, and every stop and delete has reached the run's children.
+    pub(crate) async fn sweep_clean(&self, partition: u8) -> Result<()> {
+        while self
+            .sweep(partition, &Sweep::default())
+            .await?
+            .has_more_to_do
+        {}
+        Ok(())
+    }
+
     pub(crate) async fn sweep(&self, partition: u8, sweep: &Sweep) -> Result<Swept> {
         let call = self.on_partition(&SWEEP, partition);
         let (has_more_to_do, lanes, watches): (_, _, Vec<(String, String)>) = self

@@ -95,6 +95,7 @@ impl Coordinator {
         // It may be starting as an outage ends, while other workers' renewals still wait to time out.
         let take_over_from = now + settings.lease.min(store.db().settings().timeout);
         let (lent, lease) = (LentPlaces::new(settings.concurrency), settings.lease);
+        let skip_delays = settings.skip_delays;
         let caller = Caller {
             store: store.independent(),
             registry: Registry::new(workflows, settings.clone()),
@@ -129,6 +130,7 @@ impl Coordinator {
                 coordinator: outbox,
                 lent,
                 lease,
+                skip_delays,
                 values: ValueCache::default(),
                 last_outage: Mutex::default(),
             }),

@@ -1,0 +1,8 @@
+use redis_orm::prelude::*;
+
+workflow! {
+    Nap;
+    sleep "2 ours"; //~ is not a duration
+}
+
+fn main() {}
