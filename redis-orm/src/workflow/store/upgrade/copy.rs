@@ -1,12 +1,10 @@
 //! Moving the keys of a scope's own partitions into the root's.
 
-use std::collections::HashSet;
-
 use futures_util::future::try_join_all;
 use redis::Cmd;
 
+use super::old_keys;
 use crate::Result;
-use crate::base::key::glob;
 use crate::conn::{Cursor, Request, Script, script};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
@@ -25,34 +23,21 @@ type Pair = (Vec<u8>, Vec<u8>);
 /// How many keys are copied at once.
 const KEYS_AT_ONCE: usize = 16;
 
-/// Copies every key, lets workers see the copies, and only then removes the originals.
-pub(super) async fn move_runs(store: &Store) -> Result<()> {
-    let pattern = glob(store.catalogue().trim_end_matches('}')) + ":*";
-    let mut copied = HashSet::new();
-    // A scan misses the keys of a slot that moves meanwhile, so on a cluster the last one must find nothing new.
-    while copy_new_keys(store, &pattern, &mut copied).await? && store.redis().is_cluster() {}
+/// Copies every key of the partitions with these stems, lets workers see the copies, and only then removes the originals.
+pub(super) async fn move_runs(store: &Store, stems: &[String]) -> Result<()> {
+    let redis = store.redis();
+    let found = try_join_all(stems.iter().map(|stem| old_keys::of_partition(redis, stem))).await?;
+    let keys = found.concat();
+    for keys in keys.chunks(KEYS_AT_ONCE) {
+        try_join_all(keys.iter().map(|key| copy(store, key))).await?;
+    }
     store
         .run::<()>(store.on_partition(&IMPORT, store.partition_of(0)))
         .await?;
-    for keys in Vec::from_iter(copied).chunks(PAGE) {
-        let unlinks = Vec::from_iter(keys.iter().map(|key| Request::write(Cmd::unlink(key))));
-        for reply in store.redis().send_all(unlinks).await {
-            reply?;
-        }
+    for keys in found.iter().flat_map(|keys| keys.chunks(PAGE)) {
+        redis.send::<()>(Request::write(Cmd::unlink(keys))).await?;
     }
     Ok(())
-}
-
-/// Copies the keys that match and are not yet `copied`, and says whether there were any.
-async fn copy_new_keys(store: &Store, pattern: &str, copied: &mut HashSet<String>) -> Result<bool> {
-    let (before, mut scan) = (copied.len(), store.redis().scan(pattern.to_owned()));
-    while let Some(mut keys) = scan.next_page().await? {
-        keys.retain(|key| copied.insert(key.clone()));
-        for keys in keys.chunks(KEYS_AT_ONCE) {
-            try_join_all(keys.iter().map(|key| copy(store, key))).await?;
-        }
-    }
-    Ok(copied.len() > before)
 }
 
 async fn copy(store: &Store, key: &str) -> Result<()> {

@@ -5,6 +5,7 @@
 //! Every step is safe to repeat, so any program finishes what another began.
 
 mod copy;
+mod old_keys;
 
 use futures_util::future::try_join_all;
 use redis::Cmd;
@@ -60,7 +61,7 @@ async fn upgrade_scope(store: Store) -> Result<()> {
     };
     fence_all(redis, catalogue, partitions, store.layout()).await?;
     store.fix_layout().await?;
-    copy::move_runs(&store).await?;
+    copy::move_runs(&store, &old_stems(catalogue, partitions)).await?;
     fence(redis, catalogue, store.layout()).await
 }
 
@@ -111,13 +112,15 @@ fn old_partitions(layout: &str) -> Option<u8> {
         .ok()
 }
 
+fn old_stems(catalogue: &str, partitions: u8) -> Vec<String> {
+    let tag = catalogue.trim_end_matches('}');
+    Vec::from_iter((0..partitions).map(|partition| format!("{tag}:{partition}}}")))
+}
+
 /// Shuts programs of format 1 out of a catalogue, and then out of its partitions.
 async fn fence_all(redis: &Redis, catalogue: &str, partitions: u8, layout: &str) -> Result<()> {
     fence(redis, catalogue, &format!("1+/{partitions}")).await?;
-    let tag = catalogue.trim_end_matches('}');
-    let stems: Vec<_> = (0..partitions)
-        .map(|partition| format!("{tag}:{partition}}}"))
-        .collect();
+    let stems = old_stems(catalogue, partitions);
     try_join_all(stems.iter().map(|stem| fence(redis, stem, layout)))
         .await
         .map(drop)
