@@ -187,6 +187,75 @@ async fn stop_resume_and_delete_reach_every_descendant() {
 }
 
 #[tokio::test]
+async fn stopping_all_runs_fails_no_parent_and_resuming_one_reaches_a_child_that_ended_first() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let many = bed.db.start(Many { width: 250 }).await.unwrap();
+    stage.drain::<Many>(&bed.db).await;
+    let serving = serve(stage.worker::<Many>(&bed.db));
+    bed.db.workflows().runs().stop().await.unwrap();
+    serving.shut_down().await;
+    let monitor = many.monitor().await.unwrap();
+    assert_eq!(
+        (monitor.status, monitor.jobs[0].failures),
+        (RunStatus::Stopped, 0)
+    );
+
+    let single = bed.db.start(Single { n: 1 }).await.unwrap();
+    stage.drain::<Single>(&bed.db).await;
+    only_child(&bed.db, &single).await.stop().await.unwrap();
+    single.stop().await.unwrap();
+    single.resume().await.unwrap();
+    drain(worker(&stage, &bed.db)).await;
+    finished(&single).await;
+}
+
+#[tokio::test]
+async fn a_child_that_is_mended_by_hand_is_kept_for_its_parent_and_runs_no_more() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    stage.fail("part");
+    let run = bed.db.start(Single { n: 1 }).await.unwrap();
+    drain(worker(&stage, &bed.db)).await;
+    let child = only_child(&bed.db, &run).await;
+    stage.mend("part");
+    child.resume().await.unwrap();
+    child.expire(Duration::ZERO).await.unwrap();
+    drain(worker(&stage, &bed.db)).await;
+    run.resume().await.unwrap();
+    drain(worker(&stage, &bed.db)).await;
+    assert_eq!(
+        (run.output(Single::LAST).await.unwrap(), stage.count("part")),
+        (Some(3), 2)
+    );
+}
+
+#[tokio::test]
+async fn a_child_from_before_a_deploy_gives_the_output_that_it_started_with() {
+    workflow! {
+        #[workflow(name = "Part")]
+        NewPart(n: u64) with s: Stage;
+        run Act(s.clone(), "part", n * 2) as doubled;
+        run Act(s.clone(), "more", doubled + 100) as more after doubled;
+        output more;
+    }
+    workflow! {
+        #[workflow(name = "Single")]
+        NewSingle(n: u64) with s: Stage;
+        start NewPart { n } as part;
+        run Act(s.clone(), "after", part + 1) as last after part;
+    }
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let run = bed.db.start(Single { n: 1 }).await.unwrap();
+    stage.drain::<Single>(&bed.db).await;
+    drain(
+        stage
+            .worker::<NewSingle>(&bed.connect().await)
+            .register::<NewPart>(stage.clone()),
+    )
+    .await;
+    assert_eq!(run.output(Single::LAST).await.unwrap(), Some(3));
+}
+
+#[tokio::test]
 async fn workers_finish_a_stop_or_a_delete_whose_caller_has_gone() {
     let (server, stage) = (Server::start(), Stage::default());
     let db = one_partition(&server).await;

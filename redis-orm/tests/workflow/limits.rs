@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use redis_orm::Error;
 use redis_orm::prelude::*;
 use redis_orm::redis::AsyncCommands;
-use testkit::{Bed, Child, Server, eventually};
+use testkit::{Bed, Child, Proxy, Server, eventually};
 
 use crate::support::*;
 
@@ -343,4 +343,38 @@ async fn a_permit_lasts_while_its_worker_lives_and_comes_back_when_that_is_kille
         survivor.shut_down().await;
     };
     tokio::join!(lose_worker(true), lose_worker(false));
+}
+
+#[tokio::test]
+async fn a_permit_that_lapses_in_an_outage_is_not_given_to_another_before_its_worker_is_back() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let (db, gate) = (one_partition(&server).await, stage.gate("serial"));
+    let proxies = [Proxy::to(&server), Proxy::to(&server)];
+    let runs = db.start_many((0..2).map(|n| Serial { n })).await.unwrap();
+    let holder = stage.worker::<Serial>(&proxies[0].connect().await);
+    let holder = serve(holder.lease(Duration::from_secs(1)));
+    stage.began("serial", 1).await;
+    waits_for_its_limit(&runs[1]).await;
+    let other = serve(stage.worker::<Serial>(&proxies[1].connect().await));
+    eventually("both are there", async || {
+        db.workflows().workers().await.unwrap().len() == 2
+    })
+    .await;
+
+    proxies.iter().for_each(Proxy::refuse);
+    let holders = "orm:{l:Serial:serial}:0:holders";
+    eventually("the permit lapses", async || {
+        let (seconds, _): (u64, u64) = server.run(&["TIME"]);
+        server.run::<u64>(&["ZCOUNT", holders, "0", &((seconds - 1) * 1000).to_string()]) == 1
+    })
+    .await;
+    let refusals = server.sent("persist");
+    proxies[1].heal();
+    let has_asked = async || server.sent("persist") > refusals || stage.count("serial") > 1;
+    eventually("the other worker asks for a permit", has_asked).await;
+    assert_eq!(stage.count("serial"), 1);
+    proxies[0].heal();
+    gate.open();
+    finished_runs(&db, 2).await;
+    tokio::join!(holder.shut_down(), other.shut_down());
 }

@@ -351,6 +351,35 @@ async fn the_monitor_names_a_sleep_and_skip_delays_skips_it() {
     assert!(Drowsy::mermaid().contains("j0[\"sleep first\"]"));
 }
 
+#[tokio::test]
+async fn a_statement_that_has_begun_is_not_evaluated_again() {
+    fn once<T>(stage: &Stage, value: T) -> JobResult<T> {
+        anyhow::ensure!(stage.count("only") == 0, "it was evaluated again");
+        Ok(value)
+    }
+    workflow! {
+        #[job(retries = 0)]
+        Fickle with s: Stage;
+        sleep (once(s, HOUR)?) as nap;
+        wait u64 as answer if once(s, true)?;
+        start One { n: once(s, 1)? } as child if s.count("only") == 0;
+    }
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let run = bed.db.start(Fickle).await.unwrap();
+    let worker = serve(stage.worker::<Fickle>(&bed.db));
+    eventually("all three have begun", async || {
+        let monitor = run.monitor().await.unwrap();
+        let sleeps = monitor.jobs[0].due_at > Some(SystemTime::now() + HOUR / 2);
+        sleeps && states(&monitor)[1..] == [JobState::Awaiting; 2]
+    })
+    .await;
+    worker.shut_down().await;
+    stage.drain::<One>(&bed.db).await;
+    run.signal(Fickle::ANSWER, 3).await.unwrap();
+    stage.drain::<Fickle>(&bed.db).await;
+    assert_eq!(states(&finished(&run).await), [JobState::Succeeded; 3]);
+}
+
 /// `REDIS_ORM_WAITING` sets a larger number of runs.
 #[tokio::test(flavor = "multi_thread")]
 async fn waiting_runs_leave_a_worker_idle() {

@@ -8,7 +8,7 @@ use syn::{Expr, Ident};
 use super::names::{hidden, input_constant};
 use crate::workflow::check::{Graph, Node, Reads};
 use crate::workflow::parse::Binding;
-use crate::workflow::statement::Clause;
+use crate::workflow::statement::{Action, Clause};
 
 /// The text of a limit's key, which is empty if it has none.
 pub(in crate::workflow) fn key_text(key: Option<&Expr>) -> TokenStream {
@@ -116,7 +116,7 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
     } else {
         perform
     };
-    match &node.statement.clause {
+    let work = match &node.statement.clause {
         None => perform,
         Some(Clause::If(condition)) => {
             let condition = block(
@@ -131,7 +131,12 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
             let each = Ident::new("each", pattern.span());
             quote!(#arguments.#each(|#equality| #items, |#pattern| #perform, |#ty| #ty.__equality()))
         }
+    };
+    if matches!(node.statement.action, Action::Run) {
+        return work;
     }
+    let awaited = quote_spanned!(span=> <#job as __flow::Runnable>::awaited(#equality, #arguments));
+    quote!(if #arguments.only_awaited { ::core::result::Result::Ok(#awaited) } else { #work })
 }
 
 /// Binds the inputs and outputs that an expression reads, which it takes from `arguments`.

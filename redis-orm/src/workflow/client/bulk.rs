@@ -14,8 +14,8 @@ use crate::workflow::types::{RunId, RunStatus};
 const STEP: usize = 100;
 
 /// Each of these acts on every run that matches the filters, whatever the [`limit`](Runs::limit), a few at a time
-/// and newest first. A run that is created meanwhile is left alone, and one whose status changes meanwhile may or
-/// may not be acted on. Each gives how many runs it changed. After an error, call it again.
+/// and oldest first, so parents come before their children. A run that is created meanwhile is left alone, and one whose status changes meanwhile may or
+/// may not be acted on. Each gives how many runs it changed, but for children that it reached through their parents. After an error, call it again.
 impl Runs {
     /// Resumes those that are failed or stopped.
     pub async fn resume(&self) -> Result<u64> {
@@ -41,6 +41,10 @@ impl Runs {
     async fn act(&self, control: Option<Control>) -> Result<u64> {
         async {
             let (store, mut rest, mut changed) = (Store::open(&self.db).await?, self.clone(), 0);
+            let Some(newest) = self.ids(&store, 1).await?.pop() else {
+                return Ok(0);
+            };
+            (rest.filter.below, rest.filter.oldest_first) = (Some(newest.next()), true);
             loop {
                 let ids = rest.ids(&store, STEP).await?;
                 let Some(&last) = ids.last() else {
@@ -49,7 +53,7 @@ impl Runs {
                 let changes =
                     try_join_all(ids.into_iter().map(|id| change(&store, id, control))).await?;
                 changed += changes.into_iter().map(u64::from).sum::<u64>();
-                rest = rest.after(last);
+                rest.filter.from = Some(last.next());
             }
         }
         .instrument(debug_span!("runs.act"))

@@ -31,7 +31,7 @@ impl Db {
 pub struct Runs {
     pub(super) db: Db,
     workflow: Option<String>,
-    filter: ListFilter,
+    pub(super) filter: ListFilter,
     limit: usize,
     /// Why the query cannot be answered, which is reported when it is run.
     refusal: Option<Error>,
@@ -129,10 +129,13 @@ impl Runs {
         .await
     }
 
-    /// The ids of the first `most` runs, newest first.
+    /// The ids of the first `most` runs.
     pub(super) async fn ids(&self, store: &Store, most: usize) -> Result<Vec<RunId>> {
         let mut ids = self.search(store, most).await?.ids;
-        ids.sort_unstable_by(|a, b| b.cmp(a));
+        ids.sort_unstable();
+        if !self.filter.oldest_first {
+            ids.reverse();
+        }
         ids.truncate(most);
         Ok(ids)
     }
@@ -141,7 +144,7 @@ impl Runs {
         Ok(self.search(&Store::open(&self.db).await?, 0).await?.counts)
     }
 
-    /// Counts the runs, and finds the newest `ids` of them in each index.
+    /// Counts the runs, and finds the first `ids` of them in each index.
     async fn search(&self, store: &Store, ids: usize) -> Result<Found> {
         self.refusal.clone().map_or(Ok(()), Err)?;
         let workflows = match &self.workflow {

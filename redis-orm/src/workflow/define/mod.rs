@@ -36,6 +36,6 @@ pub use output::{Each, Fallible, JobOutput, Maybe, NoSignal, Plain, Timed};
 pub use payload::Payload;
 pub(crate) use payload::{Location, check_name};
 pub use statement::{Arguments, NoItemEquality, Runnable, Work, limit_key};
+pub(crate) use waiting::{Awaited, Check, Convert, NewChild};
 pub use waiting::{Child, Deadline, SignalOf, Wait};
-pub(crate) use waiting::{ChildStart, SignalWait};
 pub use workflow::{Declaration, StateOf, Workflow};

@@ -14,7 +14,7 @@ use super::inputs::{Input, Values};
 use super::job::Job;
 use super::output::{JobOutput, Plain, Shape};
 use super::payload::{Payload, check_name};
-use super::waiting::{ChildStart, Deadline, SignalWait};
+use super::waiting::{Awaited, Deadline, NewChild};
 use crate::base::fidelity::{Equality, EqualityOf};
 use crate::workflow::types::limits;
 use crate::{Error, Result};
@@ -46,6 +46,11 @@ pub trait Runnable {
         equality: Equality<Self::Output>,
         arguments: &Arguments<'a>,
     ) -> JobResult<Work<'a>>;
+
+    /// For a `wait`, a `sleep` or a `start`, what is known of it without evaluating its statement.
+    fn awaited<'a>(_: Equality<Self::Output>, _: &Arguments<'a>) -> Work<'a> {
+        Work::Skip
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -69,13 +74,15 @@ impl<J: Job> Runnable for J {
 
 /// What a statement's expressions may draw on. Stored data that cannot be read is fatal, since a
 /// retry would read the same.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Arguments<'a> {
     pub(crate) values: &'a Values,
     pub(crate) job: &'a str,
     /// The item to run, once a fan-out's items are stored.
     pub(crate) item: Option<&'a [u8]>,
     pub(crate) cx: &'a JobContext,
+    /// The worker asks only what the statement awaits, so no expression is to be evaluated.
+    pub only_awaited: bool,
 }
 
 /// What the worker must do for a statement, once its expressions are evaluated.
@@ -86,12 +93,12 @@ pub enum Work<'a> {
     Keyed(String, Box<Self>),
     /// Store these items.
     FanOut(Vec<Vec<u8>>),
-    /// Wait for a signal.
-    Wait(SignalWait),
-    /// Wait until then.
-    Sleep(Deadline),
-    /// Run a child workflow.
-    Start(Box<ChildStart<'a>>),
+    /// Look at what the statement awaits.
+    Await(Awaited<'a>),
+    /// Begin to wait, until then or else for ever.
+    Until(Option<Deadline>),
+    /// Create this child.
+    Start(NewChild),
     /// The condition is false.
     Skip,
 }

@@ -1,5 +1,9 @@
 //! The statements `wait`, `sleep` and `start`, as jobs of the library's own.
+//!
+//! Each takes several attempts. Its expressions are evaluated only until one of them has begun to wait, since they
+//! may give something else later.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::time::{Duration, SystemTime};
 
@@ -34,6 +38,28 @@ impl<S: Payload> SignalOf<S> for S {
     }
 }
 
+/// Says whether some JSON can be read as a signal.
+pub(crate) type Check = fn(&[u8]) -> serde_json::Result<()>;
+
+/// Turns what a child's `output` job left into the JSON of its parent's statement.
+pub(crate) type Convert<'a> = dyn Fn(&Outcome) -> Result<Vec<u8>> + Send + Sync + 'a;
+
+/// What a statement awaits.
+pub enum Awaited<'a> {
+    /// It is a `sleep`.
+    Time,
+    /// It is a `wait`.
+    Signal(Check),
+    /// It is a `start`.
+    Child(Box<Convert<'a>>),
+}
+
+impl fmt::Debug for Awaited<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Awaited")
+    }
+}
+
 /// When a `sleep` ends. It is that statement's job.
 #[derive(Debug, Clone, Copy)]
 pub enum Deadline {
@@ -58,7 +84,11 @@ impl Runnable for Deadline {
     const OPTIONS: JobOptions = JobOptions::NONE;
 
     fn work<'a>(self, _: &NoState, _: Equality<()>, _: &Arguments<'a>) -> JobResult<Work<'a>> {
-        Ok(Work::Sleep(self))
+        Ok(Work::Until(Some(self)))
+    }
+
+    fn awaited<'a>(_: Equality<()>, _: &Arguments<'a>) -> Work<'a> {
+        Work::Await(Awaited::Time)
     }
 }
 
@@ -73,14 +103,6 @@ impl<T> Wait<T> {
     }
 }
 
-/// What a worker needs of a `wait`.
-#[derive(Debug)]
-pub struct SignalWait {
-    pub(crate) timeout: Option<Duration>,
-    /// Whether some JSON can be read as the signal.
-    pub(crate) check: fn(&[u8]) -> serde_json::Result<()>,
-}
-
 impl<T: Payload + 'static> Runnable for Wait<T> {
     type Output = T;
     type Shape = Plain<Self>;
@@ -89,10 +111,11 @@ impl<T: Payload + 'static> Runnable for Wait<T> {
     const OPTIONS: JobOptions = JobOptions::NONE;
 
     fn work<'a>(self, _: &NoState, _: Equality<T>, _: &Arguments<'a>) -> JobResult<Work<'a>> {
-        Ok(Work::Wait(SignalWait {
-            timeout: self.0,
-            check: |json| payload::read::<T>(json).map(drop),
-        }))
+        Ok(Work::Until(self.0.map(Deadline::After)))
+    }
+
+    fn awaited<'a>(_: Equality<T>, _: &Arguments<'a>) -> Work<'a> {
+        Work::Await(Awaited::Signal(|json| payload::read::<T>(json).map(drop)))
     }
 }
 
@@ -100,21 +123,15 @@ impl<T: Payload + 'static> Runnable for Wait<T> {
 #[derive(Debug)]
 pub struct Child<W>(pub W);
 
-/// Turns what a child's `output` job left into the JSON of its parent's statement.
-type Convert<'a> = dyn Fn(&Outcome) -> Result<Vec<u8>> + Send + Sync + 'a;
-
-/// What a worker needs of a `start`.
-pub struct ChildStart<'a> {
+/// A child that is ready to be stored.
+pub struct NewChild {
     pub(crate) declaration: fn(&Db) -> Result<&'static Declaration>,
     pub(crate) run: NewRun,
-    /// The name of the child's `output` job, which is empty if it has none.
-    pub(crate) output_job: &'static str,
-    pub(crate) convert: Box<Convert<'a>>,
 }
 
-impl std::fmt::Debug for ChildStart<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("ChildStart")
+impl fmt::Debug for NewChild {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("NewChild")
     }
 }
 
@@ -128,19 +145,20 @@ impl<W: Workflow<Output: Payload + 'static>> Runnable for Child<W> {
     fn work<'a>(
         self,
         _: &NoState,
-        equality: Equality<W::Output>,
-        arguments: &Arguments<'a>,
+        _: Equality<W::Output>,
+        _: &Arguments<'a>,
     ) -> JobResult<Work<'a>> {
-        let location = arguments.values.location(arguments.job);
-        let convert = move |outcome: &Outcome| {
-            let output = (W::OUTPUT.read)(outcome).map_err(|error| location.unreadable(error))?;
-            location.encode(&output, equality, limits::PAYLOAD)
-        };
-        Ok(Work::Start(Box::new(ChildStart {
+        Ok(Work::Start(NewChild {
             declaration: Declaration::of::<W>,
             run: NewRun::of(&self.0).map_err(fatal)?,
-            output_job: W::OUTPUT.job,
-            convert: Box::new(convert),
+        }))
+    }
+
+    fn awaited<'a>(equality: Equality<W::Output>, arguments: &Arguments<'a>) -> Work<'a> {
+        let location = arguments.values.location(arguments.job);
+        Work::Await(Awaited::Child(Box::new(move |outcome| {
+            let output = (W::OUTPUT.read)(outcome).map_err(|error| location.unreadable(error))?;
+            location.encode(&output, equality, limits::PAYLOAD)
         })))
     }
 }

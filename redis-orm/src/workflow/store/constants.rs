@@ -63,6 +63,7 @@ codes! {
 codes! {
     /// What `wait.lua` found.
     pub(super) enum WaitCode {
+        NotBegun as WAIT_NOT_BEGUN = "not begun",
         Signalled as WAIT_SIGNALLED = "signalled",
         Offered as WAIT_OFFERED = "offered",
         Over as WAIT_OVER = "over",
@@ -113,7 +114,6 @@ const CONSTANTS: &[&[Constant]] = &[
         Constant::text("WAKE_CHECK", WAKE_CHECK),
         Constant::text("WAKE_LOOK", WAKE_LOOK),
         Constant::text("WAKE_EMPTY", WAKE_EMPTY),
-        Constant::text("CHILD_TO_RESUME", "r"),
         Constant::text("CHILD_TAKEN", "t"),
         Constant::number("DEEPEST_CHILD", limits::DEEPEST_CHILD),
         Constant::number("MOST_OFFERED", limits::OFFERED as u64),

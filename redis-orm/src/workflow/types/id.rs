@@ -40,6 +40,11 @@ impl RunId {
         Self(Ulid(millis.as_millis().min((1 << 48) - 1) << 80))
     }
 
+    /// The lowest id that is higher.
+    pub(crate) fn next(self) -> Self {
+        Self(Ulid(self.0.0.saturating_add(1)))
+    }
+
     pub(crate) fn partition(self) -> u8 {
         self.0.0 as u8
     }

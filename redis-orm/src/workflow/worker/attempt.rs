@@ -15,8 +15,8 @@ use crate::workflow::define::{
     Arguments, Directive, JobContext, JobError, JobResult, Outcome, Values, Work, describe, fatal,
 };
 use crate::workflow::store::{Inlined, ProgressChange, StoredJob, TaskReply, Verdict, damaged};
-use crate::workflow::types::limits;
 use crate::workflow::types::time::millis;
+use crate::workflow::types::{JobAction, JobKind, limits};
 use crate::{Error, Result};
 
 /// How long a job waits to run again after a fault that was Redis's.
@@ -79,9 +79,14 @@ impl Claim {
             job: &self.job().name,
             item: item.as_deref(),
             cx,
+            only_awaited: false,
         };
         began();
-        let (key, work) = match self.graph.code.state.build(job.code, &arguments)? {
+        let lists_items = self.job().kind == JobKind::FanOut && item.is_none();
+        if self.job().action != JobAction::Run && !lists_items {
+            return Box::pin(self.await_statement(arguments)).await;
+        }
+        let (key, work) = match self.evaluate(&arguments)? {
             Work::Keyed(key, work) => (key, *work),
             work => (String::new(), work),
         };
@@ -97,11 +102,17 @@ impl Claim {
             Work::FanOut(items) => {
                 Box::pin(self.stopwatch.paused_during(self.store_items(&items))).await
             }
-            Work::Wait(wait) => Box::pin(self.wait_for_signal(wait)).await,
-            Work::Sleep(deadline) => Box::pin(self.sleep(deadline)).await,
-            Work::Start(child) => Box::pin(self.run_child(&child)).await,
+            Work::Await(_) | Work::Until(_) | Work::Start(_) => unreachable!("those are awaited"),
             Work::Skip => Ok(Verdict::Skipped),
         }
+    }
+
+    /// What the worker's code makes of the task's statement.
+    pub(super) fn evaluate<'a>(&'a self, arguments: &Arguments<'a>) -> JobResult<Work<'a>> {
+        self.graph
+            .code
+            .state
+            .build(self.graph.jobs[self.task.position].code, arguments)
     }
 
     /// Gathers what the job's expressions use, fetching whatever did not come with the claim.
@@ -185,8 +196,7 @@ impl Claim {
     /// Whether an outage that the job met is Redis's fault. It is the job's own once it has met many that
     /// its worker did not, as when it asks for more than its link can carry in time.
     async fn is_excused(&self) -> bool {
-        let last_outage = *self.worker.last_outage.lock();
-        if last_outage.is_some_and(|at| at.elapsed() < OUTAGE_REMEMBERED) {
+        if self.worker.met_outage_within(OUTAGE_REMEMBERED) {
             return true;
         }
         let counting = self

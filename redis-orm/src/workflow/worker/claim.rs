@@ -35,6 +35,14 @@ pub(super) struct WorkerShared {
     pub(super) last_outage: Mutex<Option<Instant>>,
 }
 
+impl WorkerShared {
+    pub(super) fn met_outage_within(&self, time: Duration) -> bool {
+        self.last_outage
+            .lock()
+            .is_some_and(|at| at.elapsed() < time)
+    }
+}
+
 /// Where a task was claimed.
 #[derive(Clone)]
 pub(super) struct Origin {

@@ -24,11 +24,19 @@ impl Claim {
         });
         *self.permit.lock() = Some(permit.clone());
         let limit = &permit.limit;
-        let acquire = LimitAction::Acquire {
-            holder: &permit.holder,
-            lease: self.worker.lease,
+        let (has_asked, lease) = (AtomicBool::new(false), self.worker.lease);
+        let asking = || async {
+            // It is asked again only after an outage.
+            let is_patient =
+                has_asked.swap(true, Ordering::Relaxed) || self.worker.met_outage_within(lease);
+            let holder = &permit.holder;
+            let acquire = LimitAction::Acquire {
+                holder,
+                lease,
+                is_patient,
+            };
+            store.limit(limit, acquire).await.map(TaskReply::Wanted)
         };
-        let asking = || async { store.limit(limit, acquire).await.map(TaskReply::Wanted) };
         let reply = self
             .stopwatch
             .paused_during(self.until_answered(asking))

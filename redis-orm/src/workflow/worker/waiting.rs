@@ -5,59 +5,78 @@
 
 use super::attempt::put_off;
 use super::claim::Claim;
-use crate::workflow::define::{ChildStart, Deadline, Definition, JobResult, Outcome, SignalWait};
+use crate::workflow::define::{
+    Arguments, Awaited, Check, Convert, Definition, JobResult, NewChild, Outcome, Work,
+};
 use crate::workflow::store::{FoundChild, StoredJob, Verdict, Waited, Waiting};
 use crate::workflow::types::{JobState, RunId, RunStatus, limits};
 use crate::{Error, Result};
 
 impl Claim {
-    pub(super) async fn sleep(&self, deadline: Deadline) -> JobResult<Verdict> {
-        let waiting = Waiting {
-            is_sleep: true,
-            deadline: Some(deadline),
-            judged: None,
+    pub(super) async fn await_statement(&self, arguments: Arguments<'_>) -> JobResult<Verdict> {
+        let only_awaited = true;
+        let Work::Await(awaited) = self.evaluate(&Arguments {
+            only_awaited,
+            ..arguments
+        })?
+        else {
+            unreachable!("the worker's statement is of the same kind as the run's")
         };
-        let has_slept =
-            self.worker.skip_delays || matches!(self.look(waiting).await?, Waited::Over);
-        Ok(if has_slept {
-            Verdict::Succeeded(b"null".to_vec())
-        } else {
-            Verdict::HAND_BACK
-        })
+        match awaited {
+            Awaited::Time => self.wait(None, &arguments).await,
+            Awaited::Signal(check) => self.wait(Some(check), &arguments).await,
+            Awaited::Child(convert) => self.run_child(&*convert, &arguments).await,
+        }
     }
 
-    pub(super) async fn wait_for_signal(&self, wait: SignalWait) -> JobResult<Verdict> {
-        let mut judged = None::<(Vec<u8>, String)>;
+    /// Waits for a signal that passes `check`, or with none sleeps.
+    async fn wait(&self, check: Option<Check>, arguments: &Arguments<'_>) -> JobResult<Verdict> {
+        let (mut begin, mut judged) = (None, None::<(Vec<u8>, String)>);
         loop {
             let waiting = Waiting {
-                is_sleep: false,
-                deadline: wait.timeout.map(Deadline::After),
+                is_sleep: check.is_none(),
+                is_skipped: check.is_none() && self.worker.skip_delays,
+                begin,
                 judged: judged
                     .as_ref()
                     .map(|(offer, complaint)| (&offer[..], &complaint[..])),
             };
-            let offer = match self.look(waiting).await? {
+            match self
+                .until_answered(|| self.origin.store.wait(&self.task, waiting))
+                .await?
+            {
+                Waited::NotBegun => match self.evaluate(arguments)? {
+                    Work::Until(deadline) => begin = Some(deadline),
+                    _ => return Ok(Verdict::Skipped),
+                },
+                Waited::Offered(offer) => {
+                    let complaint = check.and_then(|check| check(&offer).err());
+                    let complaint = complaint.map(|error| {
+                        format!("a signal that was sent as JSON was ignored: {error}")
+                    });
+                    judged = Some((offer, limits::clipped(complaint.unwrap_or_default())));
+                }
                 Waited::Signalled(json) => return Ok(Verdict::Succeeded(json)),
-                Waited::Over => return Ok(Verdict::TimedOut),
+                Waited::Over if check.is_some() => return Ok(Verdict::TimedOut),
+                Waited::Over => return Ok(Verdict::Succeeded(b"null".to_vec())),
                 Waited::GoesOn => return Ok(Verdict::HAND_BACK),
-                Waited::Offered(offer) => offer,
-            };
-            let complaint = (wait.check)(&offer).err();
-            let complaint = complaint
-                .map(|error| format!("a signal that was sent as JSON was ignored: {error}"));
-            judged = Some((offer, limits::clipped(complaint.unwrap_or_default())));
+            }
         }
     }
 
-    async fn look(&self, waiting: Waiting<'_>) -> JobResult<Waited> {
-        self.until_answered(|| self.origin.store.wait(&self.task, waiting))
-            .await
-    }
-
-    pub(super) async fn run_child(&self, child: &ChildStart<'_>) -> JobResult<Verdict> {
+    async fn run_child(
+        &self,
+        convert: &Convert<'_>,
+        arguments: &Arguments<'_>,
+    ) -> JobResult<Verdict> {
         let (store, task) = (&self.origin.store, &self.task);
         let verdict = match self.until_answered(|| store.look_at_child(task)).await? {
-            FoundChild::None => return self.create_child(child).await,
+            FoundChild::None => {
+                let Work::Start(child) = self.evaluate(arguments)? else {
+                    return Ok(Verdict::Skipped);
+                };
+                return self.create_child(&child).await;
+            }
             FoundChild::Going => return Ok(Verdict::HAND_BACK),
             FoundChild::Deleted(id) => Verdict::Failed(format!("its child run {id} was deleted")),
             FoundChild::Ended {
@@ -69,7 +88,7 @@ impl Claim {
                     .definition(store.partition_of_run(id), &fingerprint)
                     .await?;
                 match status {
-                    RunStatus::Finished => self.output_of(id, &definition, child).await?,
+                    RunStatus::Finished => self.output_of(id, &definition, convert).await?,
                     RunStatus::Stopped => {
                         Verdict::Failed(format!("its child run {id} was stopped"))
                     }
@@ -82,7 +101,7 @@ impl Claim {
         Ok(Verdict::HAND_BACK)
     }
 
-    async fn create_child(&self, child: &ChildStart<'_>) -> JobResult<Verdict> {
+    async fn create_child(&self, child: &NewChild) -> JobResult<Verdict> {
         let store = &self.origin.store;
         let definition = &(child.declaration)(store.db())?.definition;
         match self
@@ -101,15 +120,15 @@ impl Claim {
         }
     }
 
-    /// The verdict on a statement whose child has finished.
+    /// The verdict on a statement whose child has finished. The child's own graph says which job is its output.
     async fn output_of(
         &self,
         run: RunId,
         definition: &Definition,
-        child: &ChildStart<'_>,
+        convert: &Convert<'_>,
     ) -> Result<Verdict> {
-        let (store, name) = (&self.origin.store, child.output_job);
-        let outcome = match definition.graph.position(name) {
+        let store = &self.origin.store;
+        let outcome = match definition.graph.output {
             Some(position) => {
                 StoredJob {
                     store,
@@ -120,12 +139,13 @@ impl Claim {
                 .outcome()
                 .await?
             }
-            None => name.is_empty().then_some(Outcome::Skipped),
+            None => None,
         };
-        Ok(match outcome.map(|outcome| (child.convert)(&outcome)) {
-            Some(Ok(json)) => Verdict::Succeeded(json),
-            Some(Err(error)) => Verdict::Failed(limits::clipped(error.to_string())),
-            None => Verdict::Failed(format!("its child run {run} has no output of `{name}`")),
+        Ok(match convert(&outcome.unwrap_or(Outcome::Skipped)) {
+            Ok(json) => Verdict::Succeeded(json),
+            Err(error) => Verdict::Failed(limits::clipped(format!(
+                "the output of its child run {run}: {error}"
+            ))),
         })
     }
 

@@ -18,9 +18,9 @@ local function open_key(key)
   has_parked = call('EXISTS', parked) == 1
 end
 
-local function count_permits()
-  held = call('ZCARD', holders)
-  held = held > 0 and held - call('ZREMRANGEBYSCORE', holders, '-inf', now) or 0
+-- Permits that lapse after the time `since` count as held.
+local function count_permits(since)
+  held = call('ZCOUNT', holders, since, '+inf')
   granted = rate > 0 and call('ZCOUNT', stem .. ':grants', now - period, '+inf') or 0
 end
 
@@ -64,7 +64,12 @@ local function drop_earlier_permit(waiter)
   end
 end
 
-local function acquire(holder, lease)
+-- After an outage the worker `is_patient`: other workers may have yet to renew their permits, so none counts as lapsed.
+local function acquire(holder, lease, is_patient)
+  count_permits('-inf')
+  if held > 0 and not is_patient then
+    held = held - call('ZREMRANGEBYSCORE', holders, '-inf', now)
+  end
   if held > 0 and call('ZSCORE', holders, holder) then
     return true
   end
@@ -108,7 +113,8 @@ end
 local function next_change()
   local wait = spare() > 0 and RECALL_AFTER or math.huge
   if concurrent > 0 and held >= concurrent then
-    wait = call('ZRANGE', holders, '0', '0', 'WITHSCORES')[2] - now
+    local lapse = call('ZRANGE', holders, -held, -held, 'WITHSCORES')[2] - now
+    wait = lapse >= 0 and lapse or RECALL_AFTER
   end
   if rate > 0 then
     local oldest =

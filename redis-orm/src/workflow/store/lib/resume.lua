@@ -82,6 +82,9 @@ local function resume_run()
   if before == RUN_STOPPED then
     note_leftovers()
   end
+  if run.has_job_keys == 1 then
+    call('HINCRBY', run.key, 'r', '1')
+  end
   advance()
   save()
 end

@@ -26,13 +26,14 @@ local function tell_parent()
   if item ~= '' then
     key, field = parent_key .. ':items:' .. position, item
   end
-  local noted = call('HGET', key, 'k' .. field)
-  if noted ~= run.id and noted ~= run.id .. CHILD_TO_RESUME then
+  local noted, record = unpack(call('HMGET', key, 'k' .. field, field))
+  if sub(noted or '', 1, ID_SIZE) ~= run.id then
     return false
+  elseif sub(noted, ID_SIZE + 1) == CHILD_TAKEN then
+    -- A child that has been mended since it failed its statement is kept for the parent's `resume`.
+    return run.status == RUN_FINISHED and sub(record or '', 1, 1) == TASK_FAILED
   elseif sub(call('HGET', parent_key, 'h') or '', 1, 1) == RUN_RUNNING then
     wake(key, field, sub(parent, 1, -#lane - 2), lane)
-  else
-    call('HSET', key, 'k' .. field, run.id .. CHILD_TO_RESUME)
   end
   return true
 end

@@ -1,5 +1,5 @@
--- An attempt at a `start` statement. The task's field `k` has its child's id, and after that CHILD_TO_RESUME if the child
--- ended while the parent was stopped, or CHILD_TAKEN once the task has its result.
+-- An attempt at a `start` statement. The task's field `k` has its child's id, and after that CHILD_TAKEN once the task
+-- has its result, or else how often the parent had been resumed when it last looked.
 -- ARGV: layout, task, token. Then either nothing, to look at the child and give up the claim if it is still going;
 --   or a verdict and its detail, to record the child's result.
 -- Gives nil if the token no longer holds the task; else 1 if the run is still going, and one of the FOUND_ constants
@@ -18,6 +18,7 @@ end
 local key, field = task.key, 'k' .. task.field
 local noted = call('HGET', key, field) or ''
 local child, standing = sub(noted, 1, ID_SIZE), sub(noted, ID_SIZE + 1)
+local resumes = call('HGET', run.key, 'r') or ''
 
 -- Makes the child the current run, and gives whether it is there.
 local function find_child()
@@ -43,16 +44,16 @@ if verdict then
   end
   return reply(FOUND_GOING)
 elseif not find_child() then
-  return reply(child ~= '' and standing == '' and FOUND_DELETED or FOUND_NONE)
+  return reply(child ~= '' and standing == resumes and FOUND_DELETED or FOUND_NONE)
 end
 
 -- A child that failed or stopped before its parent was resumed has another go.
-if standing ~= '' then
+if standing ~= resumes then
   local damage = has_ended() and run.status ~= RUN_FINISHED and resume_run()
   if damage then
     return damage
   end
-  call('HSET', key, field, child)
+  call('HSET', key, field, child .. resumes)
 end
 if has_ended() then
   return reply(FOUND_ENDED)

@@ -2,7 +2,7 @@
 -- ARGV: the most holders or 0, the most grants in a period or 0, the period, then for each action its key, the number
 -- of its values, and one of
 --   LIMIT_JOIN, waiters…                    puts them at the back, unless they have a place
---   LIMIT_ACQUIRE, holder, lease            grants a permit, or else notes that the waiter parks
+--   LIMIT_ACQUIRE, holder, lease, patience  grants a permit, or else notes that the waiter parks
 --   LIMIT_RENEW, holder, lease
 --   LIMIT_RELEASE, holder
 --   LIMIT_WATCH, watcher                    calls the first waiters, even those that were called before
@@ -32,9 +32,8 @@ end
 -- Its values are in ARGV from `first` to `last`.
 local function act(action, first, last)
   if action == LIMIT_ACQUIRE then
-    count_permits()
     -- Whoever keeps a waiter out while there are permits to spare may be gone, and so is called.
-    local has_permit = acquire(ARGV[first], tonumber(ARGV[last]))
+    local has_permit = acquire(ARGV[first], tonumber(ARGV[first + 1]), ARGV[last] == '1')
     return { has_permit and 1 or 0, not has_permit and next_change(), call_waiters(not has_permit) }
   elseif action == LIMIT_RENEW then
     call('ZADD', holders, 'XX', now + ARGV[last], ARGV[first])
@@ -57,7 +56,7 @@ local function act(action, first, last)
   if not has_parked and (action == LIMIT_RELEASE or call('EXISTS', waiters) == 0) then
     return no_news
   end
-  count_permits()
+  count_permits(now)
   return action == LIMIT_WATCH and watch(ARGV[first]) or { 0, false, call_waiters(action == LIMIT_FORGET) }
 end
 

@@ -41,6 +41,8 @@ pub(crate) enum LimitAction<'a> {
     Acquire {
         holder: &'a str,
         lease: Duration,
+        /// There has just been an outage, so permits that have lapsed may yet be renewed.
+        is_patient: bool,
     },
     Renew {
         holder: &'a str,
@@ -77,7 +79,14 @@ impl Step {
         let held = |holder: &str, lease| vec![holder.to_owned(), millis(lease).to_string()];
         let (code, values) = match action {
             LimitAction::Join(waiters) => (Code::Join, texts(waiters)),
-            LimitAction::Acquire { holder, lease } => (Code::Acquire, held(holder, lease)),
+            LimitAction::Acquire {
+                holder,
+                lease,
+                is_patient,
+            } => (
+                Code::Acquire,
+                [held(holder, lease), vec![u8::from(is_patient).to_string()]].concat(),
+            ),
             LimitAction::Renew { holder, lease } => (Code::Renew, held(holder, lease)),
             LimitAction::Release { holder } => (Code::Release, vec![holder.to_owned()]),
             LimitAction::Watch(watcher) => (Code::Watch, vec![watcher.to_owned()]),

@@ -22,13 +22,14 @@ pub(crate) struct ListFilter {
     pub(crate) from: Option<RunId>,
     /// Only lower ids than this are listed.
     pub(crate) below: Option<RunId>,
+    pub(crate) oldest_first: bool,
 }
 
 /// What one partition has that matches a [`ListFilter`].
 pub(crate) struct Listed {
     /// How many runs there are of each status that was asked for.
     pub(crate) counts: Vec<(RunStatus, u64)>,
-    /// The newest runs of each of those statuses.
+    /// The first runs of each of those statuses.
     pub(crate) ids: Vec<RunId>,
     /// Some runs have expired and are still in the indexes, so the rest may include them.
     pub(crate) has_expired_runs: bool,
@@ -55,7 +56,7 @@ impl Store {
         let mut call = self.on_partition(&LIST, partition);
         call.push(filter.from.map_or("-".to_owned(), |id| format!("[{id}")));
         call.push(filter.below.map_or("+".to_owned(), |id| format!("({id}")));
-        call.push(most);
+        call.push((most, filter.oldest_first));
         for &status in statuses {
             call.push(format!("{workflow}:{}{link}", status_code(status)));
         }

@@ -16,7 +16,7 @@ local signal, offers, deadline = unpack(call('HMGET', key, 's' .. field, 'q' .. 
 local state, offered = sub(values[2] or '', 1, 1), (offers or '') .. json .. '\0'
 if signal and signal ~= '' then
   return SIGNAL_SECOND
-elseif signal or deadline and tonumber(deadline) <= now then
+elseif signal or (tonumber(deadline) or math.huge) <= now then
   return SIGNAL_LATE
 elseif run.status ~= RUN_RUNNING and run.status ~= RUN_PREPARED then
   return SIGNAL_RUN_ENDED

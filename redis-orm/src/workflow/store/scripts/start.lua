@@ -59,7 +59,8 @@ if options.once then
 end
 
 if receipt then
-  call('SET', receipt, '1')
+  -- Whoever delivered the start shortens this, unless it dies first.
+  call('SET', receipt, '1', 'EX', 30 * 24 * 3600)
 end
 create_runs(graph, options, fields, 4)
 commit()

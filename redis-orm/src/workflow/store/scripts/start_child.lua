@@ -22,7 +22,7 @@ options.priority, options.watched = run.priority, 1
 local fields = { 'p', task.name .. ' ' .. lane_of(LANE_READY, task.job), 'n', depth }
 note_job_keys()
 call('ZADD', run.key .. ':children', '0', child)
-call('HSET', task.key, 'k' .. task.field, child)
+call('HSET', task.key, 'k' .. task.field, child .. (call('HGET', run.key, 'r') or ''))
 record_verdict(token, VERDICT_AWAITING, '')
 create_runs(graph, options, fields, 6)
 commit()

@@ -1,12 +1,14 @@
 -- An attempt at a `wait` or a `sleep`. Unless what it waits for has come, it gives up the task's claim.
--- ARGV: layout, task, token, 1 for a sleep, a time or '', a wait in milliseconds or ''. The first attempt sets its
---   deadline from those. Then, if the worker has read an offer, the offer and why it is no signal, or ''.
+-- ARGV: layout, task, token, 1 for a sleep, 1 to skip it, 1 to begin it if it has not begun, and for its deadline a
+--   time or '' and a wait in milliseconds or ''. Then, if the worker has read an offer, the offer and why it is
+--   no signal, or ''.
 -- Gives nil if the token no longer holds the task; else 1 if the run is still going, and one of the WAIT_ constants
 -- with the signal or the offer.
 
 -- include workflow/store/lib/results.lua
 
-local token, is_sleep, judged, complaint = ARGV[3], ARGV[4] == '1', ARGV[7], ARGV[8]
+local token, is_sleep, is_skipped, begins = ARGV[3], ARGV[4] == '1', ARGV[5] == '1', ARGV[6] == '1'
+local at, wait, judged, complaint = tonumber(ARGV[7]), tonumber(ARGV[8]), ARGV[9], ARGV[10]
 local attempts = held(ARGV[2], token)
 if not attempts then
   return false
@@ -14,8 +16,10 @@ end
 
 local key, field, is_going = task.key, task.field, run.status == RUN_RUNNING and 1 or 0
 local signal, offers, deadline = unpack(call('HMGET', key, 's' .. field, 'q' .. field, 'd' .. field))
-if not deadline and ARGV[5] .. ARGV[6] ~= '' then
-  deadline = tonumber(ARGV[5]) or now + ARGV[6]
+if not (deadline or begins) then
+  return { is_going, { WAIT_NOT_BEGUN, '' } }
+elseif not deadline then
+  deadline = at or wait and now + wait or ''
   call('HSET', key, 'd' .. field, deadline)
 end
 deadline, offers = tonumber(deadline), offers or ''
@@ -36,7 +40,7 @@ if signal and signal ~= '' then
   return { is_going, { WAIT_SIGNALLED, signal } }
 elseif offers ~= '' then
   return { is_going, { WAIT_OFFERED, sub(offers, 1, string.find(offers, '\0', 1, true) - 1) } }
-elseif signal or deadline and deadline <= now then
+elseif signal or is_skipped or deadline and deadline <= now then
   -- An empty signal keeps any other out, even if the clock goes back.
   call('HSET', key, 's' .. field, '')
   return { is_going, { WAIT_OVER, '' } }

@@ -18,13 +18,17 @@ script! {
 #[derive(Clone, Copy)]
 pub(crate) struct Waiting<'a> {
     pub(crate) is_sleep: bool,
-    /// Only that of the task's first attempt counts.
-    pub(crate) deadline: Option<Deadline>,
+    /// It is over as soon as it has begun.
+    pub(crate) is_skipped: bool,
+    /// It begins with this deadline or with none, unless it has begun already.
+    pub(crate) begin: Option<Option<Deadline>>,
     /// An offer that the worker has read, and why it is no signal. If that is empty, the offer counts.
     pub(crate) judged: Option<(&'a [u8], &'a str)>,
 }
 
 pub(crate) enum Waited {
+    /// The worker must evaluate its statement.
+    NotBegun,
     Signalled(Vec<u8>),
     /// A tool has sent this JSON, which the worker must read.
     Offered(Vec<u8>),
@@ -41,7 +45,7 @@ impl Store {
         task: &HeldTask,
         waiting: Waiting<'_>,
     ) -> Result<TaskReply<Waited>> {
-        let (at, after) = match waiting.deadline {
+        let (at, after) = match waiting.begin.flatten() {
             Some(Deadline::At(time)) => (
                 Some(time.duration_since(UNIX_EPOCH).unwrap_or_default()),
                 None,
@@ -51,13 +55,19 @@ impl Store {
         };
         let [at, after] =
             [at, after].map(|time| time.map_or_else(String::new, |time| millis(time).to_string()));
-        let call = self
-            .on_task(&WAIT, task)
-            .arg((waiting.is_sleep, at, after, waiting.judged));
+        let call = self.on_task(&WAIT, task).arg((
+            waiting.is_sleep,
+            waiting.is_skipped,
+            waiting.begin.is_some(),
+            at,
+            after,
+            waiting.judged,
+        ));
         self.run_for_task(call)
             .await?
             .try_map(|(code, json): (String, Vec<u8>)| {
                 Ok(match WaitCode::from_code(code).ok_or_else(damaged)? {
+                    WaitCode::NotBegun => Waited::NotBegun,
                     WaitCode::Signalled => Waited::Signalled(json),
                     WaitCode::Offered => Waited::Offered(json),
                     WaitCode::Over => Waited::Over,

@@ -9,15 +9,10 @@ use crate::workflow::store::{Limit, Waiter, Watch};
 
 impl Coordinator {
     fn run_errand(&mut self, errand: impl Future<Output = Result<Option<u64>>> + 'static) {
-        self.errands.push(Box::pin(async {
-            let lost = errand
-                .await
-                .inspect_err(|error| tracing::warn!(%error, "worker's call to a limit failed"));
-            lost.ok().flatten()
-        }));
+        self.errands.push(Box::pin(errand));
     }
 
-    /// Renews a claim's permit. Its lease has just been renewed, so the permit outlasts that.
+    /// Renews a claim's permit. That follows each renewal of its lease, so the permit outlasts the lease.
     pub(super) fn renew_permit(&mut self, claim: u64) {
         if let Some(permit) = self.running.permit(claim) {
             let (store, lease) = (self.caller.store.clone(), self.caller.settings.lease);
@@ -27,10 +22,16 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn lost_permit(&mut self, claim: Option<u64>) {
-        if let Some(claim) = claim {
-            self.running
-                .signal(claim, Instant::now() + self.caller.settings.grace);
+    /// Takes in an errand's end, which is the number of a claim if that has lost its permit.
+    pub(super) fn end_errand(&mut self, ended: Result<Option<u64>>) {
+        let now = Instant::now();
+        match ended {
+            Ok(None) => {}
+            Ok(Some(claim)) => self.running.signal(claim, now + self.caller.settings.grace),
+            Err(error) => {
+                tracing::warn!(%error, "worker's call to a limit failed");
+                self.running.note_outage(now);
+            }
         }
     }
 

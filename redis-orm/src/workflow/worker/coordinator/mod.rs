@@ -66,7 +66,7 @@ pub(super) struct Coordinator {
     running: Running,
     calls: FuturesUnordered<LocalBoxFuture<'static, Reply>>,
     /// The calls to limits that are in flight. Each gives the number of a claim that has lost its permit, if any has.
-    errands: FuturesUnordered<LocalBoxFuture<'static, Option<u64>>>,
+    errands: FuturesUnordered<LocalBoxFuture<'static, Result<Option<u64>>>>,
     /// The places that dispatches in flight may fill.
     reserved: usize,
     /// A dispatch in flight may claim a suspect.
@@ -174,7 +174,7 @@ impl Coordinator {
                         break Err(error);
                     }
                 }
-                Some(lost) = self.errands.next() => self.lost_permit(lost),
+                Some(ended) = self.errands.next() => self.end_errand(ended),
                 _ = inbox.recv_many(&mut messages, 1024) => {}
                 event = listener.next() => self.hear(event),
                 _ = &mut beating => {}

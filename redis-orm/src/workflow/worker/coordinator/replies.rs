@@ -28,7 +28,15 @@ impl Coordinator {
                 if partition.retry_at.is_none() {
                     tracing::warn!(%error, partition = partition.number, "worker's call failed; retrying");
                 }
+                let renewed = match &call {
+                    Call::Renew { claims, .. } => claims.clone(),
+                    _ => Vec::new(),
+                };
                 partition.failed(call, &error, now, settings.lease);
+                // The limits may be on a node that is still there.
+                renewed
+                    .into_iter()
+                    .for_each(|claim| self.renew_permit(claim));
                 self.running.note_outage(now);
                 self.last_error = Some(error);
                 return Ok(());
