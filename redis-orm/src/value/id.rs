@@ -20,7 +20,8 @@ use super::{BadValue, Element, Field, FromKeyPart, KeyPart, Ordered, Values};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an id",
     label = "not an id type",
-    note = "an id is a string, an integer, a date or time, a `Uuid`, an `Id`, a `Ref`, or an enum or newtype that derives `Field` and `Clone`"
+    note = "an id is a string, an integer, a date or time, a `Uuid`, an `Id`, a `Ref`, or an enum or newtype that derives `Field` and `Clone`",
+    note = "an id cannot be optional: remove the `Option`, or remove the field to have ids generated"
 )]
 pub trait Identifier: FromKeyPart + Clone + Send + Sync + 'static {
     /// The encoding of each part.
@@ -39,6 +40,19 @@ impl<T: FromKeyPart + Ordered + Clone + Send + Sync + 'static> Identifier for T 
     fn write_rank(&self, out: &mut Values<'_>) {
         out.part(self);
     }
+}
+
+/// No type implements it. With a second impl to rule out, rustc reports an optional id once, and as an id.
+pub trait Unimplemented: FromKeyPart + Clone + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T> Identifier for Option<T>
+where
+    Self: Unimplemented,
+{
+    const ENCODINGS: &'static [&'static str] = &[];
+
+    fn write_rank(&self, _: &mut Values<'_>) {}
 }
 
 macro_rules! tuples {

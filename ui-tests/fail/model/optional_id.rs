@@ -1,4 +1,5 @@
-//~ Option<u64>
+//~ `Option<u64>` cannot be an id
+//~ remove the `Option`
 use redis_orm::prelude::*;
 
 #[model]
