@@ -35,8 +35,10 @@ mod schema;
 mod store;
 mod write;
 
+pub use api::export::Exported;
 pub use api::filter::Filter;
 pub use api::generated_id::GeneratedId;
+pub use api::import::Imported;
 pub use api::query::{Explanation, Query};
 pub use api::record::{Record, Tag};
 pub use api::reference::Ref;
@@ -45,7 +47,6 @@ pub use api::sort::{Sort, SortArg};
 pub use api::stored::{IndexInfo, RecordInfo, StoredTable, TableInfo};
 pub use api::table::{Replaced, Table, ValueOrRecord};
 pub use api::transaction::Transaction;
-pub use api::transfer::{Exported, Imported};
 pub use api::update::Update;
 pub use maintain::check::{Fault, Problem, Repair};
 pub(crate) use maintain::clear::Clearing;

@@ -205,3 +205,13 @@ async fn after_a_mass_expiry_only_a_count_waits_for_the_sweep() {
     assert!(bed.db.tables().await.unwrap()[0].expired > 0);
     assert_eq!(users.count().await.unwrap(), 1);
 }
+
+#[tokio::test]
+async fn a_sum_of_many_pages_takes_each_record_once() {
+    let bed = Bed::new().await;
+    let items = bed.db.table::<Item>();
+    fill(&items, (1..=7000).map(item)).await;
+    assert_eq!(items.all().sum(Item::STAMP).await.unwrap(), 7000 * 7001 / 2);
+    let later = items.find(Item::STAMP.gt(1000));
+    assert_eq!(later.avg(Item::STAMP).await.unwrap(), Some(4000.5));
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{join, join_all, try_join_all};
+use redis_orm::Error;
 use redis_orm::prelude::*;
 use testkit::{Cluster, PATIENCE, Proxy, Server, runtime, within};
 
@@ -78,4 +79,35 @@ fn a_runtime_that_stands_idle_holds_up_no_write_on_another() {
     idle.block_on(async { drop(begin(8)) });
     let create = async { within("it is created", items.create(item(9))).await };
     busy.block_on(create).unwrap();
+}
+
+#[tokio::test]
+async fn a_batch_of_creates_collides_with_itself_and_with_all_that_is_stored() {
+    let (bed, users) = users(3).await;
+    let (same_id, same_email) = (
+        |id| User { id, ..user(99) },
+        |id| User { id: 99, ..user(id) },
+    );
+    let last_of = async |batch: [User; 2]| {
+        let mut results = users.create_many(batch).await.unwrap();
+        results.remove(0).unwrap();
+        results.remove(0)
+    };
+    refused!(last_of([user(10), same_id(10)]).await, Error::Exists { .. });
+    refused!(
+        last_of([user(11), same_email(11)]).await,
+        Error::Unique { .. }
+    );
+    refused!(last_of([user(12), same_id(0)]).await, Error::Exists { .. });
+    refused!(
+        last_of([user(13), same_email(0)]).await,
+        Error::Unique { .. }
+    );
+
+    // One record has lost its hash, and another has only a hash.
+    by_hand::<()>(&bed.db, &["RENAME", &users.key(1), &users.key(50)]).await;
+    refused!(last_of([user(14), same_id(50)]).await, Error::Exists { .. });
+    by_hand::<()>(&bed.db, &["DEL", &users.key(50)]).await;
+    last_of([user(15), same_id(1)]).await.unwrap();
+    assert_clean(&users).await;
 }

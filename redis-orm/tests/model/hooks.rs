@@ -177,3 +177,49 @@ async fn a_bulk_update_changes_each_match_once_though_it_moves_them() {
             .all(|&(id, stamp)| stamp == id + 300 * times(id))
     );
 }
+
+#[tokio::test]
+async fn an_upsert_keeps_the_times_of_a_record_that_is_replaced_under_it() {
+    let race = Race::new().await;
+    let (ours, theirs) = (race.ours.table::<Page>(), race.theirs.table::<Page>());
+    let (mut created, mut trips) = (ours.create(page(1, "a")).await.unwrap().created, 0);
+    // The second round trip is the upsert's read of the record.
+    let rival = async || {
+        trips += 1;
+        if trips <= 2 {
+            created = theirs.replace(page(1, "b")).await.unwrap().record.created;
+        }
+    };
+    race.run(rival, ours.upsert(page(1, "c"))).await.unwrap();
+    let stored = theirs.get(1).await.unwrap().unwrap();
+    assert_eq!((&*stored.name, stored.created), ("c", created));
+}
+
+#[tokio::test]
+async fn a_bulk_update_and_a_tag_lose_no_change_that_comes_between_read_and_save() {
+    let race = Race::new().await;
+    let (ours, theirs) = (race.ours.table::<Item>(), race.theirs.table::<Item>());
+    fill(&ours, (0..3).map(item)).await;
+    let mut is_first = true;
+    let rival = async || {
+        if std::mem::take(&mut is_first) {
+            theirs.update(1).add(Item::VIEWS, 10).await.unwrap();
+            theirs.update(2).set(Item::GROUP, 1).await.unwrap();
+        }
+    };
+    let update = ours.find(Item::GROUP.eq(0)).update(|item| item.views += 1);
+    assert_eq!(race.run(rival, update).await.unwrap(), 2);
+    assert_eq!(ours.all().select(Item::VIEWS).await.unwrap(), [1, 11, 0]);
+
+    let (tag, mut is_first) = (ours.get(0).await.unwrap().unwrap().etag(), true);
+    let rival = async || {
+        if std::mem::take(&mut is_first) {
+            theirs.update(0).add(Item::VIEWS, 10).await.unwrap();
+        }
+    };
+    let update = ours.update(0).set(Item::VIEWS, 0).if_match(tag);
+    refused!(
+        race.run(rival, update.into_future()).await,
+        Error::Conflict { .. }
+    );
+}

@@ -212,3 +212,15 @@ async fn a_json_value_that_would_read_back_as_another_is_refused() {
     refused!(events.create(event("10.0.0.1")).await, Error::Encode { .. });
     events.create(event("localhost")).await.unwrap();
 }
+
+#[tokio::test]
+async fn an_upsert_does_not_overwrite_json_that_its_program_cannot_read() {
+    let newer = json!({"theme": {"day": "light", "night": "dark"}});
+    let (bed, old) = profiles(newer.clone()).await;
+    let profile = OldProfile {
+        id: 1,
+        prefs: Prefs::default(),
+    };
+    refused!(old.upsert(profile).await, Error::Encode { .. });
+    assert_eq!(stored(&bed).await, newer);
+}

@@ -42,7 +42,7 @@ macro_rules! oracle {
 
             /// An item in a program that has no index.
             #[model(name = "item", index = [], shards = $shards)]
-            struct OldItem { id: i16, number: i64, note: String }
+            struct OldItem { id: i16, number: i64, status: Option<Status>, note: String }
 
             type Test = Box<dyn Fn(&Item) -> bool>;
             type Comparison = Box<dyn Fn(&Item, &Item) -> Ordering>;
@@ -121,15 +121,35 @@ macro_rules! oracle {
                 let (exists, collides) = (rows.iter().any(|row| row.id == new.id), rows.iter().any(is_rival));
                 let table = if rng.u8(..4) == 0 { table.with_ttl(HOUR) } else { table.clone() };
                 if exists && rng.u8(..6) == 0 {
-                    let old = db.table::<OldItem>();
-                    old.update(new.id).set(OldItem::NOTE, &new.note).await.unwrap();
-                    return rows.iter_mut().find(|row| row.id == new.id).unwrap().note = new.note;
+                    let old = db.table::<OldItem>().update(new.id);
+                    old.set(OldItem::NOTE, &new.note).set(OldItem::NUMBER, new.number).set(OldItem::STATUS, new.status).await.unwrap();
+                    let row = rows.iter_mut().find(|row| row.id == new.id).unwrap();
+                    return (row.note, row.number, row.status) = (new.note, new.number, new.status);
                 }
+                let stored = table.get(new.id).await.unwrap();
+                assert_eq!(stored.as_deref(), rows.iter().find(|row| row.id == new.id));
                 let choice = rng.u8(..12);
                 let result = match choice {
-                    0..4 => table.create(new.clone()).await,
+                    0..3 => table.create(new.clone()).await,
+                    3 => {
+                        let mut results = table.create_many([new.clone(), new.clone()]).await.unwrap();
+                        assert!(results.pop().unwrap().is_err());
+                        results.remove(0)
+                    }
                     4 | 5 => table.upsert(new.clone()).await,
-                    6 | 7 => table.modify(new.id, |row| *row = new.clone()).await,
+                    6 => table.modify(new.id, |row| *row = new.clone()).await,
+                    7 => {
+                        let update = || table.update(new.id).set(Item::NUMBER, 7);
+                        if let Some(stored) = stored {
+                            refused!(update().if_match("\"old\"").await, Error::Conflict { .. });
+                            update().set(Item::NUMBER, stored.number).if_match(stored.etag()).await.unwrap();
+                        }
+                        let change = |row: &mut Item| {
+                            *row = new.clone();
+                            Ok(())
+                        };
+                        table.try_modify(new.id, change).await
+                    }
                     8 => {
                         let replaced = table.replace(new.clone()).await.unwrap();
                         assert_eq!(replaced.removed.len(), usize::from(exists) + usize::from(collides));
@@ -231,9 +251,18 @@ macro_rules! oracle {
                 let query = query.offset(offset).limit(limit);
                 assert_eq!(plain(query.clone().list().await.unwrap()), window);
                 aggregate(rng, query.clone(), &window).await;
-                if rng.u8(..16) == 0 {
-                    assert_eq!(query.delete().await.unwrap(), window.len());
-                    all.retain(|row| !window.contains(row));
+                match rng.u8(..16) {
+                    0 => {
+                        assert_eq!(query.delete().await.unwrap(), window.len());
+                        all.retain(|row| !window.contains(row));
+                    }
+                    1..3 => {
+                        let status = pick(rng, &STATUSES);
+                        let changed = all.iter_mut().filter(|row| window.contains(row) && row.status != status);
+                        let count = changed.map(|row| row.status = status).count();
+                        assert_eq!(query.update(|row| row.status = status).await.unwrap(), count);
+                    }
+                    _ => {}
                 }
             }
 
@@ -248,6 +277,12 @@ macro_rules! oracle {
                         ask(&mut rng, &table, &mut rows).await;
                     }
                     assert_clean(&table).await;
+                    let copy = bed.db.scope("copy").table::<Item>();
+                    assert_eq!(copy.import(table.export()).await.unwrap().created, rows.len());
+                    let mut copied = rows.clone();
+                    for _ in 0..10 {
+                        ask(&mut rng, &copy, &mut copied).await;
+                    }
                     assert_eq!(table.delete_all().await.unwrap(), rows.len());
                 }
             }
@@ -303,6 +338,7 @@ oracle!(
     false,
     3,
     shards = 3,
+    near = 20,
     composite = ("text", "status")
 );
 oracle!(

@@ -56,13 +56,14 @@ async fn calls_take_the_round_trips_that_are_documented() {
                 .limit(20)
                 .list()
         );
-        takes!(
-            2,
+        // The records of a sort come at once if all its candidates are wanted.
+        let sorted = || {
             users()
                 .find(User::EMAIL.starts_with("user1"))
                 .order_by(User::AGE.asc())
-                .list()
-        );
+        };
+        takes!(1, sorted().list());
+        takes!(2, sorted().limit(10).list());
         let mut tx = scope.transaction();
         tx.save(&mut ann);
         tx.create(&scope.table(), task("a"));

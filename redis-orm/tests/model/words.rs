@@ -118,3 +118,32 @@ async fn a_record_may_have_two_thousand_distinct_words() {
     notes.upsert(note(3)).await.unwrap();
     assert_clean(&notes).await;
 }
+
+#[tokio::test]
+async fn words_of_any_frequencies_are_found_together_in_either_direction() {
+    let bed = Bed::new().await;
+    let notes = bed.db.table::<Note>();
+    let words = |id: usize| {
+        [2, 7, 9, 11, 50]
+            .into_iter()
+            .filter(move |&n| id.is_multiple_of(n))
+    };
+    let note = |id| Note {
+        id,
+        text: Some(words(id).map(|n| format!("w{n} ")).collect()),
+    };
+    fill(&notes, (0..8000).map(note)).await;
+    for wanted in [&[7, 9][..], &[2, 50], &[7, 9, 11], &[2, 7]] {
+        let text = String::from_iter(wanted.iter().map(|n| format!("w{n} ")));
+        let mut ids = Vec::from_iter(
+            (0..8000_usize).filter(|id| wanted.iter().all(|&n| id.is_multiple_of(n))),
+        );
+        for sort in [Note::ID.asc(), Note::ID.desc()] {
+            let found = || notes.find(Note::TEXT.matches(&text)).order_by(sort);
+            assert_eq!(found().ids().await.unwrap(), ids);
+            assert_eq!(found().offset(3).limit(5).ids().await.unwrap(), ids[3..8]);
+            assert_eq!(found().count().await.unwrap(), ids.len());
+            ids.reverse();
+        }
+    }
+}

@@ -181,13 +181,11 @@ impl<M: Model> Query<M> {
         let shards = &matches.table.engine.shards;
         for shard in shards.each() {
             for range in &ranges {
-                let mut pages = Members::of(shards, shard).backwards(range.clone());
-                while let Some(page) = pages.next(SUM_PAGE).await? {
-                    count += page
-                        .iter()
-                        .filter(|member| sum.add_indexed(&member[PRIMARY.len()..]))
-                        .count();
-                }
+                let add =
+                    |member: &[u8]| count += usize::from(sum.add_indexed(&member[PRIMARY.len()..]));
+                Members::of(shards, shard)
+                    .visit(range.clone(), SUM_PAGE, add)
+                    .await?;
             }
         }
         Ok((sum, count))

@@ -3,8 +3,10 @@
 mod aggregate;
 mod combine;
 mod expiry;
+pub(super) mod export;
 pub(super) mod filter;
 pub(super) mod generated_id;
+pub(super) mod import;
 mod maintenance;
 mod matches;
 pub(super) mod query;
@@ -15,5 +17,4 @@ pub(super) mod sort;
 pub(super) mod stored;
 pub(super) mod table;
 pub(super) mod transaction;
-pub(super) mod transfer;
 pub(super) mod update;

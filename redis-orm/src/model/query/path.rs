@@ -29,6 +29,8 @@ pub(crate) struct Path {
     /// The entry of all its members, if they share one.
     pub(super) point: Option<Vec<u8>>,
     pub(super) within: Option<Within>,
+    /// Whether its members are of one index, in which a record has at most one.
+    pub(super) is_scalar: bool,
 }
 
 /// The place of one field in a composite index.
@@ -55,7 +57,10 @@ impl Path {
     /// A path that has every record which passes `node`, unless that would take the whole table.
     pub(super) fn covering(node: &Node) -> Option<Self> {
         match node {
-            Node::In(label, ranges) => Some(Self::over(*label, ranges)),
+            Node::In(label, ranges) => Some(Self {
+                is_scalar: true,
+                ..Self::over(*label, ranges)
+            }),
             Node::Has {
                 label,
                 entry,
@@ -82,6 +87,19 @@ impl Path {
 
     pub(crate) fn is_in_order(&self) -> bool {
         self.sequence == Sequence::InOrder
+    }
+
+    /// The entry that every match has, if the path is that entry's members. Those are in the order of ids.
+    pub(super) fn shared_entry(&self) -> Option<&[u8]> {
+        let is_plain = self.within.is_none() && self.labels != [PRIMARY];
+        self.point
+            .as_deref()
+            .filter(|_| is_plain && !self.serves.is_empty())
+    }
+
+    /// Whether a member is enough to find its record's [`position`](Self::position), though the path is not in order.
+    pub(super) fn has_positions(&self, order: &Order) -> bool {
+        order.keys.is_empty() && (self.is_scalar || self.within.is_some())
     }
 
     /// Whether it serves all the conjuncts that `other` does, and is as well sorted.
@@ -189,7 +207,7 @@ impl Path {
             .collect()
     }
 
-    /// The place of a member of a path that is in order.
+    /// The place of a member, if the path is in order or [has positions](Self::has_positions).
     pub(super) fn position(&self, order: &Order, mut member: Vec<u8>) -> Position {
         let (before, fields) = match &self.within {
             Some(within) => (within.before, within.fields),

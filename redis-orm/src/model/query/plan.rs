@@ -191,7 +191,10 @@ impl Plan {
             Some(names) => packed.texts([&names[..], &[VERSION]].concat()),
             None => packed.texts(&self.schema.names),
         };
-        packed.flag(tests_generated_ids);
+        let points = paths.iter().filter_map(Path::shared_entry);
+        packed
+            .flag(tests_generated_ids)
+            .texts(Vec::from_iter(points));
         Self {
             paths,
             labels,

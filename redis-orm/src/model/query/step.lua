@@ -8,7 +8,8 @@
 --          NOT_READY        the index's label
 --          UNKNOWN_VARIANT  the member that has it
 --          CHOSE            {the offer's number, its number of members}
---          WALKED           {the offer's number, two items for each match, false at the path's end or else a pause}
+--          WALKED           {the offer's number, each match's member, their memos or {}, their packed fields or {},
+--                            false at the path's end or else a pause}
 --        A pause is {the last member looked at, the ranges left, their number of members or false,
 --        what is left to skip, the members looked at, false or {the smallest offer's number, its number of members}}.
 
@@ -54,7 +55,7 @@ local function choose(shard, offers, needed, sortable)
 end
 
 local function answer(shard)
-  local signature, labels, conjuncts, fields, tests_ids = cmsgpack.unpack(ARGV[2])
+  local signature, labels, conjuncts, fields, tests_ids, points = cmsgpack.unpack(ARGV[2])
   local want, minds_marks, unknown_variants, skip, take, needed, sortable, fixes_ends_below, budget, offers =
     cmsgpack.unpack(ARGV[3])
 
@@ -70,25 +71,27 @@ local function answer(shard)
 
   local chosen, smallest, sizes = 1, 1, nil
   if #offers > 1 then chosen, smallest, sizes = choose(shard, offers, needed, sortable) end
-  local sequence, backwards, serves, ranges = unpack(offers[chosen])
+  local sequence, backwards, serves, ranges, point, needs_memos = unpack(offers[chosen])
   if want == WANT_CHOICE then return { CHOSE, { chosen, sizes and sizes[chosen] or count_members(shard, ranges) } } end
 
   for at = #serves, 1, -1 do table.remove(conjuncts, serves[at]) end
-  -- A path that is not in order gives memos, for the client to sort.
   local in_order = sequence == IN_ORDER
+  -- The client sorts a path that is not in order, and reads the records that it keeps. If it will keep all, they
+  -- come at once.
+  local reads_rows = want == WANT_ROWS and (in_order or sizes and sizes[chosen] <= take)
   local walk = {
     in_order = in_order, backwards = backwards, tests = conjuncts, tests_ids = tests_ids, budget = budget,
-    fields = in_order and want == WANT_ROWS and fields, skip = skip,
+    fields = reads_rows and fields, memos = needs_memos and {}, point = #points > 1 and point, points = points, skip = skip,
     left = in_order and take or sequence == BY_FIRST_KEY and math.min(2 * needed + 8, budget) or budget,
-    matches = {}, looked_at = 0, bytes = 0,
+    matches = {}, rows = {}, looked_at = 0, bytes = 0,
   }
   local last, rest = walk_ranges(shard, walk, ranges)
   if walk.is_untidy then return { EXPIRED, '' } end
   local ahead = false
-  if last and #walk.matches < 2 * fixes_ends_below then rest, ahead = fix_ends(shard, rest, walk.backwards) end
+  if last and #walk.matches < fixes_ends_below then rest, ahead = fix_ends(shard, rest, walk.backwards) end
   local pause = last and #rest > 0
     and { last, rest, ahead, walk.skip, walk.looked_at, smallest ~= chosen and { smallest, sizes[smallest] } }
-  return { WALKED, { chosen, walk.matches, pause or false } }
+  return { WALKED, { chosen, walk.matches, walk.memos or {}, walk.rows, pause or false } }
 end
 
 local shard, differs = open_shard(KEYS[1], ARGV[1])

@@ -52,7 +52,7 @@ codes! {
         Choice as WANT_CHOICE = "choice",
         /// The members that match.
         Members as WANT_MEMBERS = "members",
-        /// Those, each with its record if the path is in order.
+        /// Those, each with its record if the path is in order or short.
         Rows as WANT_ROWS = "rows",
     }
 }
@@ -128,8 +128,12 @@ pub(super) struct Walked {
     /// The path's position in the plan.
     pub(super) path: usize,
     pub(super) in_order: bool,
-    /// Each match's member, with its memo if the path is not in order, and else its packed fields or nothing.
-    pub(super) matches: Vec<(Vec<u8>, Vec<u8>)>,
+    /// Each match's member.
+    pub(super) members: Vec<Vec<u8>>,
+    /// Their memos, if the members do not say how the matches sort.
+    pub(super) memos: Vec<Vec<u8>>,
+    /// Their packed fields, if they were wanted and the path is in order or short.
+    pub(super) rows: Vec<Vec<u8>>,
     /// Where the script stopped, unless it reached the path's end.
     pub(super) pause: Option<Pause>,
 }
@@ -186,18 +190,24 @@ impl Step<'_> {
         }
         out.list(self.offers.len());
         for offer in self.offers {
-            let serves = &plan.paths[offer.path].serves;
+            let path = &plan.paths[offer.path];
+            let serves = &path.serves;
             let sorted = match offer.sequence {
                 Sequence::Unsorted => Sorted::No,
                 Sequence::ByFirstKey => Sorted::ByFirstKey,
                 Sequence::InOrder => Sorted::Yes,
             };
-            out.list(4)
+            out.list(6)
                 .text(sorted.code())
                 .flag(offer.backwards)
                 .list(serves.len());
             serves.iter().for_each(|&at| _ = out.number(at as u64 + 1));
             pack_ranges(&mut out, &offer.ranges);
+            match path.shared_entry() {
+                Some(entry) => out.text(entry),
+                None => out.flag(false),
+            };
+            out.flag(offer.sequence != Sequence::InOrder && !path.has_positions(&plan.order));
         }
         out
     }
@@ -225,12 +235,15 @@ impl Step<'_> {
             Code::UnknownVariant => Reply::UnknownVariant(parse(body)?),
             Code::Chose => Reply::Chose(self.parse_choice(body)?),
             Code::Walked => {
-                let (number, matches, pause): (_, _, Option<Value>) = parse(body)?;
+                let (number, members, memos, rows, pause): (_, _, _, _, Option<Value>) =
+                    parse(body)?;
                 let offer = self.offer(number)?;
                 Reply::Walked(Walked {
                     path: offer.path,
                     in_order: offer.sequence == Sequence::InOrder,
-                    matches: pairs(matches),
+                    members,
+                    memos,
+                    rows,
                     pause: pause.map(|pause| self.parse_pause(pause)).transpose()?,
                 })
             }

@@ -111,20 +111,14 @@ impl Walk {
         Ok(())
     }
 
-    fn take_in_order(&mut self, walked: Walked) -> Result<()> {
-        let plan = self.plan.clone();
-        let position = |member| plan.paths[walked.path].position(&plan.order, member);
-        for (member, packed) in walked.matches {
-            self.hits.push_back(Hit {
-                position: position(member),
-                row: Row::from_packed(packed)?,
-            });
-        }
+    fn take_in_order(&mut self, mut walked: Walked) -> Result<()> {
+        self.hits.extend(hits_of(&self.plan, &mut walked)?);
         self.done = walked.pause.is_none();
         if let Some(pause) = walked.pause
             && let Some(path) = self.due_fallback(pause.looked_at)
         {
-            self.restart(path, Some(position(pause.member)));
+            let position = self.plan.paths[walked.path].position(&self.plan.order, pause.member);
+            self.restart(path, Some(position));
         }
         Ok(())
     }
@@ -161,23 +155,22 @@ impl Walk {
         let (order, needed) = (&plan.order, self.skip.saturating_add(need.total));
         let keep = needed.saturating_add(SPARE);
         // Sorts the matches, and says whether it dropped any.
-        let prune = |found: &mut Vec<Position>, keep: usize| {
-            found.sort_unstable_by(|a, b| order.compare(a, b));
-            found.dedup();
+        let prune = |found: &mut Vec<Hit>, keep: usize| {
+            found.sort_unstable_by(|a, b| order.compare(&a.position, &b.position));
+            found.dedup_by(|a, b| a.position == b.position);
             found.drain(keep.min(found.len())..).len() > 0
         };
-        let (mut found, mut pruned) = (Vec::<Position>::new(), false);
+        let (mut found, mut pruned) = (Vec::<Hit>::new(), false);
         loop {
             let mut latest = None;
-            for (member, memo) in walked.matches {
-                let position = order.position(&Memo(memo), &id_of(&member));
+            for hit in hits_of(&plan, &mut walked)? {
                 if self
                     .after
                     .as_ref()
-                    .is_none_or(|after| order.compare(&position, after).is_gt())
+                    .is_none_or(|after| order.compare(&hit.position, after).is_gt())
                 {
                     latest = Some(found.len());
-                    found.push(position);
+                    found.push(hit);
                 }
             }
             let Some(pause) = walked.pause else { break };
@@ -187,10 +180,10 @@ impl Walk {
                     && found.len() > needed
             }) {
                 // More may tie with the latest match. Those that sort before its ties are all here.
-                let open = found[latest].entries[0].clone();
+                let open = found[latest].position.entries[0].clone();
                 let closed = found
                     .iter()
-                    .filter(|position| position.entries[0] != open)
+                    .filter(|hit| hit.position.entries[0] != open)
                     .count();
                 if closed >= needed.max(1) {
                     prune(&mut found, closed.min(keep));
@@ -209,19 +202,12 @@ impl Walk {
         }
         pruned |= prune(&mut found, keep);
         match found.last().filter(|_| pruned) {
-            Some(last) => self.restart(path, Some(last.clone())),
+            Some(last) => self.restart(path, Some(last.position.clone())),
             None => self.done = true,
         }
         let skipped = self.skip.min(found.len());
         self.skip -= skipped;
-        self.hits = found
-            .into_iter()
-            .skip(skipped)
-            .map(|position| Hit {
-                position,
-                row: None,
-            })
-            .collect();
+        self.hits = found.into_iter().skip(skipped).collect();
         Ok(())
     }
 
@@ -312,6 +298,23 @@ impl Walk {
             }
         }
     }
+}
+
+/// Takes the matches out of a step's reply.
+fn hits_of(plan: &Plan, walked: &mut Walked) -> Result<Vec<Hit>> {
+    let (path, order) = (&plan.paths[walked.path], &plan.order);
+    let (mut memos, mut rows) = (walked.memos.drain(..), walked.rows.drain(..));
+    let mut hits = Vec::with_capacity(walked.members.len());
+    for member in walked.members.drain(..) {
+        hits.push(Hit {
+            position: match memos.next() {
+                Some(memo) => order.position(&Memo(memo), &id_of(&member)),
+                None => path.position(order, member),
+            },
+            row: Row::from_packed(rows.next().unwrap_or_default())?,
+        });
+    }
+    Ok(hits)
 }
 
 fn unknown_variant(schema: &Schema, member: &[u8]) -> Error {

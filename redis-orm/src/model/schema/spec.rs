@@ -163,6 +163,14 @@ impl Schema {
             .map_while(|index| Some((index, index.relation?)))
     }
 
+    /// The indexes of the relations that refer to this very table.
+    pub(crate) fn own_relations(&self) -> impl Iterator<Item = &Index> {
+        let own = self
+            .relations()
+            .filter(|(_, relation)| relation.target == self.options.name);
+        own.map(|(index, _)| index)
+    }
+
     /// Whether a record may have any number of index entries.
     pub(crate) fn has_collections(&self) -> bool {
         self.fields

@@ -1,5 +1,7 @@
 //! Reading a shard's sorted set with plain commands.
 
+use futures_util::future::try_join;
+use futures_util::stream::{self, BoxStream, TryStreamExt};
 use redis::Cmd;
 
 use super::keys::INDEX;
@@ -35,6 +37,50 @@ impl<'a> Members<'a> {
         self.shards.read(read).await
     }
 
+    /// The member in the middle of a range, unless writers have moved it away.
+    async fn middle(self, range: &Range) -> Result<Option<Vec<u8>>> {
+        let ((low, high), key) = (bounds(range), self.key());
+        let (before, through): (isize, isize) = try_join(
+            self.shards.read(Cmd::zlexcount(&key, "-", low)),
+            self.shards.read(Cmd::zlexcount(&key, "-", high)),
+        )
+        .await?;
+        let rank = before.midpoint(through);
+        let mut found: Vec<Vec<u8>> = self.shards.read(Cmd::zrange(key, rank, rank)).await?;
+        Ok(found
+            .pop()
+            .filter(|middle| (&range.0..&range.1).contains(&middle)))
+    }
+
+    /// Gives `take` every member of a range, `most` at a time and in no order. A long range is read as two halves, so
+    /// that the server reads a page of one while the client takes a page of the other.
+    pub(crate) async fn visit(
+        self,
+        range: Range,
+        most: usize,
+        mut take: impl FnMut(&[u8]),
+    ) -> Result<()> {
+        let mut take = |page: Vec<Vec<u8>>| page.iter().for_each(|member| take(member));
+        let mut pages = self.backwards(range);
+        take(pages.next(most).await?.unwrap_or_default());
+        let Some(rest) = pages.rest else {
+            return Ok(());
+        };
+        let halves = match self.middle(&rest).await? {
+            Some(middle) => vec![(rest.0, middle.clone()), (middle, rest.1)],
+            None => vec![rest],
+        };
+        let mut pages = stream::select_all(Vec::from_iter(
+            halves
+                .into_iter()
+                .map(|half| self.backwards(half).into_stream(most)),
+        ));
+        while let Some(page) = pages.try_next().await? {
+            take(page);
+        }
+        Ok(())
+    }
+
     /// Pages through a range from its last member to its first. New ids and later times sort last, so
     /// going backwards leaves writers behind.
     pub(crate) fn backwards(self, range: Range) -> Pages<'a> {
@@ -57,7 +103,15 @@ pub(crate) struct Pages<'a> {
     rest: Option<Range>,
 }
 
-impl Pages<'_> {
+impl<'a> Pages<'a> {
+    /// The pages that are left, each of up to `most` members.
+    fn into_stream(self, most: usize) -> BoxStream<'a, Result<Vec<Vec<u8>>>> {
+        let next = move |mut pages: Self| async move {
+            Ok(pages.next(most).await?.map(|page| (page, pages)))
+        };
+        Box::pin(stream::try_unfold(self, next))
+    }
+
     /// Up to `most` more members, or `None` after the last page.
     pub(crate) async fn next(&mut self, most: usize) -> Result<Option<Vec<Vec<u8>>>> {
         let Some(rest) = self.rest.take() else {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::commit::{Mode, Section};
+use super::commit::Mode;
 use super::op::{Kind, Op};
+use super::section::Section;
 use super::send::{Outcome, send};
 use crate::model::schema::limits;
 use crate::model::store::engine::Engine;
@@ -49,13 +50,22 @@ pub(crate) async fn apply_each(
     // the time-out. On a cluster, each shard may have a server of its own.
     let mut outages = BTreeMap::<Option<usize>, Error>::new();
     let server_of = |shard| Some(shard).filter(|_| engine.shards.is_cluster);
+    // A call that must be sent again is overtaken by later ones. The first call to a table is the likeliest to be,
+    // and a record must never overtake the one that it refers to.
+    let refers_to_itself = engine.schema.own_relations().next().is_some();
+    let widest = if refers_to_itself { 1 } else { WINDOW };
+    let mut window = if engine.is_verified() || engine.shards.is_sharded() {
+        widest
+    } else {
+        1
+    };
     loop {
         if waiting.len() == 0 {
             let (first, chunk) = (outcomes.len(), Vec::from_iter(ops.by_ref().take(CHUNK)));
             outcomes.resize_with(first + chunk.len(), || Ok(Vec::new()));
             waiting = batches(engine, first, chunk).into_iter();
         }
-        for batch in waiting.by_ref().take(WINDOW - sent.len()) {
+        for batch in waiting.by_ref().take(window - sent.len()) {
             let server = server_of(batch.shard);
             let written = apply_batch(engine, batch, outages.get(&server).cloned());
             sent.push_back(written.map(move |written| (server, written)));
@@ -63,6 +73,7 @@ pub(crate) async fn apply_each(
         let Some((server, (positions, reply))) = sent.next().await else {
             return outcomes;
         };
+        window = widest;
         if let Err(error @ Error::Unavailable { .. }) = &reply {
             outages.insert(server, error.clone());
         }

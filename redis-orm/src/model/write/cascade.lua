@@ -11,7 +11,8 @@
 -- include model/write/lib/check.lua
 -- include model/write/lib/referrers.lua
 
--- How long, in milliseconds, a marked record takes no new referrers. The mark of a cascade that died then lapses.
+-- How long, in milliseconds, a marked record takes no changes and no new referrers.
+-- The mark of a cascade that died then lapses.
 local MARK_LIFETIME = 60000
 
 local layout, step, root, options, first_record = ARGV[1], ARGV[2], ARGV[3], ARGV[4], 5

@@ -107,7 +107,7 @@ async fn advance(
     let mut call = engine
         .shards
         .script(&CASCADE, 0)?
-        .arg((step.code(), &op.id, op.options()));
+        .arg((step.code(), &op.id, &op.options));
     for (table, id, via, number, after) in path.drain(path.len().saturating_sub(WINDOW)..) {
         call.push(table).push(id).push(via).push(number).push(after);
     }

@@ -4,26 +4,28 @@
 -- KEYS   the schema key of each section's shard
 -- ARGV   the mode, and then for each section
 --          packed: the layout; the writer's signature; whether any op stores; whether any gives a deadline;
---                  whether the writer allows eviction; the number of ops; if it stores, any relations
+--                  whether the writer allows eviction; if it stores, any relations
 --          the descriptions of the writer's indexes, or ''
---          and for each op, the seven arguments that `read_op` names
+--          packed: each op's id and its record's new memo
+--          packed: each op's kind, its list of unique entries and its options
+--          packed: the scores and index members of all the ops if they are plain creates, or else ''
+--          and for each op, packed: the names and texts of the fields to set
 --        and last, if there are letters for an outbox, the arguments of the HSET that stores them
 -- Reply  a list of notes, each {the op's position from 0, a code, a detail, the holder of a unique value}
 
 -- include model/write/lib/create.lua
 
 -- This comes first, so that it does not pay for defining the functions below.
-if ARGV[4] == CREATE and ARGV[1] == EACH and create_plainly() then return {} end
+if ARGV[6] ~= '' and create_plainly() then return {} end
 
 -- include model/write/lib/check.lua
 -- include model/write/lib/apply.lua
 -- include model/write/lib/relations.lua
 
--- Reads the op whose arguments start at `at`.
+-- Reads the ops of the section whose arguments start at `at`. The first has this `position`. An op has
 --   memo            the record's new memo
---   unique_entries  the entries that no other record may have, joined by separators
+--   unique_entries  the entries that no other record may have
 --   sets            the packed names and texts of the fields to set
---   members         the packed scores and members that the memo stands for
 -- These are false or nil if the op has none:
 --   expected        the version that the record must have, or a list of fields' names and texts
 --   ttl, renews     the record's lifetime in milliseconds, or as a string its deadline; and whether a record that
@@ -32,16 +34,20 @@ if ARGV[4] == CREATE and ARGV[1] == EACH and create_plainly() then return {} end
 --   keeps           the labels under which the record keeps the entries that it has
 --   defaults        the defaults to store, each {field, text, label}
 -- `check_section` sets `old_memo` and `exists`.
-local function read_op(shard, at, position)
-  local kind, id, memo, unique_entries, sets, options, members = unpack(ARGV, at, at + 6)
-  local expected, ttl, renews, removes, keeps, defaults
-  if options ~= '' then expected, ttl, renews, removes, keeps, defaults = cmsgpack.unpack(options) end
-  return {
-    position = position, kind = kind, id = id, key = shard.records .. id,
-    memo = memo, unique_entries = unique_entries, sets = sets, members = members,
-    expected = expected, ttl = ttl, renews = renews, removes = removes, keeps = keeps, defaults = defaults,
-    old_memo = false, exists = false,
-  }
+local function read_ops(shard, at, position)
+  local ops, memos, details = {}, { cmsgpack.unpack(ARGV[at + 2]) }, { cmsgpack.unpack(ARGV[at + 3]) }
+  for n = 1, #memos / 2 do
+    local id, kind, unique_entries, options = memos[2 * n - 1], unpack(details, 3 * n - 2, 3 * n)
+    local expected, ttl, renews, removes, keeps, defaults
+    if options ~= '' then expected, ttl, renews, removes, keeps, defaults = cmsgpack.unpack(options) end
+    ops[n] = {
+      position = position + n - 1, kind = kind, id = id, key = shard.records .. id,
+      memo = memos[2 * n], unique_entries = unique_entries, sets = ARGV[at + 4 + n],
+      expected = expected, ttl = ttl, renews = renews, removes = removes, keeps = keeps, defaults = defaults,
+      old_memo = false, exists = false,
+    }
+  end
+  return ops
 end
 
 -- Reads every section, and changes nothing. If the call cannot go on, it gives nil and the note that says why.
@@ -49,7 +55,7 @@ end
 local function read_sections()
   local sections, at, position = {}, 2, 0
   for number = 1, #KEYS do
-    local layout, signature, stores, expires, allows_eviction, count, relations = cmsgpack.unpack(ARGV[at])
+    local layout, signature, stores, expires, allows_eviction, relations = cmsgpack.unpack(ARGV[at])
     local descriptions = ARGV[at + 1]
     local shard, differs = open_shard(KEYS[number], layout, NOW)
     if differs then return nil, { position, OTHER_LAYOUT, shard.layout, '' } end
@@ -71,24 +77,24 @@ local function read_sections()
       call('ZCARD', shard.index)
       call('ZCARD', shard.deadlines)
     end
-    local ops = {}
-    for n = 1, count do ops[n] = read_op(shard, at + 7 * n - 5, position + n - 1) end
+    local ops = read_ops(shard, at, position)
     sections[number] = { shard = shard, ops = ops, passed = false, evictable = stores and allows_eviction }
-    at, position = at + 2 + 7 * count, position + count
+    at, position = at + 5 + #ops, position + #ops
   end
   return sections, nil, at
 end
 
 local mode, notes = ARGV[1], {}
 
--- `clear` empties a scope's tables one by one, and would take only part of a transaction made meanwhile.
-local scope = mode == ALL and string.match(KEYS[1], '^[^{]*{/[^:}]*}')
+local sections, interruption, letters_at = read_sections()
+if not sections then return { interruption } end
+
+-- `clear` empties a scope's tables one by one. It would take only part of a transaction made meanwhile, and
+-- could take a new referrer's target alone.
+local scope = (mode == ALL or sections[1].shard.relations) and string.match(KEYS[1], '^[^{]*{/[^:}]*}')
 if scope and call('EXISTS', scope .. CLEARING_KEY) == 1 then
   return redis.error_reply('TRYAGAIN the scope is being cleared')
 end
-
-local sections, interruption, letters_at = read_sections()
-if not sections then return { interruption } end
 
 local keeper
 for at = 1, #sections do

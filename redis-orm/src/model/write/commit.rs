@@ -1,15 +1,13 @@
 //! The call to `commit.lua`.
 
-use super::op::{Kind, Op};
+use super::op::Kind;
 use super::referrers::Obstacle;
-use crate::base::key::escape;
+use super::section::Section;
 use crate::base::lua::{Constant, codes};
-use crate::base::pack::Pack;
 use crate::conn::{Lifetime, Script, script};
 use crate::model::schema::limits;
 use crate::model::schema::relation::Rule;
 use crate::model::store::constants::{FORMAT_CONSTANTS, IndexState};
-use crate::model::store::engine::Engine;
 use crate::model::store::keys::SCHEMA;
 use crate::{Error, Result};
 
@@ -66,23 +64,6 @@ codes! {
         LacksConstraint as LACKS_CONSTRAINT = "lacks",
         ManyBytes as MANY_BYTES = "bytes",
         ManyEntries as MANY_ENTRIES = "entries",
-    }
-}
-
-/// Ops on one shard of one table.
-pub(super) struct Section<'a> {
-    pub(super) engine: &'a Engine,
-    pub(super) shard: usize,
-    pub(super) ops: Vec<&'a Op>,
-}
-
-impl Section<'_> {
-    pub(super) fn stores(&self) -> bool {
-        self.ops.iter().any(|op| op.kind.stores())
-    }
-
-    fn expires(&self) -> bool {
-        self.ops.iter().any(|op| op.expires)
     }
 }
 
@@ -180,28 +161,7 @@ impl Commit<'_> {
             .script(script, keys)
             .arg(mode.code());
         for section in sections {
-            let (engine, schema) = (section.engine, section.engine.schema);
-            let mut head = Pack::with_capacity(32 + 2 * schema.signature.len());
-            head.text(&schema.layout)
-                .text(&schema.signature)
-                .flag(section.stores())
-                .flag(section.expires())
-                .flag(engine.allows_eviction)
-                .number(section.ops.len() as u64);
-            let relations = schema.relations();
-            if section.stores() && relations.clone().next().is_some() {
-                engine.check_relations()?;
-                head.list(relations.clone().count());
-                for (index, relation) in relations {
-                    head.list(3)
-                        .text(index.label)
-                        .text(&*escape(relation.target))
-                        .text(relation.rule.code());
-                }
-            }
-            call.push(&head.0)
-                .push(if describes { &schema.descriptions } else { "" });
-            section.ops.iter().for_each(|op| op.push_to(&mut call));
+            section.push_to(&mut call, mode == Mode::Each, describes)?;
         }
         call.push(letters);
         if stores {

@@ -3,8 +3,8 @@
 use crate::Result;
 use crate::base::lua::codes;
 use crate::base::pack::Pack;
-use crate::conn::ScriptCall;
 use crate::model::schema::encoded::Encoded;
+use crate::model::schema::limits;
 use crate::model::schema::member::{Label, PRIMARY};
 use crate::model::schema::memo::Memo;
 use crate::model::schema::row::Row;
@@ -48,10 +48,14 @@ pub(crate) struct Ttl {
 pub(crate) struct Op {
     pub(super) kind: Kind,
     pub(super) id: String,
-    /// The memo, the unique entries, the fields to set, the options and the index members, in one buffer.
-    arguments: Vec<u8>,
-    /// The lengths of the first four of those. The members are the rest.
-    lengths: [usize; 4],
+    /// The record's new index entries.
+    pub(super) memo: Memo,
+    /// The entries that the script must find no other record to have.
+    unique_entries: Memo,
+    /// The packed names and texts of the fields to set.
+    pub(super) sets: Vec<u8>,
+    /// What a plain create lacks, packed. The first is what the op expects of the record.
+    pub(super) options: Vec<u8>,
     /// Whether it gives the record a deadline.
     pub(super) expires: bool,
     /// About how many fields and index members it writes.
@@ -84,7 +88,7 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
-    /// The parts that a plain create lacks, packed as `read_op` unpacks them.
+    /// The parts that a plain create lacks, packed as `read_ops` unpacks them.
     fn options(&self, schema: &Schema) -> Pack {
         let mut out = Pack::default();
         match self.expected {
@@ -136,37 +140,16 @@ fn defaults<'a>(
 
 impl Op {
     fn new(schema: &Schema, kind: Kind, id: &str, parts: Parts<'_>) -> Self {
-        let unique_entries = parts.unique_entries.strip_suffix(&[SEPARATOR]);
-        let memo = parts.memo.map_or(&[][..], |memo| &memo.0);
-        let options = parts.options(schema);
-        let pieces = [
-            memo,
-            unique_entries.unwrap_or_default(),
-            parts.sets,
-            &options.0,
-        ];
-        let lengths = pieces.map(<[u8]>::len);
-        let mut arguments = Pack::with_capacity(lengths.iter().sum::<usize>() + 2 * memo.len());
-        for piece in pieces {
-            arguments.0.extend_from_slice(piece);
-        }
-        let mut entries = 0;
-        for member in parts
-            .memo
-            .iter()
-            .flat_map(|memo| memo.members(id.as_bytes()))
-        {
-            // These are the arguments of `ZADD`: a score and a member.
-            arguments.text("0").joined(&member);
-            entries += 1;
-        }
+        let memo = parts.memo.cloned().unwrap_or_default();
         Self {
             kind,
             id: id.to_owned(),
-            arguments: arguments.0,
-            lengths,
+            unique_entries: Memo(parts.unique_entries.to_vec()),
+            sets: parts.sets.to_vec(),
+            options: parts.options(schema).0,
             expires: parts.ttl.millis > 0,
-            work: schema.names.len() + 1 + entries.max(schema.indexes.len()),
+            work: schema.names.len() + 1 + memo.entries().count().max(schema.indexes.len()),
+            memo,
         }
     }
 
@@ -335,20 +318,17 @@ impl Op {
 
     /// Its size, leaving out the index members.
     pub(crate) fn bytes(&self) -> usize {
-        self.lengths.iter().sum()
+        self.memo.0.len() + self.unique_entries.0.len() + self.sets.len() + self.options.len()
     }
 
-    /// Its packed options, of which the first is what it expects of the record.
-    pub(super) fn options(&self) -> &[u8] {
-        &self.arguments[self.bytes() - self.lengths[3]..self.bytes()]
+    pub(super) fn unique_entries(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.unique_entries.entries()
     }
 
-    pub(super) fn push_to(&self, call: &mut ScriptCall<'_>) {
-        call.push(self.kind.code()).push(&self.id);
-        let mut rest = &self.arguments[..];
-        for length in self.lengths {
-            call.push(rest.split_off(..length).unwrap_or_default());
-        }
-        call.push(rest);
+    /// Whether it creates a record of an ordinary size, with no lifetime.
+    pub(super) fn is_plain_create(&self) -> bool {
+        self.kind == Kind::Create
+            && self.options.is_empty()
+            && self.memo.0.len() <= limits::WIDE_MEMO
     }
 }

@@ -9,7 +9,7 @@ use crate::model::store::shards::Shards;
 
 codes! {
     /// Why a record cannot go. A script gives it with the escaped name of a table and an id, where it has them.
-    pub(super) enum Obstacle {
+    pub(crate) enum Obstacle {
         Referenced as REFERENCED = "referenced",
         Unbuilt as UNBUILT_RELATION = "unbuilt",
         ManyReferrers as MANY_REFERRERS = "many",

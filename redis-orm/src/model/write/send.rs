@@ -1,8 +1,9 @@
 //! Sending ops in one script call, and the one place where its notes become errors.
 
-use super::commit::{Commit, Mode, Note, Refusal, Reply, Section};
+use super::commit::{Commit, Mode, Note, Refusal, Reply};
 use super::op::Op;
 use super::referrers::note_removals;
+use super::section::Section;
 use crate::model::schema::limits;
 use crate::model::store::copies::Afterwards;
 use crate::model::store::directory;

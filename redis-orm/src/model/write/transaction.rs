@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::commit::{Mode, Section};
+use super::commit::Mode;
 use super::op::Op;
 use super::retry::Backoff;
+use super::section::Section;
 use super::send::send_with;
 use super::shared::Shared;
 use super::upsert::Upsert;
@@ -73,19 +74,26 @@ pub(crate) async fn commit(
     Ok(outbox)
 }
 
+/// Checks that one script can take all these ops.
+pub(super) fn check_size<'a>(ops: impl Iterator<Item = &'a Op> + Clone) -> Result<()> {
+    let what = |unit: &'static str| move || format!("a transaction, in {unit},");
+    Error::check_size(ops.clone().count(), limits::TRANSACTION, what("records"))?;
+    Error::check_size(
+        ops.clone().map(Op::bytes).sum(),
+        limits::RECORD,
+        what("bytes"),
+    )?;
+    Error::check_size(
+        ops.map(|op| op.work).sum(),
+        limits::TRANSACTION_WORK,
+        what("fields and index entries"),
+    )
+}
+
 /// Groups the ops by shard, if one script can take them all. It also gives the position of each op
 /// among the writes, in the order of the sections.
 fn sections<'a>(db: &Db, writes: &'a [Write]) -> Result<(Vec<Section<'a>>, Vec<usize>)> {
-    let what = |unit: &'static str| move || format!("a transaction, in {unit},");
-    let ops = || writes.iter().map(|write| &write.op);
-    Error::check_size(writes.len(), limits::TRANSACTION, what("records"))?;
-    Error::check_size(ops().map(Op::bytes).sum(), limits::RECORD, what("bytes"))?;
-    Error::check_size(
-        ops().map(|op| op.work).sum(),
-        limits::TRANSACTION_WORK,
-        what("fields and index entries"),
-    )?;
-
+    check_size(writes.iter().map(|write| &write.op))?;
     let refuse = |reason: String| Err(Error::Refused { reason });
     let (mut sections, mut records) = (Vec::<Section<'_>>::new(), HashSet::new());
     let mut section_of = Vec::with_capacity(writes.len());

@@ -4,15 +4,19 @@
 --   tests      the conditions that a member's record has yet to pass
 --   tests_ids  whether those conditions are on generated ids too, which memos do not hold
 --   fields     the fields to read of each match, or false
+--   memos      a list for each match's memo, or false if those are not wanted
+--   point      the entry of all the members that it walks, if they share one
+--   points     entries that every match has, whose members are in the order of ids
 --   budget     the members that it may look at
 -- and how far it has come
 --   skip, left         the matches to leave out, and then those to give
---   matches            each match's member, and then its memo, its packed fields or ''
+--   matches, rows      each match's member; its packed fields, if those are wanted
 --   looked_at, bytes   the members that it has looked at, and the bytes that it has read
 --   is_untidy          set if it met an evicted record, in a script that may not remove it
 
 -- include model/store/lib/expiry.lua
 -- include model/query/lib/filter.lua
+-- include model/query/lib/intersect.lua
 
 local MOST_BYTES = 500000
 
@@ -37,7 +41,7 @@ local function look_at(shard, walk, members)
   local tests, fields, matches, in_order = walk.tests, walk.fields, walk.matches, walk.in_order
   local skip, left, looked_at, bytes, budget = walk.skip, walk.left, walk.looked_at, walk.bytes, walk.budget
   local checks_keys, ids, memos, stop = shard.backlog or may_have_evicted(shard), nil, nil, nil
-  if #tests > 0 or not in_order then
+  if #tests > 0 or walk.memos then
     -- Copying the list makes a table of the right size at once, which is quicker than growing one.
     ids = { unpack(members) }
     for at = 1, #ids do ids[at] = id_of(ids[at]) end
@@ -57,11 +61,13 @@ local function look_at(shard, walk, members)
       elseif in_order and skip > 0 then
         skip = skip - 1
       else
-        local payload = not in_order and memo or ''
-        if fields then payload = packed_record(shard, ids and ids[at] or id_of(member), fields) end
-        local size = #matches
-        matches[size + 1], matches[size + 2] = member, payload
-        bytes, left = bytes + #payload, left - 1
+        local count = #matches + 1
+        matches[count], left = member, left - 1
+        if walk.memos then walk.memos[count] = memo end
+        if fields then
+          local row = packed_record(shard, ids and ids[at] or id_of(member), fields)
+          walk.rows[count], bytes = row, bytes + #row
+        end
       end
     end
     looked_at, bytes = looked_at + 1, bytes + #member + (memo and #memo or 0)
@@ -86,11 +92,16 @@ local function walk_range(shard, walk, low, high)
   end
   repeat
     local wanted = walk.left + walk.skip
-    local size = math.min(#walk.tests > 0 and wanted * 4 + 8 or wanted, shard.wide and 4 or 128)
+    -- It reads as many members as are likely to hold those matches, judging by what it has seen.
+    if #walk.tests > 0 then wanted = wanted * math.max(4, math.floor(walk.looked_at / (#walk.matches + 1))) + 8 end
+    local size = math.min(wanted, shard.wide and 4 or 128)
     local members = walk.backwards and call('ZRANGE', shard.index, from, to, 'BYLEX', 'REV', 'LIMIT', '0', size)
       or call('ZRANGE', shard.index, from, to, 'BYLEX', 'LIMIT', '0', size)
-    local stop = #members > 0 and look_at(shard, walk, members)
+    local candidates = walk.point and intersect(shard, walk, members) or members
+    local stop = #candidates > 0 and look_at(shard, walk, candidates)
     if stop then return stop end
+    walk.looked_at = walk.looked_at + #members - #candidates
+    if walk.looked_at >= walk.budget then return members[#members] end
     from = members[size] and '(' .. members[size]
   until not from
 end

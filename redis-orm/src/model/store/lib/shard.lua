@@ -60,8 +60,10 @@ end
 
 -- The texts of a record's `fields`, packed as `Row::from_packed` reads them.
 local function packed_record(shard, id, fields)
-  local texts = read_hash('HMGET', shard.records .. id, unpack(fields))
-  return texts and cmsgpack.pack(texts) or NOT_A_HASH
+  -- A query calls this for every row, and `read_hash` would copy the arguments once more.
+  local texts = redis.pcall('HMGET', shard.records .. id, unpack(fields))
+  if texts.err and not find(texts.err, '^WRONGTYPE') then error(texts) end
+  return texts.err and NOT_A_HASH or cmsgpack.pack(texts)
 end
 
 -- Runs a variadic command in pieces that `unpack` can take.

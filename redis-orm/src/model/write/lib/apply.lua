@@ -2,19 +2,20 @@
 
 -- include model/write/lib/prepare.lua
 
--- Makes the index agree with the op's memo, and adds the id and the memo to `memos` if that is new.
-local function write_members(shard, op, memos)
-  local id, old, new = op.id, op.old_memo, op.memo
-  if new ~= old or op.kind == REINDEX then call('ZADD', shard.index, cmsgpack.unpack(op.members)) end
-  if new == old then return end
-  if old then
-    local wanted, stale = {}, {}
-    for _, member in ipairs(members_of(new, id)) do wanted[member] = true end
-    for _, member in ipairs(members_of(old, id)) do
-      if not wanted[member] then stale[#stale + 1] = member end
-    end
-    call_in_pieces('ZREM', shard.index, stale)
+-- Removes the members that the op's memo no longer has. It adds the arguments for the new ones to `members`,
+-- and the id and the memo to `memos` if that is new. A reindexing takes no member to be there already.
+local function write_members(shard, op, members, memos)
+  local id, old, new, rewrites = op.id, op.old_memo, op.memo, op.kind == REINDEX
+  if new == old and not rewrites then return end
+  local unwanted, stale, count = {}, {}, #members
+  for _, member in ipairs(old and members_of(old, id) or {}) do unwanted[member] = true end
+  for _, member in ipairs(members_of(new, id)) do
+    if rewrites or not unwanted[member] then members[count + 1], members[count + 2], count = '0', member, count + 2 end
+    unwanted[member] = nil
   end
+  for member in pairs(unwanted) do stale[#stale + 1] = member end
+  call_in_pieces('ZREM', shard.index, stale)
+  if new == old then return end
   if #new > WIDE_MEMO then call('HSET', shard.schema, 'wide', 1) end
   local size = #memos
   memos[size + 1], memos[size + 2] = id, new
@@ -34,7 +35,7 @@ local function write_hash(shard, op, changes)
 end
 
 local function apply_section(shard, ops, notes)
-  local memos, registry, prepare = {}, shard.registry, nil
+  local members, memos, registry, prepare = {}, {}, shard.registry, nil
   if registry then store_registry(shard, registry) end
   note_change(shard)
   for at = 1, #ops do
@@ -47,10 +48,11 @@ local function apply_section(shard, ops, notes)
         prepare = prepare or preparer(shard, notes)
         changes = prepare(op)
       end
-      write_members(shard, op, memos)
+      write_members(shard, op, members, memos)
       write_hash(shard, op, changes)
     end
   end
+  call_in_pieces('ZADD', shard.index, members)
   call_in_pieces('HSET', shard.memos, memos)
   -- A record with no deadline may have joined a shard whose keys were to expire.
   if shard.ends then shard.changed = true end

@@ -82,52 +82,51 @@ local function why_unsafe(registry, op)
   return name and LACKS_CONSTRAINT, name
 end
 
--- Checks one unique entry. `taken` has the call's earlier ops by the entries that they asked for, and those that
--- passed by id. In a transaction, `together` has every op by id. A replace notes the records that it `displaces`.
-local function why_not_unique(shard, op, entry, taken, together)
+-- Checks one unique entry. A replace notes the records that it `displaces`.
+local function why_not_unique(shard, op, entry, others)
   if op.old_memo and has_entry(op.old_memo, entry) then return nil end
   if shard.registry and not op.exists and shard.registry.states[sub(entry, 1, LABEL_SIZE)] ~= READY then
     return NOT_READY, sub(entry, 1, LABEL_SIZE)
   end
-  local rival = taken[entry]
-  local holder = rival and taken[rival.id] == rival and rival.id or holder_of(shard, entry)
-  if holder and holder ~= op.id then
-    local holders_op = together and together[holder]
-    if op.kind == REPLACE then
-      op.displaces = op.displaces or {}
-      op.displaces[holder] = true
-    elseif not holders_op or has_entry(holders_op.memo, entry) then
-      return TAKEN, sub(entry, 1, LABEL_SIZE), holder
-    end
+  local holder = others.holders[entry] or holder_of(shard, entry)
+  if not holder or holder == op.id then return nil end
+  local holders_op = others.together[holder]
+  if op.kind == REPLACE then
+    op.displaces = op.displaces or {}
+    op.displaces[holder] = true
+  elseif not holders_op or has_entry(holders_op.memo, entry) then
+    return TAKEN, sub(entry, 1, LABEL_SIZE), holder
   end
-  taken[entry] = op
 end
 
-local function why_refused(shard, op, taken, together, keeper)
-  local code, detail, holder = op.kind == CREATE and taken[op.id] and EXISTS or why_not_as_expected(op), nil, nil
+local function why_refused(shard, op, others, keeper)
+  if op.kind == CREATE and others.passed[op.id] then return EXISTS end
+  local code, detail, holder = why_not_as_expected(op), nil, nil
   if not code and shard.registry then code, detail = why_unsafe(shard.registry, op) end
   if not code and keeper then code, detail, holder = keeper.why_refused(shard, op) end
-  local entries, start = op.unique_entries, 1
-  while not code and start < #entries do
-    local stop = find(entries, SEPARATOR, start, true) or #entries + 1
-    code, detail, holder = why_not_unique(shard, op, sub(entries, start, stop - 1), taken, together)
-    start = stop + 1
+  for at = 1, #op.unique_entries do
+    if not code then code, detail, holder = why_not_unique(shard, op, op.unique_entries[at], others) end
   end
   return code, detail, holder
 end
 
 -- Gives the ops that may be applied, and adds a note for each of the others.
+-- Nothing is applied yet, so an op is also checked against the `others` of its section:
+--   passed    the set of the ids of the earlier ops that have passed
+--   holders   the id of such an op, by each of its unique entries
+--   together  in a transaction, every op by its id, since one may give up a value that another takes
 local function check_section(shard, ops, is_transaction, notes, keeper)
   look_up(shard, ops)
-  local passed, taken, together = {}, {}, is_transaction and {}
-  for at = 1, is_transaction and #ops or 0 do together[ops[at].id] = ops[at] end
+  local passed, others = {}, { passed = {}, holders = {}, together = {} }
+  for at = 1, is_transaction and #ops or 0 do others.together[ops[at].id] = ops[at] end
   for at = 1, #ops do
     local op = ops[at]
-    local code, detail, holder = why_refused(shard, op, taken, together, keeper)
+    local code, detail, holder = why_refused(shard, op, others, keeper)
     if code then
       notes[#notes + 1] = { op.position, code, detail or '', holder or '' }
     else
-      passed[#passed + 1], taken[op.id] = op, op
+      passed[#passed + 1], others.passed[op.id] = op, true
+      for n = 1, #op.unique_entries do others.holders[op.unique_entries[n]] = op.id end
       if keeper then keeper.plan(op) end
     end
   end

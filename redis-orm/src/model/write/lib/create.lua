@@ -1,27 +1,26 @@
--- The straight pass for the commonest call: creates with no lifetime, none of which collides with anything.
+-- The straight pass for the commonest call: plain creates, none of which collides with anything stored.
+-- The client has found that they do not collide with each other.
 
 -- include model/store/lib/shard.lua
 
 -- Applies the call's only section and gives true, or changes nothing and leaves the call to the full checks.
 local function create_plainly()
-  local layout, signature, _, expires, allows_eviction, count, relations = cmsgpack.unpack(ARGV[2])
-  if expires or allows_eviction or relations then return false end
+  local head, _, packed_memos, packed_details, members = unpack(ARGV, 2, 6)
+  local layout, signature = cmsgpack.unpack(head)
   local shard = open_shard(KEYS[1], layout, NOW)
   if shard.fits ~= signature or shard.ends or shard.watched then return false end
 
-  local index, records, ids, keys, memos, members, seen = shard.index, shard.records, {}, {}, {}, {}, {}
+  local memos, details = { cmsgpack.unpack(packed_memos) }, { cmsgpack.unpack(packed_details) }
+  local index, records, count = shard.index, shard.records, #memos / 2
+  -- Copying a list makes a table of the right size at once, which is quicker than growing one.
+  local ids, keys = { unpack(memos, 1, count) }, { unpack(memos, 1, count) }
   for n = 1, count do
-    local kind, id, memo, unique_entries, _, _, own_members = unpack(ARGV, 7 * n - 3, 7 * n + 3)
-    if kind ~= CREATE or seen[id] or #memo > WIDE_MEMO then return false end
-    local start = 1
-    while start < #unique_entries do
-      local stop = find(unique_entries, SEPARATOR, start, true) or #unique_entries + 1
-      local entry = sub(unique_entries, start, stop - 1)
-      if seen[entry] or call('ZLEXCOUNT', index, '[' .. entry, '(' .. entry .. PAST_VALUES) > 0 then return false end
-      seen[entry], start = true, stop + 1
+    local id, unique_entries = memos[2 * n - 1], details[3 * n - 1]
+    ids[n], keys[n] = id, records .. id
+    for at = 1, #unique_entries do
+      local entry = unique_entries[at]
+      if call('ZLEXCOUNT', index, '[' .. entry, '(' .. entry .. PAST_VALUES) > 0 then return false end
     end
-    seen[id], ids[n], keys[n], members[n] = true, id, records .. id, own_members
-    memos[2 * n - 1], memos[2 * n] = id, memo
   end
   if call('EXISTS', unpack(keys)) > 0 then return false end
   local old_memos = call('HMGET', shard.memos, unpack(ids))
@@ -29,8 +28,8 @@ local function create_plainly()
     if old_memos[n] then return false end
   end
 
-  call('ZADD', index, cmsgpack.unpack(count == 1 and members[1] or table.concat(members)))
-  for n = 1, count do call('HSET', keys[n], cmsgpack.unpack(ARGV[7 * n + 1])) end
+  call('ZADD', index, cmsgpack.unpack(members))
   call('HSET', shard.memos, unpack(memos))
+  for n = 1, count do call('HSET', keys[n], cmsgpack.unpack(ARGV[6 + n])) end
   return true
 end

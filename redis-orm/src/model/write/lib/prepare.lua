@@ -20,7 +20,6 @@ local function preparer(shard, notes)
   -- Gives the op a mark, which asks a program that has the index to index the record again.
   local function add_mark(op, mark)
     op.memo = with_entry(op.memo, mark)
-    op.members = op.members .. cmsgpack.pack('0', mark .. suffix_of(op.memo, op.id))
   end
 
   -- Adds to the op's memo the entries that the record has under these labels.

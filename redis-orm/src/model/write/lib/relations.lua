@@ -18,11 +18,15 @@ local function relation_keeper(sections, is_transaction, notes)
     section.shard.position = section.ops[1].position
   end
 
+  local function is_being_deleted(key)
+    return (tonumber(read_hash('HGET', key, DELETING) or 0) or 0) >= NOW
+  end
+
   -- Whether a record will be there after the call, for good.
   local function will_last(key, op)
     if op and (op.kind == DELETE or op.ttl and op.renews) then return false end
     if op and (op.kind == REPLACE or not op.exists) then return not op.ttl end
-    return call('PTTL', key) == -1 and (tonumber(read_hash('HGET', key, DELETING) or 0) or 0) < NOW
+    return call('PTTL', key) == -1 and not is_being_deleted(key)
   end
 
   local function why_dangling(shard, op)
@@ -37,10 +41,13 @@ local function relation_keeper(sections, is_transaction, notes)
     end
   end
 
-  -- Checks the records that an op removes or gives a lifetime, and plans for what goes with them.
+  -- Checks the records that an op changes, removes or gives a lifetime, and plans for what goes with them.
   local function why_needed(shard, op)
     if op.ttl and op.renews and new_referrer[op.key] then return REFERENCED, unpack(new_referrer[op.key]) end
     if not shard.referrers then return nil end
+    -- A long cascade may have removed some of the record's referrers, so no change may save the record from it.
+    local changes = op.kind == SAVE or op.kind == UPSERT or op.kind == REPLACE
+    if changes and op.exists and is_being_deleted(op.key) then return CONFLICT, '', '' end
     if op.exists and op.ttl and (op.renews or op.kind == REPLACE) then
       local _, refusal = finder.closure(shard, op.id, planned, true)
       if refusal then return unpack(refusal) end
