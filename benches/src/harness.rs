@@ -29,6 +29,7 @@ pub struct Row<'a> {
     pub name: &'a str,
     pub peer: &'a str,
     pub unit: Unit,
+    /// The ratio to reach, or 0 if there is none.
     pub target: f64,
 }
 
@@ -211,7 +212,11 @@ impl Bench {
             "{:<26}{ours:>10.0}{unit}{peer:>10.0}{unit}{ratio:>7.2}x of {:<5}{} server {:.1}/{:.1} µs {:.0}/{:.0} B  {}",
             row.name,
             row.target,
-            if ratio < row.target { "SHORT" } else { "met  " },
+            match row.target {
+                0.0 => "     ",
+                target if ratio < target => "SHORT",
+                _ => "met  ",
+            },
             cpu[0],
             cpu[1],
             bytes[0],

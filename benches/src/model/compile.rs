@@ -31,7 +31,7 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
         name: "compile/models",
         peer: "serde's derives",
         unit: Unit::Microseconds,
-        target: 1.0,
+        target: 2.5,
     };
     let ours =
         async |server: &_| check(server, &package, "#[redis_orm::model(unique = \"email\")]");

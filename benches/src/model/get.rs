@@ -5,7 +5,7 @@ use redis_om::HashModel;
 
 use redis_orm::Model;
 
-use super::person::{Person, Status, fresh, load, person};
+use super::person::{Person, fresh, load, person, person_model};
 use crate::harness::{Bench, Meter, Row, Unit, concurrently};
 
 const RECORDS: usize = 10_000;
@@ -24,18 +24,9 @@ struct Peer {
     note: String,
 }
 
-/// A [`Person`] that is kept in the process.
-#[redis_orm::model(name = "Person", unique = "email", index = ["city", "status", "age"], near = 20_000)]
-struct NearPerson {
-    id: u64,
-    name: String,
-    email: String,
-    city: String,
-    status: Status,
-    age: u32,
-    score: f64,
-    joined: u64,
-    note: String,
+person_model! {
+    /// A [`Person`] that is kept in the process.
+    NearPerson, unique = "email", index = ["city", "status", "age"], near = 20_000
 }
 
 pub async fn run(bench: &mut Bench) -> Result<()> {

@@ -13,19 +13,28 @@ pub enum Status {
     Closed,
 }
 
-#[model(unique = "email", index = ["city", "status", "age"])]
-#[derive(Debug, Clone, PartialEq)]
-pub struct Person {
-    pub id: u64,
-    pub name: String,
-    pub email: String,
-    pub city: String,
-    pub status: Status,
-    pub age: u32,
-    pub score: f64,
-    pub joined: u64,
-    pub note: String,
+/// Declares a model of the table `Person` with these further options. Every such model has the same fields.
+macro_rules! person_model {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident, $($options:tt)*) => {
+        $(#[$attribute])*
+        #[redis_orm::model(name = "Person", $($options)*)]
+        #[derive(Debug, Clone, PartialEq)]
+        $visibility struct $name {
+            pub id: u64,
+            pub name: String,
+            pub email: String,
+            pub city: String,
+            pub status: $crate::model::person::Status,
+            pub age: u32,
+            pub score: f64,
+            pub joined: u64,
+            pub note: String,
+        }
+    };
 }
+pub(crate) use person_model;
+
+person_model!(pub Person, unique = "email", index = ["city", "status", "age"]);
 
 /// `rom_peer.py` makes the same.
 pub fn person(n: usize) -> Person {

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use testkit::Server;
 
-use super::person::{Status, city, empty, fresh, load, person};
+use super::person::{Status, city, empty, fresh, load, person, person_model};
 use crate::harness::{Bench, Meter, Row, Unit};
 
 const CREATES: usize = 3000;
@@ -16,18 +16,9 @@ const QUERIES: usize = 600;
 
 const NOTES: usize = 100_000;
 
-/// A person, with an index for the query.
-#[redis_orm::model(name = "Person", unique = "email", index = [], composite = [("city", "status", "age")])]
-struct Resident {
-    id: u64,
-    name: String,
-    email: String,
-    city: String,
-    status: Status,
-    age: u32,
-    score: f64,
-    joined: u64,
-    note: String,
+person_model! {
+    /// A person, with an index for the query.
+    Resident, unique = "email", index = [], composite = [("city", "status", "age")]
 }
 
 #[redis_orm::model]
@@ -150,19 +141,20 @@ async fn query(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
         .filter(|p| p.status == Status::Active && (25..=60).contains(&p.age));
     let expected = matching.count() * QUERIES / 100;
 
+    let filter = |n| {
+        let active = Resident::CITY
+            .eq(city(n))
+            .and(Resident::STATUS.eq(Status::Active));
+        active.and(Resident::AGE.between(25, 60))
+    };
+    ensure!(people.find(filter(0)).explain().await?.indexes == ["city, status, age"]);
+
     let ours = async |server: &Server| {
         let (meter, people) = (Meter::start(server), people.clone());
         let found = tokio::spawn(async move {
             let mut found = 0;
             for n in 0..QUERIES {
-                let filter = Resident::CITY
-                    .eq(city(n))
-                    .and(Resident::STATUS.eq(Status::Active));
-                found += people
-                    .find(filter.and(Resident::AGE.between(25, 60)))
-                    .list()
-                    .await?
-                    .len();
+                found += people.find(filter(n)).list().await?.len();
             }
             anyhow::Ok(found)
         });
@@ -194,11 +186,16 @@ async fn words(bench: &mut Bench, row: Row<'_>, mut rom: Rom) -> Result<()> {
     }
     ensure!(rom.ask("notes", NOTES)? == NOTES);
     let ours = async |server: &Server| {
-        let meter = Meter::start(server);
-        for n in 0..QUERIES {
-            let found = notes.find(Note::TEXT.matches(format!("maker{} part{}", n % 29, n % 31)));
-            ensure!(found.limit(20).list().await?.len() == 20);
-        }
+        let (meter, notes) = (Meter::start(server), notes.clone());
+        let searches = tokio::spawn(async move {
+            for n in 0..QUERIES {
+                let words = format!("maker{} part{}", n % 29, n % 31);
+                let found = notes.find(Note::TEXT.matches(words)).limit(20);
+                ensure!(found.list().await?.len() == 20);
+            }
+            Ok(())
+        });
+        searches.await??;
         Ok(meter.stop(QUERIES))
     };
     let peer = async |server: &Server| {

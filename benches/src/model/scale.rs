@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use redis_orm::Table;
 use testkit::Server;
 
-use super::person::{Person, load};
+use super::person::{Person, load, person};
 use crate::harness::{Bench, Meter, Row, Sample, Unit};
 
 const SMALL: usize = 10_000;
@@ -37,7 +37,7 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
             async |server| work(server, &small, SMALL).await,
         )
         .await?;
-    stream(&large).await
+    read_whole(&large).await
 }
 
 /// A page from anywhere in an order, a count of a range, and a write to an indexed field.
@@ -59,33 +59,50 @@ async fn work(server: &Server, people: &Table<Person>, size: usize) -> Result<Sa
     Ok(meter.stop(TURNS))
 }
 
-/// The figure is the whole process's, so it counts what earlier rows left too.
-async fn stream(people: &Table<Person>) -> Result<()> {
-    let (started, mut count, mut peak) = (Instant::now(), 0, None);
-    let mut records = people.all().order_by(Person::AGE.asc()).stream();
-    while records.try_next().await?.is_some() {
-        count += 1;
-        if count % 5000 == 0 {
-            peak = peak.max(resident_kilobytes());
-        }
-    }
-    ensure!(count == LARGE);
-    let rate = count as f64 / started.elapsed().as_secs_f64();
-    let memory = peak.map_or("unknown here".to_owned(), |peak| {
-        format!("{} MB", peak / 1000)
-    });
-    println!(
-        "{:<26}{rate:>10.0}/s  this process's peak memory while streaming a million, earlier rows' included: {memory}",
-        "model/scale"
+/// Runs each call that reads a whole table, and prints the client's memory.
+async fn read_whole(people: &Table<Person>) -> Result<()> {
+    let all = || people.all();
+    let by_age = all().order_by(Person::AGE.asc()).stream();
+    let stream = by_age.try_fold(0, async |count, _| Ok(count + 1));
+    ensure!(watched("stream", stream).await? == LARGE);
+    let export = people.export().try_fold(0, async |count, _| Ok(count + 1));
+    ensure!(watched("export", export).await? == LARGE);
+    let ages = watched("sum, indexed", all().sum(Person::AGE)).await?;
+    ensure!(ages as usize > 18 * LARGE);
+    let joined = watched("sum, not indexed", all().sum(Person::JOINED)).await?;
+    ensure!(joined == (0..LARGE as u64).map(|n| 1_700_000_000 + n).sum::<u64>());
+    let last = watched("max, not indexed", all().max(Person::SCORE)).await?;
+    ensure!(last == Some(person(LARGE - 1).score));
+    let adults = people.find(Person::AGE.ge(18));
+    ensure!(
+        watched("count_by, filtered", adults.count_by(Person::CITY))
+            .await?
+            .len()
+            == 100
     );
     Ok(())
 }
 
-fn resident_kilobytes() -> Option<usize> {
+/// The peak is the whole process's since it started, so run this row by itself.
+async fn watched<T>(what: &str, call: impl Future<Output = redis_orm::Result<T>>) -> Result<T> {
+    let started = Instant::now();
+    let result = call.await?;
+    let rate = LARGE as f64 / started.elapsed().as_secs_f64();
+    let peak = peak_kilobytes().map_or("unknown here".to_owned(), |peak| {
+        format!("{} MB", peak / 1000)
+    });
+    println!(
+        "{:<26}{rate:>10.0}/s  {what}; this process's peak memory so far: {peak}",
+        "model/scale"
+    );
+    Ok(result)
+}
+
+fn peak_kilobytes() -> Option<usize> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     status
         .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))?
+        .find_map(|line| line.strip_prefix("VmHWM:"))?
         .split_whitespace()
         .next()?
         .parse()

@@ -7,19 +7,15 @@ use futures_util::future::try_join_all;
 use redis_orm::prelude::*;
 
 use super::Stopwatch;
-use crate::model::person::{Person, Status, load, person};
+use crate::model::person::{Person, Status, load, person, person_model};
 
 const RECORDS: usize = 100_000;
 
-#[model(name = "Person", unique = ["email", "name"], index = ["city", "status", "age"])]
-struct Renamed {
-    id: u64,
-    name: String,
-    email: String,
-    city: String,
-    status: Status,
-    age: u32,
-}
+person_model!(
+    Renamed,
+    unique = ["email", "name"],
+    index = ["city", "status", "age"]
+);
 
 #[model(exclude = ["body"])]
 struct Document {
