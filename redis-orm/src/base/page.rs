@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use self::sealed::Sealed;
+use super::sealed::Seal;
 use crate::{Error, Result};
 
 /// Some rows, and where the next ones start.
@@ -15,39 +15,41 @@ pub struct Page<T, C = String> {
 }
 
 /// Where a page starts: a cursor's text, or an `Option` of it such as [`Page::next`].
-pub trait Cursor: Sealed {
+pub trait Cursor {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The text, or `None` for the first page.
     fn text(&self) -> Option<&str>;
 }
 
-mod sealed {
-    pub trait Sealed {}
-}
-
-impl Sealed for str {}
-impl Sealed for String {}
-impl<C: Cursor + ?Sized> Sealed for &C {}
-impl<C: Cursor> Sealed for Option<C> {}
-
 impl Cursor for str {
+    const SEAL: Seal = Seal;
+
     fn text(&self) -> Option<&str> {
         Some(self)
     }
 }
 
 impl Cursor for String {
+    const SEAL: Seal = Seal;
+
     fn text(&self) -> Option<&str> {
         Some(self)
     }
 }
 
 impl<C: Cursor + ?Sized> Cursor for &C {
+    const SEAL: Seal = Seal;
+
     fn text(&self) -> Option<&str> {
         (**self).text()
     }
 }
 
 impl<C: Cursor> Cursor for Option<C> {
+    const SEAL: Seal = Seal;
+
     fn text(&self) -> Option<&str> {
         self.as_ref()?.text()
     }

@@ -1,9 +1,12 @@
 //! The one error type.
 
-use std::any::Any;
-use std::fmt;
-use std::ops::Deref;
-use std::sync::Arc;
+mod cause;
+mod message;
+mod methods;
+
+pub use self::cause::Cause;
+pub(crate) use self::cause::{BoxError, panic_message};
+use self::message::{InField, eviction_advice};
 
 /// The result of a call to this library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -361,111 +364,4 @@ pub enum Error {
         /// What is wrong, and what to do.
         reason: String,
     },
-}
-
-impl Error {
-    /// Whether Redis was out of reach, so that the call may work later.
-    pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unavailable { .. } | Self::Indeterminate { .. })
-    }
-
-    /// [`NotFound`](Self::NotFound), for code of your own that meets a `None`.
-    pub fn not_found(model: impl fmt::Display, id: impl fmt::Display) -> Self {
-        Self::NotFound {
-            model: model.to_string(),
-            id: id.to_string(),
-        }
-    }
-
-    pub(crate) fn config(reason: impl Into<String>) -> Self {
-        Self::Config {
-            reason: reason.into(),
-        }
-    }
-
-    pub(crate) fn server(source: impl Into<BoxError>) -> Self {
-        Self::Server {
-            source: Cause::new(source),
-        }
-    }
-
-    /// Refuses a `size` that is past its `limit`.
-    pub(crate) fn check_size(
-        size: usize,
-        limit: usize,
-        what: impl FnOnce() -> String,
-    ) -> Result<()> {
-        if size > limit {
-            return Err(Self::TooLarge {
-                what: what(),
-                size,
-                limit,
-            });
-        }
-        Ok(())
-    }
-}
-
-pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
-/// The error behind an [`Error`]. It derefs to that error, so `downcast_ref` reaches yours.
-#[derive(Clone)]
-pub struct Cause(Arc<dyn std::error::Error + Send + Sync>);
-
-impl Cause {
-    pub(crate) fn new(error: impl Into<BoxError>) -> Self {
-        Self(error.into().into())
-    }
-}
-
-impl Deref for Cause {
-    type Target = dyn std::error::Error + Send + Sync;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.0
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0, f)
-    }
-}
-
-impl fmt::Debug for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.0, f)
-    }
-}
-
-/// What a caught panic said.
-pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| panic.downcast_ref::<&str>().copied())
-        .unwrap_or("(no message)")
-}
-
-fn eviction_advice(policy: &str) -> String {
-    let fix = match policy {
-        "" => {
-            return "does not say whether it evicts keys, and so may evict this data; look up its \
-                    `maxmemory-policy`, and give that to `Db::builder(..).assume_eviction_policy(..)`"
-                .to_owned();
-        }
-        _ if policy.starts_with("volatile-") => {
-            ", or accept that records with a lifetime may go early with `Db::builder(..).allow_eviction()`"
-        }
-        _ => " or to a `volatile-*` policy",
-    };
-    format!("has `maxmemory-policy {policy}` and may evict this data; set it to `noeviction`{fix}")
-}
-
-struct InField<'a>(&'a Option<String>);
-
-impl fmt::Display for InField<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|field| write!(f, ", field `{field}`,"))
-    }
 }
