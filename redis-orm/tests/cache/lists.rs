@@ -204,14 +204,30 @@ async fn a_long_list_is_whole_when_its_slot_moves_between_two_pages() {
     assert_eq!((reading.await.len(), origin.list_loads()), (16_000, 1));
 }
 
+#[cached(origin = Memory<Seat>, list_by = "row", missing_ttl = "0s")]
+#[derive(Clone, Serialize, Deserialize)]
+struct Seat {
+    row: u64,
+    id: u8,
+}
+
+#[tokio::test]
+async fn a_delete_during_a_lists_load_leaves_it_warm_where_absences_are_not_remembered() {
+    let bed = Bed::new().await;
+    let origin = Memory::with([1, 2].map(|id| Seat { row: 1, id }));
+    let (cache, mut loading) = (origin.cache(&bed.db), origin.hold(Point::Read));
+    let loader = cache.clone();
+    let load = loading.catch(async move { loader.list(1).await }).await;
+    cache.delete((1, 1)).await.unwrap();
+    assert!(cache.get((1, 3)).await.unwrap().is_none());
+    loading.go();
+    load.await.unwrap().unwrap();
+    let seats = cache.list(1).await.unwrap();
+    assert_eq!((seats.len(), seats[0].id, origin.list_loads()), (1, 2, 1));
+}
+
 #[tokio::test]
 async fn deleting_an_element_keeps_the_list_where_absences_are_not_remembered() {
-    #[cached(origin = Memory<Seat>, list_by = "row", missing_ttl = "0s")]
-    #[derive(Clone, Serialize, Deserialize)]
-    struct Seat {
-        row: u64,
-        id: u8,
-    }
     let (bed, origin) = (
         Bed::new().await,
         Memory::with([1, 2].map(|id| Seat { row: 1, id })),

@@ -1,6 +1,7 @@
 //! Between contents and stored bytes: whether a value is stored, as what, and for how long.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::state::Engine;
 use super::stats::Event;
@@ -10,7 +11,7 @@ use crate::base::millis::millis;
 use crate::cache::schema::{Content, Row, Schema};
 use crate::cache::store::address::Address;
 use crate::cache::store::conditions::Conditions;
-use crate::cache::store::format::{Encoded, HEADER, Kind, LARGEST_ROW, TOP};
+use crate::cache::store::format::{Absence, Encoded, HEADER, Kind, LARGEST_ROW, TOP};
 use crate::{Error, Result};
 
 /// A row or an absence, if `bytes` are one that was stored for this type's shape.
@@ -65,7 +66,10 @@ pub(super) fn encode(
     let is_stored = ttl_ms > 0 || address.element().is_some();
     Ok(is_stored.then_some(Encoded {
         content: bytes,
-        absent_under: matches!(content, Content::Absent).then_some(versions),
+        absence: matches!(content, Content::Absent).then(|| Absence {
+            versions,
+            list_ttl_ms: shortened(schema.ttl),
+        }),
         ttl_ms,
         elements,
     }))
@@ -73,9 +77,8 @@ pub(super) fn encode(
 
 /// For how many milliseconds Redis keeps `content`, and on what conditions it is a hit meanwhile.
 fn lifetime<'a>(schema: &Schema, content: &Content, versions: &'a [u8]) -> (u64, Conditions<'a>) {
-    // Entries expire at different times, and the last twentieth of `ttl` is left for copies in memory.
     let ttl = schema.ttl_of(content);
-    let fresh = millis(ttl.mul_f64(0.9 + fastrand::f64() / 20.0));
+    let fresh = shortened(ttl);
     let stale_below = if fresh > 0 {
         millis(schema.stale_if_error)
     } else {
@@ -91,6 +94,12 @@ fn lifetime<'a>(schema: &Schema, content: &Content, versions: &'a [u8]) -> (u64,
         versions,
     };
     (kept, conditions)
+}
+
+/// A little less than `ttl`, in milliseconds. Entries expire at different times, and the last twentieth
+/// is left for copies in memory.
+fn shortened(ttl: Duration) -> u64 {
+    millis(ttl.mul_f64(0.9 + fastrand::f64() / 20.0))
 }
 
 /// Leaves in `content`, which will not be stored, what a hit would give. So a caller is given the

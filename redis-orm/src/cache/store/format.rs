@@ -73,11 +73,19 @@ pub(crate) fn without_lease(content: &[u8]) -> &[u8] {
 /// An entry, ready to store.
 pub(crate) struct Encoded {
     pub(crate) content: Vec<u8>,
-    /// If it says that the origin has no such row, the versions under which that was found.
-    pub(crate) absent_under: Option<Vec<u8>>,
+    /// Set if it says that the origin has no such row.
+    pub(crate) absence: Option<Absence>,
     pub(crate) ttl_ms: u64,
     /// For a list, the other fields of its hash.
     pub(crate) elements: Vec<(String, Vec<u8>)>,
+}
+
+/// What is needed to make an absence part of a list.
+pub(crate) struct Absence {
+    /// The versions under which the row was found missing.
+    pub(crate) versions: Vec<u8>,
+    /// How long it may last there, whatever `missing_ttl` is.
+    pub(crate) list_ttl_ms: u64,
 }
 
 /// The bytes that tell one load's entry from any other: the kind and the load's token.

@@ -1,14 +1,16 @@
 -- Ends a load or a write, and stores its value if the caller still holds the lease.
 --
 -- KEYS  an entry's
--- ARGV  its field; the caller's token; '1' from a writer; the content; its lifetime; '1' if it is an absence;
---       an absence's versions; then, for a list, the field and the content of each element
+-- ARGV  its field; the caller's token; '1' from a writer; the content; its lifetime; for an absence, the
+--       lifetime of a list and the absence's versions, or else '' twice;
+--       then, for a list, the field and the content of each element
 
 -- include cache/store/lib/list.lua
 
-local field, token, from_writer, content, ttl_ms, is_absence, versions = unpack(ARGV, 1, 7)
+local field, token, from_writer, content, ttl_ms, list_ttl_ms, versions = unpack(ARGV, 1, 7)
 local FIRST_ELEMENT = 8
 local entry = entry_at(KEYS, field)
+local is_absence = list_ttl_ms ~= ''
 
 if from_writer == '1' then remove_intents(entry, token) end
 
@@ -27,11 +29,19 @@ local function list_has_versions()
   return string.sub(read(entry, LIST), HEADER_SIZE + #token + 1) == versions
 end
 
+local function is_list_being_loaded()
+  local lease = parse_lease(read(entry, LIST), #token)
+  return lease and lease.deadline > NOW and is_in_list(entry)
+end
+
 if field == LIST then
   add_elements(entry, ARGV, FIRST_ELEMENT)
-elseif is_absence == '1' and is_list_complete(entry) and list_has_versions() then
+elseif is_absence and is_list_complete(entry) and list_has_versions() then
   redis.call('HDEL', entry.key, field)
   return
+elseif is_absence and is_list_being_loaded() then
+  -- It keeps the loader from storing the row, and must not cut the list's life short.
+  ttl_ms = list_ttl_ms
 elseif ttl_ms == '0' then
   drop(entry)
   return

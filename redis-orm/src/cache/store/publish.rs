@@ -23,9 +23,11 @@ impl Publish<'_> {
     pub(crate) fn request(self) -> Request {
         let call = self.entry.to(&PUBLISH).arg(self.role == Role::Writer);
         let call = call.arg(&self.value.content);
-        let versions = self.value.absent_under.as_deref();
-        let call = call.arg((self.value.ttl_ms, versions.is_some()));
-        let call = call.arg(versions.unwrap_or_default());
+        let call = call.arg(self.value.ttl_ms);
+        let call = match &self.value.absence {
+            Some(absence) => call.arg(absence.list_ttl_ms).arg(&absence.versions),
+            None => call.arg(("", "")),
+        };
         call.arg(self.elements).into_request()
     }
 }
