@@ -57,7 +57,7 @@ pub(crate) mod prelude {
 
 /// What `#[cached]` expands to, and what tests adjust.
 pub(crate) mod private {
-    pub use super::api::function::{Begun, Connected, Function, Reload, Returned, db_of};
+    pub use super::api::function::{Begun, Connected, Function, Reload, Returned, db_of, function};
     pub use super::api::{Declared, OriginOf};
     pub use super::engine::state::set_lease;
     pub use super::schema::{Codec, Options, codec, ttl_or_default, ttl_with};

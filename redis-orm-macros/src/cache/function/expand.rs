@@ -2,7 +2,7 @@
 //! `entry`, `clear` and `stats`.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{FnArg, Ident, ReturnType, Type, Visibility, parse_quote};
@@ -13,8 +13,8 @@ pub(super) fn cached(function: &Function) -> TokenStream {
     let (krate, ident) = (&function.options.krate, &function.item.sig.ident);
     let private = quote!(#krate::__private::cache);
     let names = Vec::from_iter(function.parameters.iter().map(|parameter| &parameter.name));
-    let [value, due, turn, entry, body_run] =
-        ["value", "due", "turn", "entry", "run"].map(|name| Ident::new(name, Span::mixed_site()));
+    let [begun, served, turn] =
+        ["begun", "served", "turn"].map(|name| Ident::new(name, Span::mixed_site()));
 
     let mut body = function.item.clone();
     body.sig.ident = format_ident!("__body");
@@ -26,18 +26,13 @@ pub(super) fn cached(function: &Function) -> TokenStream {
 
     let Parameter { name: db, ty, .. } = &function.parameters[0];
     let db = quote_spanned!(ty.span()=> &#db);
-    let entry_of_call = entry_of(function, quote!(#private::db_of(#db)));
-    let refresh = match function.options.refresh {
+    let key = key_of(function);
+    let serve = match function.options.refresh {
         Some(_) => {
             let reload = reload(function);
-            quote! {
-                #reload
-                if let ::core::option::Option::Some(#due) = #due {
-                    #due.refresh(__reload(#(&#names),*));
-                }
-            }
+            quote!(#reload #served.refreshed_by(|| __reload(#(&#names),*)))
         }
-        None => quote!(let _ = #due;),
+        None => quote!(#served.returned()),
     };
     let run = match function.options.stale_if_error {
         Some(_) => quote!(run_or_fall_back),
@@ -50,18 +45,13 @@ pub(super) fn cached(function: &Function) -> TokenStream {
             *typed.pat = parse_quote!(#name);
         }
     }
-    let (returned, value_type) = (returned(function), value_type(function));
     *outer.block = parse_quote!({
         #body
-        let #entry = #entry_of_call;
-        match #private::Begun::<#value_type>::at(#entry).await {
-            #private::Begun::Served(#value, #due) => {
-                #refresh
-                #returned::from_result(::core::result::Result::Ok(#value))
-            }
+        let #begun = #ident::__cache(#private::db_of(#db)).begin(#key);
+        match #begun.await {
+            #private::Begun::Served(#served) => { #serve }
             #private::Begun::Load(#turn) => {
-                let #body_run = async move { #returned::into_result(__body(#(#names),*).await) };
-                #returned::from_result(#turn.#run(::std::boxed::Box::pin(#body_run)).await)
+                #turn.#run(::std::boxed::Box::pin(__body(#(#names),*))).await
             }
         }
     });
@@ -85,33 +75,27 @@ pub(super) fn uncached(function: &Function) -> TokenStream {
     quote!(#item #companion)
 }
 
-/// The return type as a `Result`. Every use goes through this, so that another type is reported once.
-fn returned(function: &Function) -> TokenStream {
-    let krate = &function.options.krate;
+fn returned(function: &Function) -> &Type {
     match &function.item.sig.output {
-        ReturnType::Type(_, ty) => {
-            quote_spanned!(ty.span()=> <#ty as #krate::__private::cache::Returned>)
-        }
+        ReturnType::Type(_, ty) => ty,
         ReturnType::Default => unreachable!("a function that returns nothing is not expanded"),
     }
 }
 
-fn value_type(function: &Function) -> TokenStream {
-    let returned = returned(function);
-    quote_spanned!(returned.span()=> #returned::Value)
-}
-
-/// The entry of a call, where the key's parameters are in scope.
-fn entry_of(function: &Function, db: TokenStream) -> TokenStream {
-    let (ident, tags) = (&function.item.sig.ident, &function.tags);
+/// The parts of a call's key and the positions of its tags, where the key's parameters are in scope.
+fn key_of(function: &Function) -> TokenStream {
+    let tags = &function.tags;
     let key = (function.key()).map(|Parameter { name, .. }| quote_spanned!(name.span()=> &#name));
-    quote!(#ident::__cache(#db).entry(&[#(#key),*], &[#(#tags),*]))
+    quote!(&[#(#key),*], &[#(#tags),*])
 }
 
-/// The call that gives the function's cache in a scope.
+/// The call that gives the function's cache in a scope. It alone needs the function to return a
+/// `Result`, so that another type is reported once.
 fn cache(function: &Function) -> TokenStream {
     let (options, signature) = (&function.options, &function.item.sig);
-    let (krate, value) = (&options.krate, value_type(function));
+    let (krate, returned) = (&options.krate, returned(function));
+    let private = quote!(#krate::__private::cache);
+    let value = quote!(<#returned as #private::Returned>::Value);
     let name = format!("::{}", signature.ident.unraw());
     let name = quote!(::core::concat!(::core::module_path!(), #name));
     let key = function
@@ -120,12 +104,14 @@ fn cache(function: &Function) -> TokenStream {
     let (version, output) = (options.version, &signature.output);
     let shape = quote!(#version (#(#key),*) #output).to_string();
     let options = options.constant(name, &shape.split_whitespace().collect::<String>(), &value);
-    let equality = quote!(#krate::__private::equality!(#value));
+    let (generics, bounds) = (&signature.generics, &signature.generics.where_clause);
+    let value = quote_spanned!(returned.span()=> _);
     quote! {
-        fn __cache(db: &#krate::Db) -> #krate::__private::cache::Function<#value> {
-            const OPTIONS: #krate::__private::cache::Options = #options;
-            let codec = #krate::__private::cache::codec::<#value>(#equality);
-            #krate::__private::cache::Function::new::<Self>(db, &OPTIONS, codec)
+        fn __cache #generics(db: &#krate::Db) -> #private::Function<#returned> #bounds {
+            #[allow(unused_imports)]
+            use #krate::__private::NoEquality as _;
+            const OPTIONS: #private::Options = #options;
+            #private::function::<Self, #returned, #value>(db, &OPTIONS, |__of| __of.equality())
         }
     }
 }
@@ -148,7 +134,8 @@ fn companion(function: &Function, real: bool) -> TokenStream {
             quote!(::core::unreachable!())
         }
     };
-    let entry = or_stub(entry_of(function, db.to_token_stream()));
+    let parts = key_of(function);
+    let entry = or_stub(quote!(Self::__cache(#db).entry(#parts)));
     let clear = or_stub(quote!(Self::__cache(#db).clear().await));
     let stats = or_stub(quote!(Self::__cache(#db).stats()));
     let doc = format!("The cache of the function [`{0}`]({0}()).", ident.unraw());
@@ -187,7 +174,7 @@ fn companion(function: &Function, real: bool) -> TokenStream {
 /// can show its future to be `Send` even if the cached function calls itself.
 fn reload(function: &Function) -> TokenStream {
     let (krate, generics) = (&function.options.krate, &function.item.sig.generics);
-    let (value, bounds) = (value_type(function), &generics.where_clause);
+    let (returned, bounds) = (returned(function), &generics.where_clause);
     let (mut parameters, mut copies, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
     for Parameter { name, ty, .. } in &function.parameters {
         parameters.push(quote!(#name: &#ty));
@@ -204,9 +191,9 @@ fn reload(function: &Function) -> TokenStream {
     }
     quote! {
         #[allow(clippy::all, clippy::pedantic)]
-        fn __reload #generics(#(#parameters),*) -> #krate::__private::cache::Reload<#value> #bounds {
+        fn __reload #generics(#(#parameters),*) -> #krate::__private::cache::Reload<#returned> #bounds {
             #(#copies)*
-            ::std::boxed::Box::pin(async move { __body(#(#arguments),*).await.ok() })
+            ::std::boxed::Box::pin(async move { __body(#(#arguments),*).await })
         }
     }
 }

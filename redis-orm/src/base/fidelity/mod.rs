@@ -43,17 +43,27 @@ pub struct Equality<T>(Option<fn(&T, &T) -> bool>);
 
 /// Finds a type's [`Equality`]. Rust prefers an inherent constant whose bounds hold to a trait's.
 #[derive(Debug)]
-pub struct EqualityOf<T>(PhantomData<T>);
+pub struct EqualityOf<T>(pub(crate) PhantomData<T>);
 
 impl<T: PartialEq> EqualityOf<T> {
     /// The type's own `==`.
     pub const EQUALITY: Equality<T> = Equality(Some(T::eq));
+
+    /// The same, for a type that is inferred and not named.
+    pub fn equality(self) -> Equality<T> {
+        Self::EQUALITY
+    }
 }
 
 /// What [`EqualityOf`] gives for a type without `PartialEq`.
-pub trait NoEquality<T> {
+pub trait NoEquality<T>: Sized {
     /// No `==`.
     const EQUALITY: Equality<T> = Equality::UNKNOWN;
+
+    /// The same, for a type that is inferred and not named.
+    fn equality(self) -> Equality<T> {
+        Self::EQUALITY
+    }
 }
 
 impl<T> NoEquality<T> for EqualityOf<T> {}

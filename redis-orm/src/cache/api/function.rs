@@ -13,12 +13,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::guard::CacheEntry;
+use crate::base::fidelity::{Equality, EqualityOf};
 use crate::cache::engine::background::Refresh;
 use crate::cache::engine::clear;
 use crate::cache::engine::lending::{self, FAILED};
 use crate::cache::engine::state::Engine;
 use crate::cache::engine::stats::CacheStats;
-use crate::cache::schema::{Codec, Content, Options, Schema, fingerprint};
+use crate::cache::schema::{Content, Options, Row, Schema, Storable, codec, fingerprint};
 use crate::{Db, KeyPart, Result};
 
 /// The first parameter of a cached function.
@@ -84,37 +85,76 @@ impl<V, E> Returned for Result<V, E> {
     }
 }
 
-/// A call of a function's body that borrows nothing, and whose error has been dropped.
-pub type Reload<V> = Pin<Box<dyn Future<Output = Option<V>> + Send>>;
+/// A call of a function's body that borrows nothing.
+pub type Reload<R> = Pin<Box<dyn Future<Output = R> + Send>>;
 
-/// The cache of one function in one scope.
-pub struct Function<V> {
-    engine: Arc<Engine>,
-    value: PhantomData<fn() -> V>,
+/// How what a function returns becomes a cached row, and back.
+///
+/// All that needs `R` to be a `Result` is in here, so that another type is reported once.
+struct Conversion<R> {
+    /// It gives an error back as it is.
+    into_row: fn(R) -> Result<Row, R>,
+    from_row: fn(Row) -> R,
 }
 
-impl<V: Send + Sync + 'static> Function<V> {
-    /// The cache of the function that `Owner` stands for.
-    pub fn new<Owner: 'static>(db: &Db, options: &Options, codec: Codec<V>) -> Self {
-        let field_names = codec.field_names;
-        // Unlike the default name, the path of `Owner` tells apart functions inside other functions.
-        let path = if options.name_is_default {
-            std::any::type_name::<Owner>()
-        } else {
-            ""
-        };
-        let schema = || Schema {
-            shape: fingerprint(&[options.shape, path, &field_names()].join(";")),
-            // A time-out would be an error that the function's signature has no room for.
-            load_timeout: Duration::MAX,
-            ..Schema::new(options, db)
-        };
-        Self {
-            engine: Engine::declared::<Owner, V>(db, schema, codec),
-            value: PhantomData,
-        }
-    }
+impl<R: Returned<Value: Clone + Send + Sync + 'static>> Conversion<R> {
+    const OF_RESULT: Self = Self {
+        into_row: |returned| match returned.into_result() {
+            Ok(value) => Ok(Arc::new(value)),
+            Err(error) => Err(R::from_result(Err(error))),
+        },
+        from_row: |row| {
+            let value = row.downcast().expect("a cache holds one type");
+            R::from_result(Ok(Arc::unwrap_or_clone(value)))
+        },
+    };
+}
 
+impl<R> Clone for Conversion<R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R> Copy for Conversion<R> {}
+
+/// The cache, in one scope, of a function that returns an `R`.
+pub struct Function<R> {
+    engine: Arc<Engine>,
+    conversion: Conversion<R>,
+}
+
+/// The cache of the function that `Owner` stands for. `equality` is written by the macro, where the
+/// type of the value is not generic.
+pub fn function<Owner: 'static, R: Returned<Value = V>, V>(
+    db: &Db,
+    options: &Options,
+    equality: fn(EqualityOf<V>) -> Equality<V>,
+) -> Function<R>
+where
+    V: Storable + Clone + Send + Sync + 'static,
+{
+    let codec = codec(equality(EqualityOf(PhantomData)));
+    let field_names = codec.field_names;
+    // Unlike the default name, the path of `Owner` tells apart functions inside other functions.
+    let path = if options.name_is_default {
+        std::any::type_name::<Owner>()
+    } else {
+        ""
+    };
+    let schema = || Schema {
+        shape: fingerprint(&[options.shape, path, &field_names()].join(";")),
+        // A time-out would be an error that the function's signature has no room for.
+        load_timeout: Duration::MAX,
+        ..Schema::new(options, db)
+    };
+    Function {
+        engine: Engine::declared::<Owner, V>(db, schema, codec),
+        conversion: Conversion::OF_RESULT,
+    }
+}
+
+impl<R> Function<R> {
     /// The entry of the call with this key, whose parts at the positions `tags` are its tags.
     pub fn entry(self, key: &[&dyn KeyPart], tags: &[usize]) -> CacheEntry {
         let engine = self.engine;
@@ -130,6 +170,26 @@ impl<V: Send + Sync + 'static> Function<V> {
         CacheEntry { engine, address }
     }
 
+    /// Begins the call that has that [`entry`](Self::entry).
+    pub fn begin(
+        self,
+        key: &[&dyn KeyPart],
+        tags: &[usize],
+    ) -> impl Future<Output = Begun<R>> + use<R> {
+        let conversion = self.conversion;
+        let CacheEntry { engine, address } = self.entry(key, tags);
+        let load = move |turn| Begun::Load(Turn { turn, conversion });
+        lending::begin(engine, address).map(move |begun| match begun {
+            lending::Begun::Served(Content::Row(row), due) => Begun::Served(Served {
+                row,
+                due,
+                conversion,
+            }),
+            lending::Begun::Served(..) => load(lending::Turn::default()),
+            lending::Begun::Load(turn) => load(turn),
+        })
+    }
+
     /// Drops every entry, and says how many there were.
     pub async fn clear(self) -> Result<usize> {
         clear::all(&self.engine).await
@@ -141,85 +201,83 @@ impl<V: Send + Sync + 'static> Function<V> {
     }
 }
 
-/// How far a call gets without running the function's body.
+/// How far a call gets without running the function's body. It holds no `R`, which need not be `Send`.
 #[derive(Debug)]
-pub enum Begun<V> {
-    /// It has its value, which may be due to be loaded again.
-    Served(V, Option<Due>),
+pub enum Begun<R> {
+    /// It has its value.
+    Served(Served<R>),
     /// It must run the body.
-    Load(Turn),
+    Load(Turn<R>),
 }
 
-impl<V: Clone + Send + Sync + 'static> Begun<V> {
-    /// Begins the call that has this entry.
-    pub async fn at(entry: CacheEntry) -> Self {
-        match lending::begin(entry.engine, entry.address).await {
-            lending::Begun::Served(content, refresh) => match value_in(content) {
-                Some(value) => Self::Served(value, refresh.map(Due)),
-                None => Self::Load(Turn(lending::Turn::default())),
-            },
-            lending::Begun::Load(turn) => Self::Load(Turn(turn)),
-        }
+/// A call's value, which may be due to be loaded again.
+pub struct Served<R> {
+    row: Row,
+    due: Option<Box<Refresh>>,
+    conversion: Conversion<R>,
+}
+
+impl<R> Served<R> {
+    /// What the call returns.
+    pub fn returned(self) -> R {
+        (self.conversion.from_row)(self.row)
     }
-}
 
-/// The right to refresh a hit.
-pub struct Due(Box<Refresh>);
-
-impl Due {
-    /// Runs the body again in the background.
-    pub fn refresh<V: Send + Sync + 'static>(self, reload: Reload<V>) {
-        let content = |value: Option<V>| Ok(Content::Row(Arc::new(value.ok_or(FAILED)?)));
-        lending::refresh(*self.0, reload.map(content));
+    /// [`returned`](Self::returned), but if the value is due, `reload` is run in the background.
+    pub fn refreshed_by(mut self, reload: impl FnOnce() -> Reload<R>) -> R
+    where
+        R: 'static,
+    {
+        if let Some(refresh) = self.due.take() {
+            let into_row = self.conversion.into_row;
+            let content = move |returned| Ok(Content::Row(into_row(returned).or(Err(FAILED))?));
+            lending::refresh(*refresh, reload().map(content));
+        }
+        self.returned()
     }
 }
 
 /// A call's turn to run the body.
-pub struct Turn(lending::Turn);
+pub struct Turn<R> {
+    turn: lending::Turn,
+    conversion: Conversion<R>,
+}
 
-impl Turn {
+impl<R> Turn<R> {
     /// Runs the body, and stores its value. No error is held across an `await`, so none need be `Send`.
-    pub async fn run<V, E>(mut self, body: impl Future<Output = Result<V, E>>) -> Result<V, E>
-    where
-        V: Clone + Send + Sync + 'static,
-    {
-        let value = match self.0.load(body).await {
-            Ok(value) => value,
-            Err(error) => {
-                self.0.abandon();
-                return Err(error);
+    pub async fn run(mut self, body: impl Future<Output = R>) -> R {
+        let into_row = self.conversion.into_row;
+        let row = match into_row(self.turn.load(body).await) {
+            Ok(row) => row,
+            Err(failed) => {
+                self.turn.abandon();
+                return failed;
             }
         };
-        Ok(self.store(value).await)
+        self.store(row).await
     }
 
     /// [`run`](Self::run), but a stale value may be served in place of the body's error.
-    pub async fn run_or_fall_back<V, E>(
-        mut self,
-        body: impl Future<Output = Result<V, E>>,
-    ) -> Result<V, E>
-    where
-        V: Clone + Send + Sync + 'static,
-    {
-        match self.0.load(body).await {
-            Ok(value) => Ok(self.store(value).await),
-            Err(error) => self.0.fall_back().await.and_then(value_in).ok_or(error),
+    pub async fn run_or_fall_back(mut self, body: impl Future<Output = R>) -> R {
+        let Conversion { into_row, from_row } = self.conversion;
+        match into_row(self.turn.load(body).await) {
+            Ok(row) => self.store(row).await,
+            Err(failed) => match self.turn.fall_back().await {
+                Some(Content::Row(stale)) => from_row(stale),
+                _ => failed,
+            },
         }
     }
 
-    async fn store<V: Clone + Send + Sync + 'static>(self, value: V) -> V {
-        let loaded = Arc::new(value);
-        let as_stored = self.0.store(Content::Row(loaded.clone())).await;
-        let value = as_stored.and_then(Content::into_row).unwrap_or(loaded);
-        Arc::unwrap_or_clone(value)
+    async fn store(self, mut row: Row) -> R {
+        if let Some(Content::Row(as_stored)) = self.turn.store(Content::Row(row.clone())).await {
+            row = as_stored;
+        }
+        (self.conversion.from_row)(row)
     }
 }
 
-fn value_in<V: Clone + Send + Sync + 'static>(content: Content) -> Option<V> {
-    content.into_row().map(Arc::unwrap_or_clone)
-}
-
-impl<V> fmt::Debug for Function<V> {
+impl<R> fmt::Debug for Function<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Function")
             .field(&self.engine.name())
@@ -227,13 +285,13 @@ impl<V> fmt::Debug for Function<V> {
     }
 }
 
-impl fmt::Debug for Due {
+impl<R> fmt::Debug for Served<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Due")
+        f.write_str("Served")
     }
 }
 
-impl fmt::Debug for Turn {
+impl<R> fmt::Debug for Turn<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Turn")
     }

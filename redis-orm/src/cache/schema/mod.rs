@@ -5,8 +5,8 @@ mod content;
 mod field_names;
 mod settings;
 
-pub(super) use codec::RowCodec;
 pub use codec::{Codec, codec};
+pub(super) use codec::{RowCodec, Storable};
 pub(super) use content::{Content, Row};
 pub(super) use field_names::field_names;
 pub use settings::{Options, ttl_or_default, ttl_with};
