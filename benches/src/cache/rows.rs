@@ -98,7 +98,7 @@ async fn near(bench: &mut Bench) -> Result<()> {
     );
     let ours = move |id| async move { Ok(ours.get(&id).await?.map(|row| row.id)) };
     let peer = move |id| async move { Ok(peer.async_cache_get(&id).await?.map(|row| row.id)) };
-    let row = row("cache/near", "cached, client-side caching", 3.0);
+    let row = row("cache/near", "cached, client-side caching", 8.0);
     bench
         .compare(
             row,
@@ -116,7 +116,7 @@ async fn hit(bench: &mut Bench) -> Result<()> {
     );
     let ours = move |id| async move { Ok(ours.get(&id).await?.map(|row| row.id)) };
     let peer = move |id| async move { Ok(peer.async_cache_get(&id).await?.map(|row| row.id)) };
-    let row = row("cache/hit", "cached", 0.95);
+    let row = row("cache/hit", "cached", 1.0);
     bench
         .compare(
             row,
@@ -246,7 +246,7 @@ async fn list(bench: &mut Bench) -> Result<()> {
         peer.async_cache_set(0, list).await?;
         Ok(())
     };
-    let row = row("cache/list", "cached, dropping and reloading the list", 2.0);
+    let row = row("cache/list", "cached, dropping and reloading the list", 3.0);
     bench
         .compare(
             row,

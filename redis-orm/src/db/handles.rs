@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use quick_cache::sync::Cache;
-use quick_cache::{Lifecycle, UnitWeighter};
+use quick_cache::{Equivalent, Lifecycle, UnitWeighter};
 
 use super::Db;
 use crate::base::key::Namespace;
@@ -14,9 +14,19 @@ use crate::base::key::Namespace;
 /// About how many states are kept once their last handle has gone.
 const KEPT: usize = 4096;
 
-/// A scope, the user's type with the type of its state, and a name.
-type Key = (Namespace, TypeId, String);
+/// A scope, the user's type with the type of its state, and a name unless that is empty.
+type Key = (Namespace, TypeId, Option<String>);
 type State = Arc<dyn Any + Send + Sync>;
+
+/// A [`Key`] that is made without copying anything. It hashes as that does.
+#[derive(Hash)]
+struct Borrowed<'a>(&'a Namespace, TypeId, Option<&'a str>);
+
+impl Equivalent<Key> for Borrowed<'_> {
+    fn equivalent(&self, (namespace, kind, name): &Key) -> bool {
+        (self.0, self.1, self.2) == (namespace, *kind, name.as_deref())
+    }
+}
 
 pub(super) struct Handles(Cache<Key, State, UnitWeighter, RandomState, KeepInUse>);
 
@@ -55,13 +65,15 @@ impl Db {
         name: &str,
         make: impl FnOnce() -> S,
     ) -> Arc<S> {
-        let key = (
-            self.namespace.clone(),
-            TypeId::of::<(T, S)>(),
-            name.to_owned(),
-        );
-        let make = || Ok::<State, Infallible>(Arc::new(make()));
-        let Ok(state) = self.shared.handles.0.get_or_insert_with(&key, make);
+        let (states, kind) = (&self.shared.handles.0, TypeId::of::<(T, S)>());
+        let name = Some(name).filter(|name| !name.is_empty());
+        let state = states.get(&Borrowed(&self.namespace, kind, name));
+        let state = state.unwrap_or_else(|| {
+            let key = (self.namespace.clone(), kind, name.map(str::to_owned));
+            let make = || Ok::<State, Infallible>(Arc::new(make()));
+            let Ok(state) = states.get_or_insert_with(&key, make);
+            state
+        });
         state
             .downcast()
             .expect("each state has the type that it is filed under")

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use testkit::{Proxy, Server};
+use testkit::{Proxy, Server, eventually};
 
 use crate::origin::*;
 
@@ -33,4 +33,27 @@ async fn many_large_rows_and_a_list_of_them_are_hits_on_a_slow_link() {
     assert_eq!(texts.get_many_with(0..200, load).await.unwrap().len(), 200);
     assert_eq!((pets.stats().hits, texts.stats().hits), (1, 200));
     assert!(server.sent("mget") >= 20 && server.sent("hscan") >= 8);
+}
+
+#[tokio::test]
+async fn rows_that_have_grown_too_large_for_one_reply_are_then_read_in_smaller_ones() {
+    let (server, name) = (Server::start(), "x".repeat(200_000));
+    let origin = Memory::with([pet(1, 1, "Small")]);
+    (0..64).for_each(|id| origin.put(pet(2, id, &name)));
+    let direct = origin.cache(&server.connect().await);
+    direct.list(1).await.unwrap();
+    direct.list(2).await.unwrap();
+
+    let proxy = Proxy::to(&server);
+    let slow = proxy.builder().timeout(Duration::from_secs(1));
+    let pets = origin.cache(&slow.connect().await.unwrap());
+    pets.list(1).await.unwrap();
+    // The large list takes longer than the time-out.
+    proxy.throttle(8_000_000);
+    eventually("the large list is a hit", async || {
+        assert_eq!(pets.list(2).await.unwrap().len(), 64);
+        pets.stats().hits == 2
+    })
+    .await;
+    assert!(pets.stats().errors > 0);
 }

@@ -113,7 +113,7 @@ fn judge(engine: &Engine, address: &Address, reading: Result<Reading>) -> Verdic
 fn judge_value(engine: &Engine, field: &str, bytes: &[u8], reading: &Reading) -> Verdict {
     let value = without_lease(bytes);
     let (conditions, entry) = Conditions::split(value);
-    let is_current = reading.versions.as_deref() == Some(conditions.versions);
+    let is_current = reading.has_versions(conditions.versions);
     let unusable = || miss(Some(Seen::unusable(field, value.to_vec())));
     let Some(content) = is_current.then(|| decode(engine, entry)).flatten() else {
         return unusable();
@@ -147,7 +147,7 @@ fn judge_value(engine: &Engine, field: &str, bytes: &[u8], reading: &Reading) ->
 fn is_complete(engine: &Engine, mark: &[u8], reading: &Reading) -> bool {
     let versions = mark.get(HEADER + token::LEN..);
     mark.starts_with(&Kind::Complete.header(engine.schema.shape))
-        && reading.versions.as_deref() == Some(versions.unwrap_or_default())
+        && reading.has_versions(versions.unwrap_or_default())
 }
 
 async fn list(engine: &Engine, address: &Address) -> Verdict {

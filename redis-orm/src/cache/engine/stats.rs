@@ -1,6 +1,8 @@
 //! What a cache has done. Everything that is counted passes through [`Counters::count`].
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use crossbeam_utils::CachePadded;
 
 /// Counts for one cache in one scope, over all its handles from one [`Db`](crate::Db).
 ///
@@ -30,16 +32,31 @@ pub(super) enum Event {
     Stale,
 }
 
+/// The counts are kept so many times over, so that threads seldom write to the same cache line.
+const STRIPES: usize = 8;
+
+thread_local! {
+    static STRIPE: usize = {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        THREADS.fetch_add(1, Relaxed) % STRIPES
+    };
+}
+
 #[derive(Default)]
-pub(crate) struct Counters([AtomicU64; 5]);
+pub(crate) struct Counters([CachePadded<[AtomicU64; 5]>; STRIPES]);
 
 impl Counters {
     pub(super) fn count(&self, event: Event) {
-        self.0[event as usize].fetch_add(1, Relaxed);
+        self.0[STRIPE.with(|stripe| *stripe)][event as usize].fetch_add(1, Relaxed);
     }
 
     pub(crate) fn read(&self) -> CacheStats {
-        let read = |event: Event| self.0[event as usize].load(Relaxed);
+        let read = |event: Event| {
+            let stripes = self.0.iter();
+            stripes
+                .map(|stripe| stripe[event as usize].load(Relaxed))
+                .sum()
+        };
         CacheStats {
             hits: read(Event::Hit),
             misses: read(Event::Miss),

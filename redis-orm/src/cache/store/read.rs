@@ -8,9 +8,9 @@ use redis::{Cmd, Value};
 use super::address::Address;
 use super::format::LIST;
 use super::sizes::Sizes;
-use crate::Result;
 use crate::common::watch::WatchedShard;
 use crate::conn::{Cursor, Redis, Request};
+use crate::{Error, Result};
 
 /// The most entries in one reply.
 const ENTRIES_AT_ONCE: usize = 64;
@@ -45,7 +45,7 @@ pub(crate) struct Reading {
     /// Nothing for a whole list, which [`Reader::list`] reads.
     pub(crate) found: Found,
     /// The versions of its tags and then of its tables' shards, joined, unless one of them has none.
-    pub(crate) versions: Option<Vec<u8>>,
+    versions: Option<Vec<u8>>,
     /// The milliseconds that its key has left, if they were asked for.
     pub(crate) left_ms: Option<u64>,
     /// How soon a record of its tables may expire, if that was asked for.
@@ -61,6 +61,12 @@ impl Reading {
             left_ms: None,
             tables_left: None,
         }
+    }
+
+    /// Whether these are the versions that stand.
+    pub(crate) fn has_versions(&self, versions: &[u8]) -> bool {
+        // Most are empty. `==` would call `memcmp`, which on some processors is very slow for an empty `Vec`.
+        (self.versions.as_ref()).is_some_and(|own| own.iter().eq(versions))
     }
 }
 
@@ -86,16 +92,37 @@ impl Reader<'_> {
         if !self.reads_only(address) {
             return Box::pin(self.batch(&[address])).await.swap_remove(0);
         }
-        let found = match address.field() {
+        let request = match address.field() {
             Some(LIST) => return Ok(Reading::of(Found::Nothing)),
-            Some(field) => self.redis.send(element(address.key(), field)),
-            None => self.redis.send(command("GET", [address.key()])),
+            Some(field) => element(address.key(), field),
+            None => command("GET", [address.key()]),
         };
-        Ok(Reading::of(Found::from_reply(found.await?)))
+        let found = self.redis.send(request).await?;
+        Ok(Reading::of(Found::from_reply(found)))
     }
 
     /// Reads many entries in one round trip to each server.
+    ///
+    /// On a slow link the last requests may be refused for having waited too long behind the first.
+    /// So those that fail are made again, for as long as some others succeed.
     pub(crate) async fn entries(self, addresses: &[&Address]) -> Vec<Result<Reading>> {
+        let (mut readings, mut asked) = (self.batches(addresses).await, addresses.len());
+        loop {
+            let failed = Vec::from_iter((0..readings.len()).filter(|&at| is_outage(&readings[at])));
+            if failed.is_empty() || failed.len() == asked {
+                return readings;
+            }
+            asked = failed.len();
+            let again = Vec::from_iter(failed.iter().map(|&at| addresses[at]));
+            for (at, reading) in failed.into_iter().zip(self.batches(&again).await) {
+                readings[at] = reading;
+            }
+        }
+    }
+
+    /// Asks for all the entries at once, in as many replies as their sizes need.
+    async fn batches(self, addresses: &[&Address]) -> Vec<Result<Reading>> {
+        let guess = self.sizes.trusted();
         let batches = addresses.chunks(self.sizes.fitting(ENTRIES_AT_ONCE));
         let batches = Vec::from_iter(batches.map(|batch| self.batch(batch)));
         let readings = Vec::from_iter(join_all(batches).await.into_iter().flatten());
@@ -106,7 +133,9 @@ impl Reader<'_> {
             }) => Some(bytes.len()),
             _ => None,
         });
-        self.sizes.note(sizes);
+        if !readings.iter().any(is_outage) {
+            guess.answered(sizes);
+        }
         readings
     }
 
@@ -175,9 +204,9 @@ impl Reader<'_> {
     /// field unless that starts with `complete`, and nothing if the list was replaced meanwhile.
     pub(crate) async fn list(self, key: &str, complete: &[u8]) -> Result<Vec<(String, Vec<u8>)>> {
         let page = async |cursor: &mut Cursor| -> Result<_> {
-            let count = self.sizes.fitting(PAGE);
+            let (count, guess) = (self.sizes.fitting(PAGE), self.sizes.trusted());
             let (fields, last) = self.redis.scan_hash(key, cursor, count).await?;
-            self.sizes.note(fields.iter().map(|(_, bytes)| bytes.len()));
+            guess.answered(fields.iter().map(|(_, bytes)| bytes.len()));
             Ok((fields, last))
         };
         if let (whole, true) = page(&mut Cursor::default()).await? {
@@ -204,6 +233,10 @@ impl Reader<'_> {
             Vec::new()
         })
     }
+}
+
+fn is_outage(reading: &Result<Reading>) -> bool {
+    reading.as_ref().is_err_and(Error::is_outage)
 }
 
 type Replies = std::vec::IntoIter<Result<Value>>;

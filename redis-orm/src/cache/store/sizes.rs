@@ -1,5 +1,8 @@
 //! Keeping each reply small. The connection sees progress only between replies, so one that is slow
 //! to arrive looks like an outage.
+//!
+//! No plain command reads many values up to a limit in bytes, and a script that measured them first would
+//! cost the server several times what a hit does. So sizes are guessed from the entries seen lately.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -22,11 +25,34 @@ impl Sizes {
         (REPLY_BYTES / size).clamp(1, most)
     }
 
+    /// Begins a read whose size was judged by [`fitting`](Self::fitting).
+    pub(super) fn trusted(&self) -> Guess<'_> {
+        Guess(self)
+    }
+
     /// Takes the sizes of some entries that were read or stored together. Older sizes fade.
     pub(crate) fn note(&self, sizes: impl Iterator<Item = usize>) {
         let before = self.0.load(Relaxed);
         if let Some(largest) = sizes.max() {
             self.0.store(largest.max(before - before / 8), Relaxed);
         }
+    }
+}
+
+/// A read that is under way. One that fails or is dropped may have been far larger than was guessed, and
+/// its sizes are never seen. So the guess is then given up, or each later read would be as large.
+pub(super) struct Guess<'a>(&'a Sizes);
+
+impl Guess<'_> {
+    /// Ends a read that brought entries of these sizes.
+    pub(super) fn answered(self, sizes: impl Iterator<Item = usize>) {
+        self.0.note(sizes);
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Guess<'_> {
+    fn drop(&mut self) {
+        self.0.0.store(0, Relaxed);
     }
 }

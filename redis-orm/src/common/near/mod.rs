@@ -7,11 +7,12 @@
 mod tracker;
 
 use std::marker::PhantomData;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
+use crossbeam_utils::sync::ShardedLock;
 use foldhash::fast::RandomState;
-use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::unsync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 
 use self::tracker::Tracker;
@@ -22,16 +23,16 @@ use crate::conn::Redis;
 /// A bounded set of copies, each a `V` under an id that is unique among all scopes.
 pub(crate) struct Near<V> {
     tracker: Arc<Tracker>,
-    copies: Cache<Box<str>, Kept<V>, ByWeight, RandomState>,
+    /// Readers on different threads take different locks, and so do not slow each other down.
+    copies: ShardedLock<Cache<Box<str>, Kept<V>, ByWeight, RandomState>>,
 }
 
-#[derive(Clone)]
 struct Kept<V> {
     value: V,
     weight: u64,
     stamp: Stamp,
     /// Those of the other keys that the value depends on.
-    other_stamps: Option<Arc<[Stamp]>>,
+    other_stamps: Box<[Stamp]>,
     /// By the tracker's clock. A server may be late to notice that a key has expired.
     deadline: u64,
 }
@@ -59,16 +60,12 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
     /// bounds their weight however many scopes there are.
     pub(crate) fn of<Owner: 'static>(db: &Db, capacity: u64) -> Arc<Self> {
         let make = || {
-            // Shards would divide the room, and a heavy copy would fit in none.
-            let options = OptionsBuilder::new()
-                .shards(1)
-                .weight_capacity(capacity)
-                .build();
+            let options = OptionsBuilder::new().weight_capacity(capacity).build();
             let options = options.expect("the capacity is set");
             let (hasher, lifecycle) = (RandomState::default(), DefaultLifecycle::default());
             Arc::new(Self {
                 tracker: db.state::<Tracking>().start(db.redis()),
-                copies: Cache::with_options(options, ByWeight, hasher, lifecycle),
+                copies: ShardedLock::new(Cache::with_options(options, ByWeight, hasher, lifecycle)),
             })
         };
         db.state::<NearOf<Owner, V>>().0.get_or_init(make).clone()
@@ -80,11 +77,12 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
     }
 
     pub(crate) fn get(&self, id: &str) -> Option<V> {
-        let copy = self.copies.get(id)?;
-        let mut others = copy.other_stamps.as_deref().unwrap_or_default().iter();
+        let copies = self.copies.read().unwrap_or_else(PoisonError::into_inner);
+        let copy = copies.get(id)?;
+        let mut others = copy.other_stamps.iter();
         let is_good = self.tracker.vouches_for(copy.stamp, copy.deadline)
             && others.all(|&stamp| self.tracker.is_unchanged(stamp));
-        is_good.then_some(copy.value)
+        is_good.then(|| copy.value.clone())
     }
 
     /// Call it before the read of the Redis key whose result goes to [`keep`](Self::keep).
@@ -110,15 +108,14 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
             return;
         }
         let deadline = self.tracker.now() + lifetime.as_millis() as u64;
-        self.copies.insert(
-            id.into(),
-            Kept {
-                value,
-                weight,
-                stamp,
-                other_stamps: (!others.is_empty()).then(|| others.into()),
-                deadline,
-            },
-        );
+        let copy = Kept {
+            value,
+            weight,
+            stamp,
+            other_stamps: others.into(),
+            deadline,
+        };
+        let mut copies = self.copies.write().unwrap_or_else(PoisonError::into_inner);
+        copies.insert(id.into(), copy);
     }
 }

@@ -15,6 +15,7 @@ mod send;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 use redis::{ConnectionInfo, FromRedisValue, Value};
 
@@ -107,22 +108,36 @@ impl Redis {
     }
 
     /// Sends one request. It runs at most once, unless it only reads.
-    pub(crate) async fn send<T: FromRedisValue>(&self, request: Request) -> Result<T> {
-        parse(self.ask(request, None).await?.value)
+    pub(crate) fn send<T: FromRedisValue>(
+        &self,
+        request: Request,
+    ) -> impl Future<Output = Result<T>> {
+        self.ask(request, None).map(|answer| parse(answer?.value))
     }
 
     /// Sends a request to the node that holds its key, or to the `pinned` one and no other.
-    async fn ask(&self, mut request: Request, pinned: Option<Arc<Node>>) -> Result<Answer> {
-        if request.terms.ordered {
-            self.outwait_orphans(request.key()).await?;
-        }
-        let (node, routing) = match pinned {
-            Some(node) => (node, Routing::Pinned),
-            None => (self.0.topology.route(request.key()), Routing::ByKey),
-        };
-        match self.attempt(&node, &mut request, false).await {
-            Ok(answer) => Ok(answer),
-            Err(failure) => Box::pin(self.recover(node, request, failure, routing)).await,
+    #[expect(
+        clippy::manual_async_fn,
+        reason = "an `async fn` would hold the request twice"
+    )]
+    fn ask(
+        &self,
+        mut request: Request,
+        pinned: Option<Arc<Node>>,
+    ) -> impl Future<Output = Result<Answer>> {
+        async move {
+            if request.terms.ordered {
+                self.outwait_orphans(request.key()).await?;
+            }
+            let (node, routing) = match pinned {
+                Some(node) => (node, Routing::Pinned),
+                None => (self.0.topology.route(request.key()), Routing::ByKey),
+            };
+            let recovery = match self.attempt(&node, &mut request, false).await {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => Box::pin(self.recover(node, request, failure, routing)),
+            };
+            recovery.await
         }
     }
 

@@ -63,8 +63,9 @@ impl Redis {
             })
             .await
         } else {
-            let reply = pin!(connection.send_packed_command(&request.cmd));
-            link.exchange(position, deadline, reply).await
+            // This future is large, and would be copied with that of every call around it.
+            let mut reply = Box::pin(connection.send_packed_command(&request.cmd));
+            link.exchange(position, deadline, reply.as_mut()).await
         };
         let reply = reply.map_err(|error| Failure::Lost(link.clone(), error))?;
         let value = judge(&link, reply)?;
