@@ -28,7 +28,7 @@ enum Mode {
     Stall,
     DropReplies,
     LoseNextReply,
-    StrandNextRequest,
+    StrandNextRequest(&'static str),
     Refuse,
 }
 
@@ -147,7 +147,12 @@ impl Proxy {
     /// Keeps the next bytes that a client sends and closes its connection, and then heals. The server's
     /// side stays open, as behind a load balancer that has lost its client.
     pub fn strand_next_request(&self) {
-        self.state.mode.send_replace(Mode::StrandNextRequest);
+        self.strand_next_request_with("");
+    }
+
+    /// The same for the next bytes that hold `text`.
+    pub fn strand_next_request_with(&self, text: &'static str) {
+        self.state.mode.send_replace(Mode::StrandNextRequest(text));
     }
 
     /// Passes on what was stranded, and waits until the server has read it.
@@ -266,7 +271,10 @@ impl State {
         answered: &AtomicBool,
     ) -> io::Result<Option<Vec<u8>>> {
         while let Some(mut bytes) = self.receive(&mut from).await? {
-            if *self.mode.borrow() == Mode::StrandNextRequest {
+            let mode = *self.mode.borrow();
+            if let Mode::StrandNextRequest(text) = mode
+                && String::from_utf8_lossy(&bytes).contains(text)
+            {
                 self.mode.send_replace(Mode::Pass);
                 return Ok(Some(bytes));
             }

@@ -1,5 +1,5 @@
 //! Readers of entries that are tagged, follow a table, and are refreshed and served stale, beside all
-//! that drops them. Keys are evicted at random, and the origin is slow and fails.
+//! that drops them. Keys are evicted at random, the origin is slow and fails, and some readers give up.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use redis_orm::prelude::*;
+use serde::{Deserialize, Serialize};
 use testkit::Bed;
 
 use crate::origin::{Fire, run};
@@ -80,7 +81,40 @@ async fn near(
     world.load(db, org, id).await
 }
 
-async fn change(db: &Db, world: &World, (org, id): (usize, usize), way: u32) {
+#[cached(
+    origin = Reports, key = ["org", "id"], tags = "org", reads = [Tally],
+    ttl = "20ms", refresh = "2ms", stale_if_error = "1h"
+)]
+#[derive(Serialize, Deserialize)]
+struct Report {
+    org: usize,
+    id: usize,
+    parts: [u64; 3],
+}
+
+struct Reports(Db, Arc<World>);
+
+impl Origin<Report> for Reports {
+    type Error = Fire;
+
+    async fn load(&self, &(org, id): &(usize, usize)) -> Result<Option<Report>, Fire> {
+        let parts = self.1.load(&self.0, org, id).await?;
+        Ok(Some(Report { org, id, parts }))
+    }
+}
+
+fn reports(db: &Db, world: &Arc<World>) -> Cache<Report> {
+    db.cache(Reports(db.clone(), world.clone()))
+}
+
+/// A reader that may give up, whose load then goes on without it.
+async fn report(cache: Cache<Report>, key: (usize, usize), gives_up: bool) -> Option<[u64; 3]> {
+    let patience = Duration::from_millis(if gives_up { 2 } else { 60_000 });
+    let read = tokio::time::timeout(patience, cache.get(key));
+    Some(read.await.ok()?.ok()?.unwrap().parts)
+}
+
+async fn change(db: &Db, world: &Arc<World>, (org, id): (usize, usize), way: u32) {
     let [row, of_org, tally] = world.parts(org, id);
     let raise = |part: &Rising| part.now.fetch_add(1, SeqCst) + 1;
     let commit = async |part| Ok::<_, Fire>(raise(part));
@@ -89,11 +123,13 @@ async fn change(db: &Db, world: &World, (org, id): (usize, usize), way: u32) {
             let reached = raise(row);
             brief::invalidate(db, org, id).await.unwrap();
             near::invalidate(db, org, id).await.unwrap();
+            reports(db, world).invalidate((org, id)).await.unwrap();
             (row, reached)
         }
         1 => {
             let guard = db.guard().call(brief::entry(db, org, id));
             let guard = guard.call(near::entry(db, org, id));
+            let guard = guard.entry(&reports(db, world), (org, id));
             (row, guard.commit(commit(row)).await.unwrap())
         }
         2 => {
@@ -144,6 +180,9 @@ async fn no_read_gives_what_was_dropped(processes: u64) -> (u64, u64, u64) {
                         0..5 => change(&db, &world, (org, id), choice).await,
                         5 => evict(&bed, &mut rng).await,
                         6..80 if processes == 1 => read = near(&db, &world, org, id).await.ok(),
+                        80..115 => {
+                            read = report(reports(&db, &world), (org, id), choice < 90).await
+                        }
                         _ => read = brief(&db, &world, org, id).await.ok(),
                     }
                     if let Some(seen) = read {
@@ -156,6 +195,8 @@ async fn no_read_gives_what_was_dropped(processes: u64) -> (u64, u64, u64) {
         }
     }
     futures_util::future::try_join_all(tasks).await.unwrap();
+    let report_hits = |db| reports(db, &world).stats().hits;
+    assert!(dbs.iter().map(report_hits).sum::<u64>() > 20);
     let sum = |count: fn(&Db) -> u64| dbs.iter().map(count).sum();
     (
         sum(|db| brief::stats(db).hits),

@@ -1,4 +1,4 @@
-//! The load on caches: rows whose version only rises, and a function over those rows and a table.
+//! The load on caches: rows whose version only rises, and functions over those rows and a table.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -76,17 +76,52 @@ async fn summary(db: &Db, #[skip] versions: &Versions, group: usize) -> Result<[
     (fastrand::u8(..8) > 0).then_some([epoch, tally]).ok_or(())
 }
 
-/// Drops what the servers may have brought back.
-pub async fn clear(db: &Db, cache: &Cache<Row>) {
-    cache.clear().await.unwrap();
-    summary::clear(db).await.unwrap();
+/// The same from memory, where a process is promised only its own changes at once.
+#[cached(near = 100, refresh = "100ms", tags = ["group"], reads = [Tally])]
+async fn near_summary(db: &Db, #[skip] versions: &Versions, group: usize) -> Result<[u64; 2], ()> {
+    summary(db, versions, group).await
 }
 
-pub async fn write(db: &Db, cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) {
+/// One process's handles.
+#[derive(Clone)]
+pub struct Client {
+    pub db: Db,
+    cache: Cache<Row>,
+    /// The highest epoch of each group, and the highest tally, that a write from here has confirmed.
+    own: Arc<([AtomicU64; GROUPS], AtomicU64)>,
+}
+
+impl Client {
+    pub fn new(db: Db, versions: Versions) -> Self {
+        Self {
+            cache: db.cache(versions),
+            own: Arc::default(),
+            db,
+        }
+    }
+
+    /// Whether each cache has had hits, without which no read could have been stale.
+    pub fn has_had_hits(&self) -> bool {
+        let functions = [summary::stats(&self.db), near_summary::stats(&self.db)];
+        self.cache.stats().hits > 0 && functions.iter().all(|stats| stats.hits > 0)
+    }
+}
+
+/// Drops what the servers may have brought back.
+pub async fn clear(Client { db, cache, own }: &Client) {
+    // The tally may have gone back too.
+    own.1.store(0, SeqCst);
+    cache.clear().await.unwrap();
+    summary::clear(db).await.unwrap();
+    near_summary::clear(db).await.unwrap();
+}
+
+pub async fn write(client: &Client, ledger: &Ledger, rng: &mut Rng) {
+    let cache = &client.cache;
     let (versions, group, id) = (cache.origin(), rng.usize(..GROUPS), rng.usize(..IDS));
     match rng.u8(..20) {
-        0..3 => return raise_epoch(db, versions, group, ledger, rng).await,
-        3 => return raise_tally(db, ledger, rng).await,
+        0..3 => return raise_epoch(client, group, ledger, rng).await,
+        3 => return raise_tally(client, ledger, rng).await,
         _ => {}
     }
     let (stored, finished) = &versions.0[group][id];
@@ -103,7 +138,8 @@ pub async fn write(db: &Db, cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) 
     }
 }
 
-async fn raise_epoch(db: &Db, versions: &Versions, group: usize, ledger: &Ledger, rng: &mut Rng) {
+async fn raise_epoch(client: &Client, group: usize, ledger: &Ledger, rng: &mut Rng) {
+    let (db, versions) = (&client.db, client.cache.origin());
     let ((stored, finished), guarded) = (&versions.1[group], rng.bool());
     let raise = || stored.fetch_add(1, SeqCst) + 1;
     let write = async {
@@ -116,29 +152,42 @@ async fn raise_epoch(db: &Db, versions: &Versions, group: usize, ledger: &Ledger
     };
     if let (_, Some(epoch)) = ledger.call("tag write", rng, write).await {
         finished.fetch_max(epoch, SeqCst);
+        client.own.0[group].fetch_max(epoch, SeqCst);
     }
 }
 
-async fn raise_tally(db: &Db, ledger: &Ledger, rng: &mut Rng) {
-    let tallies = db.table::<Tally>();
+async fn raise_tally(client: &Client, ledger: &Ledger, rng: &mut Rng) {
+    let tallies = client.db.table::<Tally>();
     let write = async {
         match tallies.update(0).add(Tally::COUNT, 1).await {
             Err(Error::NotFound { .. }) => tallies.create(Tally { id: 0, count: 1 }).await,
             raised => raised,
         }
     };
-    ledger.call("tally write", rng, write).await;
+    if let (_, Some(tally)) = ledger.call("tally write", rng, write).await {
+        client.own.1.fetch_max(tally.count, SeqCst);
+    }
 }
 
 /// Says whether the read was older than a write that had finished before it.
-pub async fn read_is_stale(db: &Db, cache: &Cache<Row>, ledger: &Ledger, rng: &mut Rng) -> bool {
+pub async fn read_is_stale(client: &Client, ledger: &Ledger, rng: &mut Rng) -> bool {
+    let Client { db, cache, own } = client;
     let (versions, group, id) = (cache.origin(), rng.usize(..GROUPS), rng.usize(..IDS));
-    if rng.bool() {
-        let floors = [
-            versions.1[group].1.load(SeqCst),
-            tally(db).await.unwrap_or(0),
-        ];
-        let read = async { Ok(summary(db, versions, group).await.ok()) };
+    if rng.u8(..3) > 0 {
+        let is_near = rng.bool();
+        let floors = match is_near {
+            true => [own.0[group].load(SeqCst), own.1.load(SeqCst)],
+            false => [
+                versions.1[group].1.load(SeqCst),
+                tally(db).await.unwrap_or(0),
+            ],
+        };
+        let read = async {
+            Ok(match is_near {
+                true => near_summary(db, versions, group).await.ok(),
+                false => summary(db, versions, group).await.ok(),
+            })
+        };
         let seen = ledger.call("function read", rng, read).await.1.flatten();
         return seen.is_some_and(|seen| seen[0] < floors[0] || seen[1] < floors[1]);
     }

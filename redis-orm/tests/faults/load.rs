@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use fastrand::Rng;
-use redis_orm::prelude::*;
 use redis_orm::{DbBuilder, Error};
 use testkit::{eventually, within};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::caches::{self, Row, Versions};
+use crate::caches::{self, Client, Versions};
 use crate::clearing::Guests;
 use crate::ledger::{Ledger, Outcome};
 use crate::order::Stamps;
@@ -26,7 +25,7 @@ const CACHED: [&str; 2] = ["cache write", "cache read"];
 
 pub struct Load {
     shared: Arc<Shared>,
-    clients: Vec<(Db, Cache<Row>)>,
+    clients: Vec<Client>,
     /// Whether the server accepts records and runs.
     pub durable: bool,
     /// Whether writes wait for every replica, so that no fault may lose an acknowledged one.
@@ -59,14 +58,14 @@ impl Load {
                 .connect()
                 .await
                 .unwrap();
-            clients.push((db.clone(), db.cache(versions.clone())));
+            clients.push(Client::new(db, versions.clone()));
         }
-        let durable = match tables::set_up(&clients[0].0).await {
+        let durable = match tables::set_up(&clients[0].db).await {
             Err(Error::Evictable { .. }) => false,
             set_up => set_up.map(|()| true).unwrap(),
         };
         let (mut workers, shutdown) = (JoinSet::new(), CancellationToken::new());
-        for (db, _) in clients.iter().filter(|_| durable) {
+        for Client { db, .. } in clients.iter().filter(|_| durable) {
             workers.spawn(runs::work(db.clone(), shutdown.clone().cancelled_owned()));
         }
         Self {
@@ -90,13 +89,11 @@ impl Load {
         self.shared.stopping.store(false, SeqCst);
         let mut callers = JoinSet::new();
         self.shared.ledger.impatient.store(true, SeqCst);
-        for (client, (db, cache)) in self.clients.iter().enumerate() {
+        for client in &self.clients {
             for activity in self.activities() {
                 callers.spawn(self.shared.clone().repeat(
                     activity,
-                    client,
-                    db.clone(),
-                    cache.clone(),
+                    client.clone(),
                     self.rng.fork(),
                 ));
             }
@@ -146,15 +143,15 @@ impl Load {
                 stale_reads,
                 ..
             },
-            (db, cache),
+            Client { db, .. },
         ) = (&*self.shared, &self.clients[0]);
         eventually("the servers answer", async || db.servers().await.is_ok()).await;
         let stale = stale_reads.swap(0, SeqCst);
         ledger.require(lossy || stale == 0, || {
             format!("{stale} cache reads were stale")
         });
-        if lossy {
-            caches::clear(db, cache).await;
+        for client in self.clients.iter().filter(|_| lossy) {
+            caches::clear(client).await;
         }
         let lossy = lossy && !self.replicated;
         if self.durable {
@@ -168,6 +165,8 @@ impl Load {
     /// Stops the workers, and gives the violations.
     pub async fn finish(self) -> Vec<String> {
         self.shutdown.cancel();
+        let has_had_hits = self.clients.iter().any(Client::has_had_hits);
+        (self.ledger()).require(has_had_hits, || "a cache had no hit".to_owned());
         for ended in within("the workers stop", self.workers.join_all()).await {
             self.shared
                 .ledger
@@ -178,27 +177,20 @@ impl Load {
 }
 
 impl Shared {
-    async fn repeat(
-        self: Arc<Self>,
-        activity: &'static str,
-        client: usize,
-        db: Db,
-        cache: Cache<Row>,
-        mut rng: Rng,
-    ) {
-        let (ledger, rng) = (&self.ledger, &mut rng);
+    async fn repeat(self: Arc<Self>, activity: &'static str, client: Client, mut rng: Rng) {
+        let (db, ledger, rng) = (&client.db, &self.ledger, &mut rng);
         while !self.stopping.load(SeqCst) {
             match activity {
-                "count" => self.tables.count(&db, ledger, rng).await,
-                "transfer" => tables::transfer(&db, ledger, rng).await,
-                "churn" => tables::churn(&db, ledger, rng).await,
-                "stamp" => self.stamps.stamp(&db, client, ledger, rng).await,
-                "fill" => self.guests.fill(&db, ledger, rng).await,
-                "clear" => self.guests.clear(&db, ledger, rng).await,
-                "start" => self.runs.start(&db, ledger, rng).await,
-                "cache write" => caches::write(&db, &cache, ledger, rng).await,
+                "count" => self.tables.count(db, ledger, rng).await,
+                "transfer" => tables::transfer(db, ledger, rng).await,
+                "churn" => tables::churn(db, ledger, rng).await,
+                "stamp" => self.stamps.stamp(db, ledger, rng).await,
+                "fill" => self.guests.fill(db, ledger, rng).await,
+                "clear" => self.guests.clear(db, ledger, rng).await,
+                "start" => self.runs.start(db, ledger, rng).await,
+                "cache write" => caches::write(&client, ledger, rng).await,
                 _ => drop(self.stale_reads.fetch_add(
-                    caches::read_is_stale(&db, &cache, ledger, rng).await.into(),
+                    caches::read_is_stale(&client, ledger, rng).await.into(),
                     SeqCst,
                 )),
             }

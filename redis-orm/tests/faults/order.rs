@@ -1,5 +1,7 @@
-//! The load that checks the order of writes: each record has one writer, whose numbers only rise.
+//! The load that checks the order of writes. Each record is written twice and then left alone, so no
+//! later write hides one that was lost or that landed late.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use fastrand::Rng;
@@ -10,57 +12,53 @@ use redis_orm::prelude::*;
 use crate::ledger::{Ledger, Outcome};
 
 /// Enough for a client's writes to share calls.
-const PER_CLIENT: usize = 12;
+const AT_ONCE: usize = 12;
 
 #[model]
 struct Stamp {
-    id: usize,
-    number: u64,
+    id: u64,
+    number: u8,
 }
 
 #[derive(Default)]
 pub struct Stamps {
-    next: AtomicU64,
-    /// For each record, the last number whose write was acknowledged.
-    acknowledged: [AtomicU64; 2 * PER_CLIENT],
-    /// How often a record was found with a lower one.
-    setbacks: AtomicU64,
+    next_id: AtomicU64,
+    /// Each record's id, and the last number whose write was acknowledged.
+    acknowledged: Mutex<Vec<(u64, u8)>>,
 }
 
 impl Stamps {
-    /// Reads each of a client's records, and writes it twice.
-    pub async fn stamp(&self, db: &Db, client: usize, ledger: &Ledger, rng: &mut Rng) {
+    /// Writes 1 and then 2 to some new records.
+    pub async fn stamp(&self, db: &Db, ledger: &Ledger, rng: &mut Rng) {
         let stamps = db.table::<Stamp>();
-        let ids = client * PER_CLIENT..(client + 1) * PER_CLIENT;
-        let writers = ids.map(|id| (id, rng.fork())).map(async |(id, mut rng)| {
-            _ = self.look_for_setback(&stamps, id).await;
-            for _ in 0..2 {
-                let number = self.next.fetch_add(1, SeqCst);
+        let writers = (0..AT_ONCE).map(|_| rng.fork()).map(async |mut rng| {
+            let (id, mut last) = (self.next_id.fetch_add(1, SeqCst), None);
+            for number in 1..=2 {
                 let write = stamps.upsert(Stamp { id, number });
                 if let (Outcome::Done, _) = ledger.call("stamp", &mut rng, write).await {
-                    self.acknowledged[id].store(number, SeqCst);
+                    last = Some((id, number));
                 }
             }
+            self.acknowledged.lock().unwrap().extend(last);
         });
         join_all(writers).await;
     }
 
-    async fn look_for_setback(&self, stamps: &Table<Stamp>, id: usize) -> Result<()> {
-        let stored = stamps.get(id).await?.map_or(0, |stamp| stamp.number);
-        let is_setback = stored < self.acknowledged[id].load(SeqCst);
-        self.setbacks.fetch_add(is_setback.into(), SeqCst);
-        Ok(())
-    }
-
     pub async fn verify(&self, db: &Db, ledger: &Ledger, lossy: bool) -> Result<()> {
-        for (id, acknowledged) in self.acknowledged.iter().enumerate() {
-            self.look_for_setback(&db.table(), id).await?;
-            acknowledged.store(0, SeqCst);
+        let acknowledged = std::mem::take(&mut *self.acknowledged.lock().unwrap());
+        let (stamps, mut lost, mut setbacks) = (db.table::<Stamp>(), 0, 0);
+        for some in acknowledged.chunks(1000) {
+            let stored = stamps.get_many(some.iter().map(|(id, _)| id)).await?;
+            for (stored, (_, number)) in stored.iter().zip(some) {
+                match stored {
+                    Some(stamp) => setbacks += usize::from(stamp.number < *number),
+                    None => lost += 1,
+                }
+            }
         }
-        let setbacks = self.setbacks.swap(0, SeqCst);
-        ledger.require(lossy || setbacks == 0, || {
-            format!("{setbacks} records went back to an earlier write")
+        ledger.require(lossy || lost + setbacks == 0, || {
+            format!("{lost} records were lost, and {setbacks} went back to an earlier write")
         });
-        Ok(())
+        stamps.delete_all().await.map(drop)
     }
 }

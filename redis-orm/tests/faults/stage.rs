@@ -143,6 +143,9 @@ impl Stage {
             Fault::Stall => for_a_while(Proxy::stall, 2500),
             Fault::SlowLink => for_a_while(|proxy| proxy.throttle(2000), 2500),
             Fault::Stranded => {
+                // The first holds up later writes, so it should be one whose order is checked.
+                self.proxy(victim).strand_next_request_with("{m:Stamp}");
+                sleep(Duration::from_millis(200));
                 often(&|_| self.proxy(victim).strand_next_request());
                 for_a_while(Proxy::heal, 1300);
                 Handle::current().block_on(self.proxy(victim).deliver_stranded());
