@@ -34,6 +34,7 @@
 //! | write a job | [`#[job]`](macro@crate::job), [`Job`], [`JobContext`], [`fatal`], [`retry_after`] |
 //! | follow, stop or resume a run | [`Run`], [`Monitor`] |
 //! | list and count runs | [`Runs`] |
+//! | start runs at set times | [`Schedule`], [`Schedules`] |
 //! | run jobs | [`Worker`] |
 //! | build a tool that lacks the workflows' types | [`Workflows`], [`WorkflowGraph`] |
 
@@ -45,7 +46,7 @@ mod types;
 mod worker;
 
 pub(crate) use client::{Posting, clear};
-pub use client::{Run, Runs, Start, Untyped, Workflows};
+pub use client::{Run, Runs, Schedule, Schedules, Start, Untyped, Workflows};
 pub use define::{
     Job, JobContext, JobError, JobFailure, JobOutput, JobResult, NoSignal, Payload, SignalOf,
     StateOf, Workflow, fatal, retry_after,
@@ -54,7 +55,8 @@ pub(crate) use store::deliver;
 pub use types::{
     AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobAction, JobKind, JobMonitor,
     JobPhase, JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence, RunCounts, RunId,
-    RunLink, RunStatus, RunSummary, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
+    RunLink, RunStatus, RunSummary, ScheduleInfo, WorkerInfo, WorkflowGraph, WorkflowInfo,
+    printable,
 };
 pub use worker::Worker;
 

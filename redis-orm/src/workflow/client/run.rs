@@ -11,7 +11,7 @@ use tracing::{Instrument, Span, debug_span};
 
 use super::monitor::monitor;
 use crate::workflow::define::{
-    Definition, JobOutput, LentPlace, Location, Outcome, Values, Workflow,
+    Definition, JobOutput, LentPlace, Location, Notes, Outcome, Values, Workflow,
 };
 use crate::workflow::store::{Control, Page, Store, StoredJob, raw};
 use crate::workflow::types::{ItemMonitor, Monitor, Occurrence, RunId, RunStatus, WorkflowGraph};
@@ -175,7 +175,7 @@ impl<W> Run<W> {
 
     /// Its inputs, as a JSON object.
     pub async fn input_json(&self) -> Result<Box<RawValue>> {
-        raw(&self.stored_input().await?)
+        raw(&Notes::strip(self.stored_input().await?))
     }
 
     /// A job's output as JSON, or `None` unless it has succeeded. That of a fan-out is an array,

@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::task::futures::TaskLocalFuture;
 
 use super::error::JobError;
 use super::host::{Host, TestHost};
+use super::notes::Notes;
+use crate::workflow::types::time::from_millis;
 use crate::workflow::types::{Progress, RunId};
 use crate::{Db, Result};
 
@@ -56,6 +59,7 @@ impl Drop for LentPlace {
 pub struct JobContext {
     pub(super) host: Arc<dyn Host>,
     pub(super) tracking: Mutex<Tracking>,
+    scheduled_for: OnceLock<SystemTime>,
 }
 
 #[derive(Default)]
@@ -68,7 +72,11 @@ pub(super) struct Tracking {
 impl JobContext {
     pub(crate) fn new(host: Arc<dyn Host>) -> Self {
         let tracking = Mutex::default();
-        Self { host, tracking }
+        Self {
+            host,
+            tracking,
+            scheduled_for: OnceLock::new(),
+        }
     }
 
     /// A context for unit tests, which needs no server. Run a job with [`perform`](Self::perform).
@@ -79,6 +87,19 @@ impl JobContext {
     /// A context for unit tests whose [`db`](Self::db) is this one.
     pub fn test_with(db: &Db) -> Self {
         Self::new(Arc::new(TestHost::new(Some(db.clone()))))
+    }
+
+    /// Takes in the notes of the job's run.
+    pub(crate) fn read_notes(&self, notes: &Notes) {
+        if let Some(tick) = notes.tick {
+            self.scheduled_for.get_or_init(|| from_millis(tick));
+        }
+    }
+
+    /// For unit tests, this context with a time for [`scheduled_for`](Self::scheduled_for) to give.
+    pub fn with_scheduled_for(mut self, time: impl Into<SystemTime>) -> Self {
+        self.scheduled_for = time.into().into();
+        self
     }
 
     /// Makes `job` the current job for as long as it is being polled.
@@ -99,6 +120,11 @@ impl JobContext {
     /// The number of this attempt, from 1.
     pub fn attempt(&self) -> u32 {
         self.host.identity().attempt
+    }
+
+    /// The time of the schedule's tick that started the run, however late the job is. Any other run has none.
+    pub fn scheduled_for(&self) -> Option<SystemTime> {
+        self.scheduled_for.get().copied()
     }
 
     /// The `Db` that the worker serves.

@@ -97,6 +97,17 @@ codes! {
     }
 }
 
+codes! {
+    /// What `schedule_control.lua` is to do.
+    pub(crate) enum ScheduleControl {
+        Pause as SCHEDULE_PAUSE = "pause",
+        Unpause as SCHEDULE_UNPAUSE = "unpause",
+        Remove as SCHEDULE_REMOVE = "remove",
+        /// The caller cannot fire the tick that is due, so another is to try.
+        PutOff as SCHEDULE_PUT_OFF = "put off",
+    }
+}
+
 const CONSTANTS: &[&[Constant]] = &[
     STATUSES,
     LAYOUTS,
@@ -107,6 +118,7 @@ const CONSTANTS: &[&[Constant]] = &[
     ProgressCode::CONSTANTS,
     Page::CONSTANTS,
     CalledCode::CONSTANTS,
+    ScheduleControl::CONSTANTS,
     WaitCode::CONSTANTS,
     Delivery::CONSTANTS,
     FoundCode::CONSTANTS,

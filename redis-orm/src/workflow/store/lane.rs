@@ -17,9 +17,11 @@ codes! {
         TimeOuts as LANE_TIME_OUTS = "o",
         /// The limits for which tasks are parked. It belongs to no graph or queue.
         Watches as LANE_WATCHES = "g",
+        /// Schedules, by their next ticks. It belongs to no graph or queue.
+        Schedules as LANE_SCHEDULES = "s",
         /// Runs that expire, and those whose children are to be stopped or deleted. It belongs to no graph or queue.
         Expiry as LANE_EXPIRY = "x",
-        /// The nested scopes' lanes of tasks, in the order of their turns, or with no graph their watches.
+        /// The nested scopes' lanes of tasks, in the order of their turns, or with no graph their watches and schedules.
         ScopeTasks as LANE_SCOPE_TASKS = "t",
         /// The nested scopes' lanes of leases, or with no graph their lanes of runs that expire.
         ScopeUpkeep as LANE_SCOPE_UPKEEP = "u",

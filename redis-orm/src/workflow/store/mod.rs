@@ -18,13 +18,14 @@ mod monitor;
 mod open;
 mod packed;
 mod plan;
+mod schedule;
 mod scripts;
 mod task;
 mod upgrade;
 mod verdict;
 
 pub(crate) use channels::Wake;
-pub(crate) use constants::{Delivery, Page};
+pub(crate) use constants::{Delivery, Page, ScheduleControl};
 pub(crate) use handle::{Store, if_found, spread};
 pub(crate) use job::{StoredJob, raw};
 pub(crate) use lane::{LaneKind, LaneName, ListedLane, Position};
@@ -32,6 +33,7 @@ pub(crate) use letters::{deliver, write_letter};
 pub(crate) use limit::{Limit, Waiter};
 pub(crate) use monitor::RunState;
 pub(crate) use packed::damaged;
+pub(crate) use schedule::{NewSchedule, StoredSchedule};
 pub(crate) use scripts::{
     Begin, ClaimedTask, Control, Dispatch, FoundChild, Inlined, LaneClaims, LimitAction,
     ListFilter, Listed, ProgressChange, Signal, Start, StartOptions, Started, Sweep, TaskResult,

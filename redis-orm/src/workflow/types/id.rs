@@ -15,6 +15,9 @@ use crate::value::parse_ulid;
 /// The bits after the millisecond that keep the ids of one process in order.
 const SEQUENCE_BITS: u32 = 14;
 
+/// The bit above the partition, which is set if the run's inputs have notes.
+const NOTES_BIT: u128 = 1 << 8;
+
 /// A run's id: a ULID, so ids sort by the time that their runs were created.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunId(Ulid);
@@ -28,10 +31,20 @@ impl RunId {
         let now = Self::first_at(SystemTime::now()).0.timestamp_ms() << SEQUENCE_BITS;
         LAST.fetch_max(now, Ordering::Relaxed);
         let tick = u128::from(LAST.fetch_add(1, Ordering::Relaxed));
-        let random = u128::from(token::number() >> 6);
+        let random = u128::from(token::number() >> 7);
         Self(Ulid(
-            tick << (80 - SEQUENCE_BITS) | random << 8 | u128::from(partition),
+            tick << (80 - SEQUENCE_BITS) | random << 9 | u128::from(partition),
         ))
+    }
+
+    /// This new id, for a run whose inputs have notes or not.
+    pub(crate) fn with_notes(self, has_notes: bool) -> Self {
+        Self(Ulid(self.0.0 | if has_notes { NOTES_BIT } else { 0 }))
+    }
+
+    /// Whether the run's inputs may have notes. In the ids of format 1 the bit is random.
+    pub(crate) fn may_have_notes(self) -> bool {
+        self.0.0 & NOTES_BIT != 0
     }
 
     /// The lowest id that a run created at `time` can have.

@@ -13,6 +13,8 @@ pub(crate) const NAME: usize = 1024;
 /// The runs that one transaction starts, and the bytes of their inputs and graphs.
 pub(crate) const TRANSACTION_STARTS: usize = 100;
 pub(crate) const TRANSACTION_BYTES: usize = 4 << 20;
+/// The bytes of JSON in the inputs of a schedule.
+pub(crate) const SCHEDULE_INPUTS: usize = 64 << 10;
 /// The links of one run.
 pub(crate) const LINKS: usize = 16;
 /// How many runs may stand above a child.

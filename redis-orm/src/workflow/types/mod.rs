@@ -19,5 +19,5 @@ pub use link::RunLink;
 pub use monitor::{AttemptError, JobMonitor, Monitor, Progress, RunSummary};
 pub use overview::{QueueDepth, RunCounts, WorkerInfo, WorkflowInfo};
 pub use printable::printable;
-pub use schedule::Recurrence;
+pub use schedule::{Recurrence, ScheduleInfo};
 pub use status::{JobState, RunStatus};

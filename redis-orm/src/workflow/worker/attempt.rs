@@ -12,7 +12,8 @@ use super::matching::Needs;
 use crate::base::error::panic_message;
 use crate::base::token;
 use crate::workflow::define::{
-    Arguments, Directive, JobContext, JobError, JobResult, Outcome, Values, Work, describe, fatal,
+    Arguments, Directive, JobContext, JobError, JobResult, Notes, Outcome, Values, Work, describe,
+    fatal,
 };
 use crate::workflow::store::{Inlined, ProgressChange, StoredJob, TaskReply, Verdict, damaged};
 use crate::workflow::types::time::millis;
@@ -74,6 +75,9 @@ impl Claim {
             &job.needs
         };
         let values = self.values(needs, inlined).await?;
+        if self.task.run.may_have_notes() {
+            cx.read_notes(&Notes::of(&values));
+        }
         let arguments = Arguments {
             values: &values,
             job: &self.job().name,
@@ -118,9 +122,10 @@ impl Claim {
     /// Gathers what the job's expressions use, fetching whatever did not come with the claim.
     async fn values(&self, needs: &Needs, mut inlined: Inlined) -> JobResult<Values> {
         let (run, definition) = (self.task.run, self.graph.definition.clone());
-        let inputs = inlined.inputs.take().filter(|_| needs.inputs);
+        let needs_inputs = needs.inputs || run.may_have_notes();
+        let inputs = inlined.inputs.take().filter(|_| needs_inputs);
         let mut values = Values::new(definition, run, inputs.as_deref()).map_err(fatal)?;
-        if needs.inputs && inputs.is_none() {
+        if needs_inputs && inputs.is_none() {
             let fetch = async {
                 values
                     .read_inputs(&self.origin.store.input(run).await?)

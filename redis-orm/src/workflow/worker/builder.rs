@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tracing::{Instrument, debug_span};
 
 use super::coordinator::Coordinator;
+use super::declared::{self, DeclaredSchedule};
 use super::message::Message;
 use super::queues;
 use super::registry::Registered;
@@ -36,6 +37,7 @@ use crate::{Db, Error, Result};
 pub struct Worker {
     db: Db,
     workflows: Vec<Arc<Registered>>,
+    schedules: Vec<DeclaredSchedule>,
     settings: Settings,
     /// Why a workflow cannot be registered, which is reported when the worker is run.
     refusal: Option<Error>,
@@ -47,6 +49,7 @@ impl Worker {
         Self {
             db: db.clone(),
             workflows: Vec::new(),
+            schedules: Vec::new(),
             settings: Settings::default(),
             refusal: None,
         }
@@ -55,6 +58,10 @@ impl Worker {
     /// Serves a workflow. `state` is what follows `with` in its header, or else `()`.
     pub fn register<W: Workflow>(mut self, state: impl StateOf<W>) -> Self {
         self.refusal = self.refusal.or(Declaration::of::<W>(&self.db).err());
+        match DeclaredSchedule::of::<W>() {
+            Ok(schedule) => self.schedules.extend(schedule),
+            Err(error) => self.refusal = self.refusal.or(Some(error)),
+        }
         self.workflows.push(Arc::new(Registered {
             declaration: W::__declaration(),
             state: Box::new(Box::new(state) as Box<dyn StateOf<W>>),
@@ -109,7 +116,7 @@ impl Worker {
     /// [`grace`](Self::grace). It sits out any outage.
     ///
     /// Dropping the future shuts the worker down with no grace period.
-    pub async fn run_until(self, shutdown: impl Future) -> Result<()> {
+    pub async fn run_until(mut self, shutdown: impl Future) -> Result<()> {
         self.check()?;
         let mut shutdown = pin!(shutdown);
         let opening = async {
@@ -128,9 +135,11 @@ impl Worker {
             _ = &mut shutdown => return Ok(()),
         };
         let (grace, db) = (self.settings.grace, self.db.clone());
-        let (handle, mut ended) = self.spawn(store)?;
+        let mut schedules = std::mem::take(&mut self.schedules);
+        let (handle, mut ended) = self.spawn(store.clone())?;
         let ended = tokio::select! {
             never = deliver_leftovers(&db) => match never {},
+            never = declared::serve(&mut schedules, &store) => match never {},
             ended = &mut ended => ended,
             () = async { shutdown.await; } => {
                 handle.shut_down(grace);
@@ -140,7 +149,7 @@ impl Worker {
         ended.expect("the worker's thread does not panic")
     }
 
-    /// Works until no job of its workflows and queues is running, queued or delayed.
+    /// Works until no job of its workflows and queues is running, queued or delayed. It does not wait for a schedule.
     pub async fn run_until_idle(mut self) -> Result<()> {
         self.settings.until_idle = true;
         self.run_until(std::future::pending::<()>()).await
@@ -161,8 +170,8 @@ impl Worker {
         self.settings.check()
     }
 
-    /// Checks the queues, and stores the graphs.
-    async fn open(&self) -> Result<Store> {
+    /// Checks the queues, and stores the graphs and the schedules.
+    async fn open(&mut self) -> Result<Store> {
         let store = Store::open(&self.db).await?;
         let definitions: Vec<_> = self
             .workflows
@@ -174,6 +183,13 @@ impl Worker {
         }
         for definition in definitions {
             store.register(definition).await?;
+        }
+        for schedule in &mut self.schedules {
+            match schedule.keep(&store).await {
+                // A full server needs this worker, which tries again as it runs.
+                Ok(_) | Err(Error::Full { .. }) => {}
+                Err(error) => return Err(error),
+            }
         }
         // Whatever stops this is met again when the worker next looks.
         let _ = outbox::deliver_leftovers(&self.db, deliver).await;

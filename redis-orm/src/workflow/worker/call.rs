@@ -156,6 +156,10 @@ impl Caller {
                 (answer.needs_another_sweep, answer.lanes) =
                     (swept.has_more_to_do, Some(swept.lanes));
                 answer.watches = swept.watches;
+                // Firing changes the lanes, which the next sweep lists.
+                answer.needs_another_sweep |= !swept.schedules.is_empty();
+                self.fire_schedules(store, partition, &swept.schedules)
+                    .await;
             }
             Call::Renew { claims, tasks } => {
                 let wanted = store.renew(partition, tasks, lease).await?;

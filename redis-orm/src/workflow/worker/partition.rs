@@ -172,9 +172,11 @@ impl Partition {
     fn sweep_due(&self) -> Instant {
         let lanes = self.lanes.iter().filter_map(|lane| match lane.kind {
             LaneKind::Leases => Some(lane.due.max(self.take_over_from)),
-            LaneKind::Expiry | LaneKind::Watches | LaneKind::Parked | LaneKind::TimeOuts => {
-                Some(lane.due)
-            }
+            LaneKind::Expiry
+            | LaneKind::Watches
+            | LaneKind::Parked
+            | LaneKind::Schedules
+            | LaneKind::TimeOuts => Some(lane.due),
             _ => None,
         });
         lanes.fold(self.sweep_at, Instant::min)

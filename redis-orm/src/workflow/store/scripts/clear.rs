@@ -47,8 +47,10 @@ impl Store {
     }
 
     async fn clear_partition(&self, partition: u8, mark: &str) -> Result<Cleared> {
+        // Schedules go first, so that they start no run after the mark, and again for any that was stored meanwhile.
+        let mut keys = self.clear_schedules(partition).await?;
         let (workflows, newest) = self.mark_partition(partition, mark).await?;
-        let mut keys = 0;
+        keys += self.clear_schedules(partition).await?;
         loop {
             let call = self.on_partition(&CLEAR_PARTITION, partition);
             let call = call.arg((mark, &newest, &workflows));

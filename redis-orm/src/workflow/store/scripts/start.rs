@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::base::key::escape;
 use crate::base::pack::Pack;
-use crate::conn::{Script, script};
+use crate::conn::{Script, ScriptCall, script};
 use crate::workflow::define::{Definition, NewRun};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
@@ -155,8 +155,9 @@ impl Store {
         }
     }
 
-    async fn try_start(&self, start: &Start<'_>) -> Result<Started> {
-        let mut call = self.on_partition(&START, start.partition);
+    /// A call of a script that takes the arguments of `start.lua`.
+    pub(super) fn start_call(&self, script: &'static Script, start: &Start<'_>) -> ScriptCall<'_> {
+        let mut call = self.on_partition(script, start.partition);
         call.push((&start.definition.fingerprint, start.options));
         for (id, run) in start.ids.iter().zip(start.runs) {
             call.push((
@@ -165,6 +166,11 @@ impl Store {
                 link::write_all(&run.links),
             ));
         }
+        call
+    }
+
+    async fn try_start(&self, start: &Start<'_>) -> Result<Started> {
+        let call = self.start_call(&START, start);
         Ok(
             match self.run_durably::<Option<(String, String)>>(call).await? {
                 Some((id, fingerprint)) => Started::Found {

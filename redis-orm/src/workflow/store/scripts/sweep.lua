@@ -1,15 +1,15 @@
 -- One bounded round of upkeep: takes over ended leases, reclaims expired runs, stops and deletes children,
--- wakes the waits that have timed out, trims lanes, and takes watches.
--- ARGV: layout, 1 to take over leases, 1 to take watches, then leases that the caller may hold but never heard of.
--- Gives 1 if there is more to do, the directory, and each watch that it took with its new time.
+-- wakes the waits that have timed out, trims lanes, and takes watches and schedules.
+-- ARGV: layout, 1 to take over leases, 1 to take those two, then leases that the caller may hold but never heard of.
+-- Gives 1 if there is more to do, the directory, each watch that it took with its new time, and the schedules that it took.
 
 -- include workflow/store/lib/results.lua
 -- include workflow/store/lib/delete.lua
 
--- A watch that has been taken is due again after this long, unless its taker sets its time.
+-- A watch or a schedule that has been taken is due again after this long, unless its taker sets its time.
 local WATCH_LEASE = 5000
 
-local effort, watches = 400, {}
+local effort, watches, due_schedules = 400, {}, {}
 
 local function free(lease, verdict)
   effort = effort - 3 * end_lease(lease, verdict) - 1
@@ -71,6 +71,11 @@ local function take_watch(watch)
   watches[#watches + 1], effort = { watch, call('ZSCORE', lane_key(LANE_WATCHES), watch) }, effort - 4
 end
 
+local function take_schedule(name)
+  add_timed(LANE_SCHEDULES, now + WATCH_LEASE, name)
+  due_schedules[#due_schedules + 1], effort = name, effort - 4
+end
+
 local function each_due(lane, action, argument)
   for _, name in ipairs((peek(lane, effort, now))) do
     if effort > 0 then
@@ -103,6 +108,8 @@ for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
     each_due(lane, time_out, lane)
   elseif kind == LANE_WATCHES and ARGV[3] == '1' then
     each_due(lane, take_watch)
+  elseif kind == LANE_SCHEDULES and ARGV[3] == '1' then
+    each_due(lane, take_schedule)
   elseif kind == LANE_PARKED then
     effort = effort - trim(lane, effort)
     each_due(lane, send_back, lane)
@@ -114,4 +121,4 @@ for _, lane in ipairs(call('ZRANGE', directory, '0', '-1')) do
 end
 
 commit()
-return { (effort <= 0 or has_cascades) and 1 or 0, list_lanes(directory, paused), watches }
+return { (effort <= 0 or has_cascades) and 1 or 0, list_lanes(directory, paused), watches, due_schedules }

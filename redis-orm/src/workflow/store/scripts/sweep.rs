@@ -2,6 +2,7 @@
 
 use super::unpark::Watch;
 use crate::Result;
+use crate::base::key::unescape_text;
 use crate::conn::{Script, script};
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
@@ -16,7 +17,8 @@ script! {
 pub(crate) struct Sweep {
     /// It takes over the tasks of leases that have ended.
     pub(crate) take_over: bool,
-    /// It takes the watches that are due, which the caller must give to [`Store::watch_limit`].
+    /// It takes the watches that are due, which the caller must give to [`Store::watch_limit`], and the schedules
+    /// that are due, which it must fire.
     pub(crate) takes_watches: bool,
     /// It hands back the tasks of this lease, which the caller may hold though it never heard so.
     pub(crate) abandoned: Option<String>,
@@ -27,6 +29,8 @@ pub(crate) struct Swept {
     /// The lanes of the partition that are not empty now.
     pub(crate) lanes: Vec<ListedLane>,
     pub(crate) watches: Vec<Watch>,
+    /// The names of the schedules that it took.
+    pub(crate) schedules: Vec<String>,
 }
 
 impl Store {
@@ -42,7 +46,12 @@ impl Store {
 
     pub(crate) async fn sweep(&self, partition: u8, sweep: &Sweep) -> Result<Swept> {
         let call = self.on_partition(&SWEEP, partition);
-        let (has_more_to_do, lanes, watches): (_, _, Vec<(String, String)>) = self
+        let (has_more_to_do, lanes, watches, schedules): (
+            _,
+            _,
+            Vec<(String, String)>,
+            Vec<String>,
+        ) = self
             .run(call.arg((sweep.take_over, sweep.takes_watches, &sweep.abandoned)))
             .await?;
         Ok(Swept {
@@ -52,6 +61,7 @@ impl Store {
                 .into_iter()
                 .map(|(name, time)| Watch { name, time })
                 .collect(),
+            schedules: schedules.iter().map(|name| unescape_text(name)).collect(),
         })
     }
 }
