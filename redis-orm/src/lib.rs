@@ -15,6 +15,7 @@
 //! | `cluster`, `sentinel`, `tls` | Redis Cluster; Sentinel; `rediss://` through rustls |
 //! | `near` | the `near` option of caches |
 //! | `cron` | schedules by cron expression, in any time zone |
+//! | `metrics`, `opentelemetry` | counts and times through the `metrics` crate; jobs' spans in the traces that started their runs |
 //! | `temporary` | `Db::temporary()`, a private server for tests |
 //! | `uuid`, `chrono`, `time`, `jiff`, `rust_decimal` | those crates' types as fields |
 

@@ -58,7 +58,7 @@ pub use types::{
     RunLink, RunStatus, RunSummary, ScheduleInfo, WorkerInfo, WorkflowGraph, WorkflowInfo,
     printable,
 };
-pub use worker::Worker;
+pub use worker::{JobInfo, NextJob, Performed, Worker};
 
 pub(crate) mod prelude {
     pub use super::{

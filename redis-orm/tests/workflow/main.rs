@@ -1,5 +1,6 @@
 //! Workflows on a real server.
 
+mod around;
 mod bad_input;
 mod children;
 mod claims;

@@ -192,6 +192,8 @@ impl Engine {
 
     pub(super) fn count(&self, event: Event) {
         self.shared.counters.count(event);
+        #[cfg(feature = "metrics")]
+        metrics::counter!(event.metric(), "cache" => self.schema.name.clone()).increment(1);
     }
 
     /// The right to run one more load that no caller waits for, if there is room.

@@ -32,6 +32,20 @@ pub(super) enum Event {
     Stale,
 }
 
+#[cfg(feature = "metrics")]
+impl Event {
+    /// The name of its counter in the `metrics` crate.
+    pub(super) fn metric(self) -> &'static str {
+        match self {
+            Self::Hit => "redis_orm_cache_hits_total",
+            Self::Miss => "redis_orm_cache_misses_total",
+            Self::Load => "redis_orm_cache_loads_total",
+            Self::Error => "redis_orm_cache_errors_total",
+            Self::Stale => "redis_orm_cache_stale_total",
+        }
+    }
+}
+
 /// The counts are kept so many times over, so that threads seldom write to the same cache line.
 const STRIPES: usize = 8;
 

@@ -6,6 +6,7 @@ mod call;
 mod capabilities;
 mod connection;
 mod listen;
+mod meter;
 mod orphans;
 mod pipeline;
 mod recover;
@@ -112,7 +113,11 @@ impl Redis {
         &self,
         request: Request,
     ) -> impl Future<Output = Result<T>> {
-        self.ask(request, None).map(|answer| parse(answer?.value))
+        let meter = meter::Meter::start(&request);
+        self.ask(request, None).map(move |answer| {
+            meter.end(&answer);
+            parse(answer?.value)
+        })
     }
 
     /// Sends a request to the node that holds its key, or to the `pinned` one and no other.

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use redis::{Pipeline, RedisResult, Value};
 
 use super::Redis;
+use super::meter::Meter;
 use super::recover::Routing;
 use super::send::{Admission, Failure, judge};
 use crate::Result;
@@ -37,7 +38,9 @@ impl Redis {
         requests: impl IntoIterator<Item = Request>,
     ) -> Vec<Result<Value>> {
         let (mut groups, mut replies) = (Vec::<Group>::new(), Vec::new());
+        let mut meters = Vec::new();
         for (position, request) in requests.into_iter().enumerate() {
+            meters.push(Meter::start(&request));
             let node = self.0.topology.route(request.key());
             let last = groups
                 .iter_mut()
@@ -62,6 +65,10 @@ impl Redis {
         for (position, reply) in join_all(sent).await.into_iter().flatten() {
             replies[position] = reply;
         }
+        meters
+            .into_iter()
+            .zip(&replies)
+            .for_each(|(meter, reply)| meter.end(reply));
         replies
     }
 

@@ -49,7 +49,7 @@ const ABSENT: char = '{';
 /// that it comes from. The clock is then read once, before anything else.
 pub(crate) struct Script {
     access: Access,
-    file: &'static str,
+    pub(in crate::conn) file: &'static str,
     constants: &'static [&'static [Constant]],
     derives_keys: bool,
     ordered: bool,

@@ -50,7 +50,7 @@ pub(super) async fn one<W>(
         None => store.partition_of(next_partition()),
     };
     let (id, packed) = (
-        RunId::generate(partition),
+        RunId::generate(partition).with_notes(run.has_notes()),
         options.pack(store.db(), &definition.graph)?,
     );
     let places = Places::of(&store, definition, options, [(&id, &run)]);
@@ -126,9 +126,8 @@ pub(super) async fn many(
         .chain(rest.chunks_mut(BATCHES_IN_FLIGHT))
     {
         for batch in &mut *wave {
-            batch
-                .ids
-                .resize_with(batch.runs.len(), || RunId::generate(batch.partition));
+            let id = |run: &NewRun| RunId::generate(batch.partition).with_notes(run.has_notes());
+            batch.ids = batch.runs.iter().map(id).collect();
         }
         let runs_of_wave = wave
             .iter()

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::create::next_partition;
 use crate::common::outbox::Letter;
-use crate::workflow::define::{Declaration, NewRun, Workflow};
+use crate::workflow::define::{Declaration, NewRun, Trace, Workflow};
 use crate::workflow::store::{Begin, StartOptions, write_letter};
 use crate::workflow::types::{RunId, limits};
 use crate::{Db, Error, Result};
@@ -18,7 +18,7 @@ pub(crate) struct Posting {
 impl Posting {
     pub(crate) fn new(at: Option<SystemTime>) -> Self {
         Self {
-            id: RunId::generate(next_partition() as u8),
+            id: RunId::generate(next_partition() as u8).with_notes(Trace::current().is_some()),
             begin: at.map_or(Begin::Now, Begin::At),
         }
     }

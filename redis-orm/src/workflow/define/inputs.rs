@@ -7,8 +7,10 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::definition::Definition;
+use super::notes::Notes;
 use super::output::Outcome;
 use super::payload::{self, Location, Payload};
+use super::trace::Trace;
 use crate::base::fidelity::Equality;
 use crate::workflow::types::{RunId, RunLink, WorkflowGraph, limits};
 use crate::{Error, Result};
@@ -135,6 +137,9 @@ impl<'a> InputWriter<'a> {
         self.links
             .into_iter()
             .try_for_each(|link| run.add_link(link))?;
+        if let trace @ Some(_) = Trace::current() {
+            run.note(&Notes { trace, tick: None });
+        }
         Ok(run)
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::inputs::{NewRun, Values};
+use super::trace::Trace;
 
 const MEMBER: &str = "$";
 
@@ -20,6 +21,9 @@ pub(crate) struct Notes {
     /// The time of the schedule's tick that started the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tick: Option<u64>,
+    /// The span in which the run was started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<Trace>,
 }
 
 impl Notes {
@@ -52,6 +56,14 @@ impl NewRun {
         let comma: &[u8] = if members == b"}" { b"" } else { b"," };
         let notes = serde_json::to_vec(notes).expect("notes are plain data");
         self.input = [OPENING, &notes, comma, members].concat();
+    }
+
+    /// Puts a child in the trace of its parent, whose values these are.
+    pub(crate) fn inherit_trace(&mut self, parent: &Values) {
+        if let trace @ Some(_) = Notes::of(parent).trace {
+            self.input = Notes::strip(std::mem::take(&mut self.input));
+            self.note(&Notes { trace, tick: None });
+        }
     }
 
     pub(crate) fn has_notes(&self) -> bool {

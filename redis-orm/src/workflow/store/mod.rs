@@ -4,6 +4,8 @@
 //! own hash tag, and holds some runs with their lanes, indexes and graphs. Each script in `scripts` has a
 //! Rust file beside it that writes its arguments and reads its reply, and includes what it needs from `lib`.
 
+#[cfg(feature = "metrics")]
+mod busy_scopes;
 mod channels;
 mod constants;
 mod graphs;

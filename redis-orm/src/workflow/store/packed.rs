@@ -1,6 +1,6 @@
 //! The packed values that the scripts write in a run, and their layouts in Lua.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::lane::read_priority;
 use crate::base::lua::{Constant, codes};
@@ -158,6 +158,8 @@ impl Record {
 pub(super) struct Entry<'a> {
     /// The number of this attempt, from 1.
     pub(super) attempt: u32,
+    /// When the task became ready, unless that was in the call that claimed it, or is not known.
+    pub(super) ready_at: Option<SystemTime>,
     /// The task's name and then the values, parted by zero bytes, which JSON never has.
     text: &'a [u8],
 }
@@ -165,9 +167,16 @@ pub(super) struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub(super) fn read(bytes: &'a [u8]) -> Result<Self> {
         let mut packed = Packed(bytes);
-        let (attempt, _time) = (packed.count()?, packed.number()?);
+        let (attempt, micros) = (packed.count()?, packed.number()?);
         let text = packed.0;
-        Ok(Self { attempt, text })
+        let ready_at = (micros > 1.0)
+            .then(|| UNIX_EPOCH.checked_add(Duration::from_micros(micros as u64)))
+            .flatten();
+        Ok(Self {
+            attempt,
+            ready_at,
+            text,
+        })
     }
 
     /// The task's name, and then each value. One that was left out is empty.

@@ -11,7 +11,7 @@ use super::job::raw;
 use super::link;
 use crate::base::key::{escape, unescape_text};
 use crate::conn::Request;
-use crate::workflow::define::{Definition, NewRun, check_name};
+use crate::workflow::define::{Definition, NewRun, Notes, check_name};
 use crate::workflow::types::time::from_millis;
 use crate::workflow::types::{Recurrence, ScheduleInfo, limits};
 use crate::{Error, Result};
@@ -66,7 +66,7 @@ impl NewSchedule {
             recurrence,
             declared: false,
             spec,
-            inputs: run.input,
+            inputs: Notes::strip(run.input),
         })
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 
+use super::around::{self, Gate, JobInfo, Panicked};
 use super::claim::Claim;
 use super::matching::Needs;
 use crate::base::error::panic_message;
@@ -51,8 +52,7 @@ impl Claim {
         inlined: Inlined,
         began: impl FnOnce(),
     ) -> Verdict {
-        let cx = JobContext::new(self.clone());
-        let attempt = AssertUnwindSafe(self.perform(inlined, &cx, began));
+        let attempt = AssertUnwindSafe(self.perform(inlined, began));
         let ended = attempt.catch_unwind().await;
         self.flush().await;
         match ended {
@@ -63,9 +63,8 @@ impl Claim {
     }
 
     async fn perform(
-        &self,
+        self: &Arc<Self>,
         mut inlined: Inlined,
-        cx: &JobContext,
         began: impl FnOnce(),
     ) -> JobResult<Verdict> {
         let (job, item) = (&self.graph.jobs[self.task.position], inlined.item.take());
@@ -74,18 +73,49 @@ impl Claim {
         } else {
             &job.needs
         };
+        let ready_at = inlined.ready_at;
         let values = self.values(needs, inlined).await?;
-        if self.task.run.may_have_notes() {
-            cx.read_notes(&Notes::of(&values));
+        let (cx, notes) = (
+            JobContext::new(self.clone()),
+            self.task.run.may_have_notes().then(|| Notes::of(&values)),
+        );
+        notes.iter().for_each(|notes| cx.read_notes(notes));
+        began();
+        if self.worker.hooks.is_empty() {
+            return self.work(&values, item.as_deref(), &cx, None).await;
         }
+        let info = JobInfo {
+            claim: self.clone(),
+            waited: ready_at
+                .and_then(|time| time.elapsed().ok())
+                .unwrap_or_default(),
+            notes: Arc::new(notes.unwrap_or_default()),
+        };
+        let gate = Arc::new(Gate::default());
+        let (claim, its_gate) = (self.clone(), gate.clone());
+        let work = Box::pin(async move {
+            claim
+                .work(&values, item.as_deref(), &cx, Some(&its_gate))
+                .await
+        });
+        Box::pin(around::run(info, &gate, work)).await
+    }
+
+    /// Evaluates the job's statement, and does what that says.
+    async fn work(
+        &self,
+        values: &Values,
+        item: Option<&[u8]>,
+        cx: &JobContext,
+        gate: Option<&Gate>,
+    ) -> JobResult<Verdict> {
         let arguments = Arguments {
-            values: &values,
+            values,
             job: &self.job().name,
-            item: item.as_deref(),
+            item,
             cx,
             only_awaited: false,
         };
-        began();
         let lists_items = self.job().kind == JobKind::FanOut && item.is_none();
         if self.job().action != JobAction::Run && !lists_items {
             return Box::pin(self.await_statement(arguments)).await;
@@ -101,7 +131,12 @@ impl Claim {
             return Ok(parked);
         }
         match work {
-            Work::Perform(job) => job.await.map(Verdict::Succeeded),
+            Work::Perform(job) => {
+                if let Some(gate) = gate {
+                    gate.pass().await;
+                }
+                job.await.map(Verdict::Succeeded)
+            }
             Work::Keyed(..) => unreachable!("a job has one limit"),
             Work::FanOut(items) => {
                 Box::pin(self.stopwatch.paused_during(self.store_items(&items))).await
@@ -192,6 +227,7 @@ impl Claim {
             (_, Some(Error::Unconfirmed { .. } | Error::PartlyStarted { .. })) => {
                 self.failure(describe(error))
             }
+            _ if error.is::<Panicked>() => self.failure(describe(error)),
             _ if self.cancellation.is_cancelled() => Verdict::HAND_BACK,
             (_, Some(cause)) if cause.is_outage() && self.is_excused().await => put_off(error),
             _ => self.failure(describe(error)),

@@ -10,6 +10,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tracing::{Instrument, debug_span};
 
+use super::around::{JobInfo, NextJob, Performed};
 use super::coordinator::Coordinator;
 use super::declared::{self, DeclaredSchedule};
 use super::message::Message;
@@ -17,7 +18,7 @@ use super::queues;
 use super::registry::Registered;
 use super::settings::{FOR_EVER, OUTAGE_PAUSE, OUTBOX_INTERVAL, Settings};
 use crate::common::outbox;
-use crate::workflow::define::{Declaration, StateOf, Workflow};
+use crate::workflow::define::{Declaration, JobResult, StateOf, Workflow};
 use crate::workflow::store::{Store, deliver};
 use crate::{Db, Error, Result};
 
@@ -106,6 +107,39 @@ impl Worker {
         self
     }
 
+    /// Runs `hook` around each attempt at a job. The first that is given is the outermost.
+    ///
+    /// The job runs when the hook awaits [`NextJob::run`], and the hook's result counts as the job's.
+    ///
+    /// ```no_run
+    /// # use redis_orm::prelude::*;
+    /// # fn example(worker: Worker) -> Worker {
+    /// worker.around(|job, next| async move {
+    ///     let result = next.run().await;
+    ///     if let Err(error) = &result {
+    ///         eprintln!("attempt {} at {} failed: {error}", job.attempt(), job.name());
+    ///     }
+    ///     result
+    /// })
+    /// # }
+    /// ```
+    pub fn around<F>(mut self, hook: impl Fn(JobInfo, NextJob) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = JobResult<Performed>> + Send + 'static,
+    {
+        self.settings
+            .hooks
+            .push(Arc::new(move |job, next| Box::pin(hook(job, next))));
+        self
+    }
+
+    /// How often it measures its queues for the `metrics` crate, which is at most ten times a second. The default is 15 s.
+    #[cfg(feature = "metrics")]
+    pub fn measure_queues_every(mut self, interval: Duration) -> Self {
+        self.settings.measuring_interval = interval.clamp(Duration::from_millis(100), FOR_EVER);
+        self
+    }
+
     /// Takes delayed jobs and retries at once. It is for tests.
     pub fn skip_delays(mut self) -> Self {
         self.settings.skip_delays = true;
@@ -136,10 +170,16 @@ impl Worker {
         };
         let (grace, db) = (self.settings.grace, self.db.clone());
         let mut schedules = std::mem::take(&mut self.schedules);
+        #[cfg(feature = "metrics")]
+        let measuring =
+            super::metering::measure_queues(&store, self.workflows.clone(), self.settings.clone());
+        #[cfg(not(feature = "metrics"))]
+        let measuring = std::future::pending::<Infallible>();
         let (handle, mut ended) = self.spawn(store.clone())?;
         let ended = tokio::select! {
             never = deliver_leftovers(&db) => match never {},
             never = declared::serve(&mut schedules, &store) => match never {},
+            never = measuring => match never {},
             ended = &mut ended => ended,
             () = async { shutdown.await; } => {
                 handle.shut_down(grace);

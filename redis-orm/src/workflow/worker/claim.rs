@@ -10,6 +10,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::around::Hooks;
 use super::message::Message;
 use super::permit::Permit;
 use super::places::LentPlaces;
@@ -31,6 +32,7 @@ pub(super) struct WorkerShared {
     pub(super) lease: Duration,
     pub(super) skip_delays: bool,
     pub(super) values: ValueCache,
+    pub(super) hooks: Hooks,
     /// When a call of the coordinator's last failed.
     pub(super) last_outage: Mutex<Option<Instant>>,
 }

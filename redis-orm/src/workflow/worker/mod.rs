@@ -7,6 +7,7 @@
 //! The `coordinator` keeps what it knows of each `partition`, and asks the `planner` which `call`s to make.
 //! It gives the tasks that they claim to `running`, where each becomes a `claim` and makes one `attempt`.
 
+mod around;
 mod attempt;
 mod builder;
 mod call;
@@ -18,6 +19,8 @@ mod lane;
 mod limiting;
 mod matching;
 mod message;
+#[cfg(feature = "metrics")]
+mod metering;
 mod partition;
 mod peers;
 mod permit;
@@ -28,8 +31,11 @@ mod registry;
 mod running;
 mod schedules;
 mod settings;
+#[cfg(feature = "opentelemetry")]
+mod spans;
 mod stopwatch;
 mod values;
 mod waiting;
 
+pub use around::{JobInfo, NextJob, Performed};
 pub use builder::Worker;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::around::Hooks;
 use crate::{Error, Result};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
@@ -27,6 +28,10 @@ pub(super) struct Settings {
     pub(super) with_scopes: bool,
     /// The worker ends once it has nothing to do.
     pub(super) until_idle: bool,
+    pub(super) hooks: Hooks,
+    /// How often the depths of queues are measured.
+    #[cfg(feature = "metrics")]
+    pub(super) measuring_interval: Duration,
 }
 
 impl Default for Settings {
@@ -39,6 +44,9 @@ impl Default for Settings {
             skip_delays: false,
             with_scopes: false,
             until_idle: false,
+            hooks: Hooks::built_in(),
+            #[cfg(feature = "metrics")]
+            measuring_interval: Duration::from_secs(15),
         }
     }
 }

@@ -72,9 +72,10 @@ impl Claim {
         let (store, task) = (&self.origin.store, &self.task);
         let verdict = match self.until_answered(|| store.look_at_child(task)).await? {
             FoundChild::None => {
-                let Work::Start(child) = self.evaluate(arguments)? else {
+                let Work::Start(mut child) = self.evaluate(arguments)? else {
                     return Ok(Verdict::Skipped);
                 };
+                child.run.inherit_trace(arguments.values);
                 return self.create_child(&child).await;
             }
             FoundChild::Going => return Ok(Verdict::HAND_BACK),

@@ -20,6 +20,9 @@ local new_claims, looked_up = batch('HSET', claims), {}
 -- If a suspect has been claimed, the longest that its last attempt can have lived.
 local suspect_lived = false
 
+-- The time of the entry that is being looked up.
+local ready_at = 0
+
 local function may_claim()
   return room > 0 and effort > 0 and bytes > 0
 end
@@ -33,7 +36,7 @@ end
 
 -- Claims a task whose record has been read, with an entry that carries `values` from `first` on.
 local function claim_with(source, name, attempts, deaths, values, first, largest)
-  local entry = pack_bytes(ENTRY, attempts + 1, 0, name)
+  local entry = pack_bytes(ENTRY, attempts + 1, ready_at, name)
   for i = first, #values do
     entry = entry .. (values[i] and #values[i] <= largest and values[i] or '') .. '\0'
   end
@@ -111,6 +114,7 @@ local function claim_from(source, limit)
     if entries and byte(entries[at]) == 1 and times[at] > trusted_after then
       claim(source, names[at], first_attempt, entries[at])
     else
+      ready_at = times[at]
       isolate(look_up, source, at)
     end
     at, effort = at + 1, effort - 1

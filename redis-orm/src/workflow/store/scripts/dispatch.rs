@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use redis::Value;
 
@@ -78,6 +78,8 @@ pub(crate) struct Inlined {
     pub(crate) item: Field,
     pub(crate) inputs: Field,
     outputs: Vec<Field>,
+    /// When the task became ready, if it has had to wait.
+    pub(crate) ready_at: Option<SystemTime>,
 }
 
 impl Inlined {
@@ -101,7 +103,10 @@ impl LaneClaims {
             let task = task.ok_or_else(damaged)?;
             let job = graph.jobs.get(task.position).ok_or_else(damaged)?;
             let mut field = || Some(parts.next().filter(|part| !part.is_empty())?.to_vec());
-            let mut inlined = Inlined::default();
+            let mut inlined = Inlined {
+                ready_at: entry.ready_at,
+                ..Inlined::default()
+            };
             if task.item.is_some() {
                 inlined.item = Some(field().unwrap_or_default());
             } else {

@@ -24,7 +24,9 @@ impl Store {
         run: &NewRun,
     ) -> Result<TaskReply<bool>> {
         let options = StartOptions::default().pack(self.db(), &definition.graph)?;
-        let id = RunId::generate(self.partition_of_run(task.run)).to_string();
+        let id = RunId::generate(self.partition_of_run(task.run))
+            .with_notes(run.has_notes())
+            .to_string();
         let start = || {
             let call = self
                 .on_task(&START_CHILD, task)

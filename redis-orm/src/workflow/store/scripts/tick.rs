@@ -64,6 +64,7 @@ impl Store {
         };
         if let Some(tick) = tick {
             run.note(&Notes {
+                trace: None,
                 tick: Some(tick.at),
             });
         }

@@ -96,6 +96,7 @@ impl Coordinator {
         let take_over_from = now + settings.lease.min(store.db().settings().timeout);
         let (lent, lease) = (LentPlaces::new(settings.concurrency), settings.lease);
         let skip_delays = settings.skip_delays;
+        let hooks = settings.hooks.clone();
         let caller = Caller {
             store: store.independent(),
             registry: Registry::new(workflows, settings.clone()),
@@ -132,6 +133,7 @@ impl Coordinator {
                 lease,
                 skip_delays,
                 values: ValueCache::default(),
+                hooks,
                 last_outage: Mutex::default(),
             }),
             calls: FuturesUnordered::new(),
@@ -215,6 +217,8 @@ impl Coordinator {
     /// Gives each report to its partition, to be sent with the next dispatch.
     fn queue(&mut self, reports: impl IntoIterator<Item = Report>) {
         for report in reports {
+            #[cfg(feature = "metrics")]
+            super::metering::count(&report);
             let partition = self.partition(report.partition);
             partition.running -= 1;
             partition.reports.push_back(report);
