@@ -53,10 +53,10 @@ pub use define::{
 };
 pub(crate) use store::deliver;
 pub use types::{
-    AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobAction, JobKind, JobMonitor,
-    JobPhase, JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence, RunCounts, RunId,
-    RunLink, RunStatus, RunSummary, ScheduleInfo, WorkerInfo, WorkflowGraph, WorkflowInfo,
-    printable,
+    AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobAction, JobCounts, JobKind,
+    JobMonitor, JobPhase, JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence,
+    RunCounts, RunId, RunLink, RunStatus, RunSummary, ScheduleInfo, Throughput, WorkerInfo,
+    WorkflowGraph, WorkflowInfo, printable,
 };
 pub use worker::{JobInfo, NextJob, Performed, Worker};
 

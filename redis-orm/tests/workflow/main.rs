@@ -31,6 +31,7 @@ mod signals;
 mod starting;
 mod support;
 mod tenants;
+mod throughput;
 mod times;
 mod tools;
 #[cfg(any(feature = "cluster", feature = "sentinel"))]

@@ -210,10 +210,12 @@ pub fn error_of<'a>(monitor: &'a Monitor, job: &str) -> &'a str {
         .message
 }
 
-/// Every key but those that hold the workflows' definitions and the list of workers.
+/// Every key but those that hold the workflows' definitions, the list of workers and the counts of jobs.
 pub fn data_keys(bed: &Bed) -> Vec<String> {
     let mut keys = bed.keys();
-    keys.retain(|key| !key.ends_with('}') && !key.contains("}:workers"));
+    keys.retain(|key| {
+        !key.ends_with('}') && !key.contains("}:workers") && !key.contains(":throughput:")
+    });
     keys
 }
 

@@ -16,6 +16,7 @@ mod schedules;
 mod signal;
 mod start;
 mod starting;
+mod throughput;
 mod tools;
 
 pub(crate) use clear::clear;

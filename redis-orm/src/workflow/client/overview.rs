@@ -15,8 +15,8 @@ use crate::{Db, Error, Result};
 const SCOPES_AT_ONCE: usize = 16;
 
 impl Workflows {
-    /// Makes [`list`](Self::list), [`get`](Self::get) and [`queues`](Self::queues) count every scope inside this
-    /// one too. They then scan the server's keys, as [`Db::scopes`] does.
+    /// Makes [`list`](Self::list), [`get`](Self::get), [`queues`](Self::queues) and [`throughput`](Self::throughput)
+    /// count every scope inside this one too. They then scan the server's keys, as [`Db::scopes`] does.
     #[must_use]
     pub fn with_scopes(mut self) -> Self {
         self.with_scopes = true;
@@ -75,7 +75,7 @@ impl Workflows {
         Ok(workflows.into_values().collect())
     }
 
-    async fn in_scopes<T, F: Future<Output = Result<Vec<T>>>>(
+    pub(super) async fn in_scopes<T, F: Future<Output = Result<Vec<T>>>>(
         &self,
         read: impl Fn(Db) -> F,
     ) -> Result<Vec<T>> {

@@ -130,6 +130,10 @@ const CONSTANTS: &[&[Constant]] = &[
         Constant::number("DEEPEST_CHILD", limits::DEEPEST_CHILD),
         Constant::number("MOST_OFFERED", limits::OFFERED as u64),
         Constant::number("LONGEST_DEBOUNCE", limits::LONGEST_DEBOUNCE),
+        Constant::number(
+            "THROUGHPUT_HOURS",
+            crate::workflow::types::limits::THROUGHPUT_HOURS,
+        ),
         Constant::number("ID_SIZE", RunId::LEN as u64),
         Constant::number("TOKEN_SIZE", token::LEN as u64),
         Constant::number("FINGERPRINT_SIZE", FINGERPRINT_LEN as u64),

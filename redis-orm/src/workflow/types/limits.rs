@@ -23,6 +23,8 @@ pub(crate) const DEEPEST_CHILD: u64 = 32;
 pub(crate) const OFFERED: usize = 1 << 20;
 /// A debounced run is put off to at most this many waits after its first start.
 pub(crate) const LONGEST_DEBOUNCE: u64 = 10;
+/// The hours for which counts of jobs are kept, beside the current one.
+pub(crate) const THROUGHPUT_HOURS: u64 = 24;
 /// The rows of one page.
 pub(crate) const PAGE: usize = 500;
 /// The bytes of an error's message that are kept.

@@ -10,6 +10,7 @@ mod overview;
 mod printable;
 mod schedule;
 mod status;
+mod throughput;
 pub(crate) mod time;
 
 pub use graph::{GraphJob, GraphLimit, GraphLink, JobAction, JobKind, JobPhase, WorkflowGraph};
@@ -21,3 +22,4 @@ pub use overview::{QueueDepth, RunCounts, WorkerInfo, WorkflowInfo};
 pub use printable::printable;
 pub use schedule::{Recurrence, ScheduleInfo};
 pub use status::{JobState, RunStatus};
+pub use throughput::{JobCounts, Throughput};

@@ -11,6 +11,7 @@ use super::lane::Lane;
 use super::peers::Peers;
 use super::registry::{Registry, ServedGraph};
 use super::settings::Settings;
+use super::tally::Tally;
 use crate::Result;
 use crate::workflow::store::{
     Dispatch, HeldTask, LaneClaims, ListedLane, Position, Store, Sweep, TaskResult, Verdict, Watch,
@@ -101,6 +102,7 @@ pub(super) struct Caller {
     pub(super) registry: Registry,
     /// As of the last heartbeat.
     pub(super) peers: Cell<Peers>,
+    pub(super) tally: Tally,
 }
 
 impl Caller {

@@ -40,14 +40,16 @@ impl Heartbeat {
         }
     }
 
-    /// Sends one heartbeat. It also stores the worker's graphs again, if Redis has lost them.
+    /// Sends one heartbeat, and the counts of jobs. It also stores the worker's graphs again, if Redis has lost them.
     pub(super) async fn send(self, running: usize) -> Result<()> {
         let Caller {
             store,
             settings,
             registry,
             peers,
+            tally,
         } = &*self.caller;
+        tally.flush(store);
         let workflows = &registry.workflows;
         let info = WorkerInfo {
             id: self.id,
@@ -74,8 +76,9 @@ impl Heartbeat {
         Ok(())
     }
 
-    /// Takes the worker off the list.
+    /// Takes the worker off the list, and sends its last counts.
     pub(super) async fn leave(&self) -> Result<()> {
-        self.caller.store.remove_worker(&self.id).await
+        let Caller { store, tally, .. } = &*self.caller;
+        tokio::join!(store.remove_worker(&self.id), tally.finish(store)).0
     }
 }

@@ -34,6 +34,7 @@ mod settings;
 #[cfg(feature = "opentelemetry")]
 mod spans;
 mod stopwatch;
+mod tally;
 mod values;
 mod waiting;
 

@@ -4,6 +4,7 @@
 -- Gives the number of keys removed, 1 if there is more to do, and 1 if the partition is gone.
 
 -- include workflow/store/lib/delete.lua
+-- include workflow/store/lib/throughput.lua
 
 local mark, newest = ARGV[2], ARGV[3]
 local effort, removed = 600, 0
@@ -57,6 +58,9 @@ if effort > 0 and not has_runs and call('HGET', stem, 'clearing') == mark then
   remove_lanes()
   if effort > 0 then
     removed, gone = removed + call('UNLINK', stem, claims, stem .. ':once'), true
+    for hour = this_hour - THROUGHPUT_HOURS, this_hour do
+      call('UNLINK', throughput_key(stem, hour))
+    end
   end
 end
 return { removed, effort <= 0 and 1 or 0, gone and 1 or 0 }

@@ -23,6 +23,8 @@ mod start;
 mod start_child;
 mod store_items;
 mod sweep;
+mod throughput_add;
+mod throughput_read;
 mod tick;
 mod unpark;
 mod visit;

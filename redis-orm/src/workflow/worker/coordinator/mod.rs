@@ -102,6 +102,7 @@ impl Coordinator {
             registry: Registry::new(workflows, settings.clone()),
             settings,
             peers: Cell::default(),
+            tally: Default::default(),
         };
         let stores = numbers.clone().map(|number| {
             let origin = Origin {
@@ -217,6 +218,9 @@ impl Coordinator {
     /// Gives each report to its partition, to be sent with the next dispatch.
     fn queue(&mut self, reports: impl IntoIterator<Item = Report>) {
         for report in reports {
+            self.caller
+                .tally
+                .count(&report, || self.stores[&report.partition].calls.clone());
             #[cfg(feature = "metrics")]
             super::metering::count(&report);
             let partition = self.partition(report.partition);
