@@ -168,7 +168,7 @@ async fn calls_are_timed_by_outcome() {
     let notes = server.connect().await.table::<Note>();
     notes.create(Note { id: 1 }).await.unwrap();
     server.run::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
-    notes.create(Note { id: 2 }).await.unwrap_err();
+    assert!(notes.create(Note { id: 2 }).await.is_err());
     let page = EXPORTER.render();
     for outcome in ["ok", "full"] {
         let is_of_table =

@@ -13,9 +13,11 @@ use crate::support::*;
 pub const HOUR: Duration = Duration::from_secs(3600);
 const BRIEF: Duration = Duration::from_millis(40);
 
-/// The scope, the label and the tick of each run.
-#[derive(Default)]
-pub struct Log(Mutex<Vec<(Vec<String>, String, Option<SystemTime>)>>);
+/// The scope, the label and the tick of a run.
+type Entry = (Vec<String>, String, Option<SystemTime>);
+
+#[derive(Debug, Default)]
+pub struct Log(Mutex<Vec<Entry>>);
 
 impl Log {
     pub fn note(&self, label: &str, cx: &JobContext) {
@@ -50,6 +52,7 @@ impl Log {
 }
 
 #[job]
+#[derive(Debug)]
 pub async fn digest(label: String, #[state] log: &Log, #[context] cx: &JobContext) -> JobResult {
     log.note(&label, cx);
     Ok(())

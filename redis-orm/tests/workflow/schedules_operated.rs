@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis_orm::prelude::*;
 use redis_orm::{Error, Recurrence};
 use testkit::{Bed, Server, eventually};
 

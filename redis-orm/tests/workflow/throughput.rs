@@ -2,7 +2,6 @@
 
 use std::time::{Duration, SystemTime};
 
-use redis_orm::prelude::*;
 use redis_orm::{Error, Workflows};
 use testkit::{Bed, Server, eventually};
 

@@ -34,7 +34,8 @@ pub(super) fn count(report: &Report) {
         Verdict::Succeeded(_) => "succeeded",
         Verdict::Failed(_) => "failed",
         Verdict::Retry(..) => "retried",
-        Verdict::Later(..) => "deferred",
+        // With no delay the task is only handed back, as every statement that waits is.
+        Verdict::Later(1.., _) => "deferred",
         Verdict::Skipped => "skipped",
         _ => return,
     };
