@@ -70,7 +70,7 @@ pub fn worker(db: &Db, log: &Arc<Log>) -> Worker {
 
 /// Moves the stored times of the bed's schedules back, as if that long had passed with no worker.
 pub fn pass_time(bed: &Bed, time: Duration) {
-    let by = format!("-{}", time.as_millis());
+    let by = (-(time.as_millis() as i64)).to_string();
     for server in bed.servers() {
         for key in server.keys(&format!("{}:*:schedule:*", bed.prefix)) {
             server.run::<()>(&["HINCRBY", &key, "next", &by]);
