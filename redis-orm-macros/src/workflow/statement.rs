@@ -102,9 +102,11 @@ impl Statement {
         let job = &self.job;
         match &self.action {
             Action::Run => quote!(#job),
-            Action::Wait { signal, .. } => quote_spanned!(job.span()=> __flow::Wait<#signal>),
+            Action::Wait { signal, .. } => {
+                quote_spanned!(job.span()=> <#signal as __flow::Awaitable>::Job)
+            }
             Action::Sleep => quote_spanned!(job.span()=> __flow::Deadline),
-            Action::Start => quote_spanned!(job.span()=> __flow::Child<#job>),
+            Action::Start => quote_spanned!(job.span()=> <#job as __flow::Startable>::Job),
         }
     }
 

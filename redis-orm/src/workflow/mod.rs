@@ -69,9 +69,9 @@ pub(crate) mod prelude {
 
 pub(crate) mod private {
     pub use super::define::{
-        Alias, Arguments, Child, Deadline, Declaration, Each, Fallible, Input, InputWriter,
-        JobOptions, LimitOptions, Marks, Maybe, NoItemEquality, NoState, OfOutputJob, OfResult,
-        OfState, Plain, Returned, Runnable, Timed, Values, Wait, Work, blank_graph, blank_job,
-        graph_link, limit_key, state_of,
+        Alias, Arguments, Awaitable, Child, Deadline, Declaration, Each, Fallible, Input,
+        InputWriter, JobOptions, LimitOptions, Marks, Maybe, NoItemEquality, NoState, OfOutputJob,
+        OfResult, OfState, Plain, Returned, Runnable, Startable, Timed, Values, Wait, Work,
+        blank_graph, blank_job, graph_link, limit_key, state_of,
     };
 }

@@ -1,5 +1,6 @@
 //! Sending signals to a run's waits.
 
+use futures_util::future::BoxFuture;
 use serde_json::value::RawValue;
 use tracing::Instrument;
 
@@ -19,13 +20,14 @@ impl<W: Workflow> Run<W> {
         &self,
         job: JobOutput<W, T, S>,
         signal: impl SignalOf<S>,
-    ) -> impl Future<Output = Result<()>> + Send {
+    ) -> BoxFuture<'_, Result<()>> {
+        // An `impl Future` would repeat the bound, and so report a signal of the wrong type three times.
         let (name, mut json) = (job.job, Vec::new());
         let written = signal.__write(&mut json, job.signal_equality, Seal);
-        async move {
+        Box::pin(async move {
             written.map_err(|error| self.location(name).unwritable(error))?;
             self.send(name, Signal::Typed(&json)).await
-        }
+        })
     }
 }
 

@@ -76,6 +76,7 @@ impl Deadline {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Runnable for Deadline {
     type Output = ();
     type Shape = Plain<Self>;
@@ -92,6 +93,38 @@ impl Runnable for Deadline {
     }
 }
 
+/// How generated code names the job of a `wait`, so that a type which cannot be a signal is reported once.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in a run",
+    label = "a signal is stored as JSON",
+    note = "use an owned type with `#[derive(serde::Serialize, serde::Deserialize)]`"
+)]
+pub trait Awaitable {
+    /// That job.
+    type Job;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Payload> Awaitable for T {
+    type Job = Wait<T>;
+}
+
+/// The same for the job of a `start`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a workflow",
+    label = "`start` runs a child workflow",
+    note = "declare one with `workflow!` or `#[job]`; for a job that is written by hand, write `run` in place of `start`"
+)]
+pub trait Startable {
+    /// That job.
+    type Job;
+}
+
+#[diagnostic::do_not_recommend]
+impl<W: Workflow> Startable for W {
+    type Job = Child<W>;
+}
+
 /// The job of `wait T`, with its time-out.
 #[derive(Debug)]
 pub struct Wait<T>(Option<Duration>, PhantomData<T>);
@@ -103,6 +136,7 @@ impl<T> Wait<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Payload + 'static> Runnable for Wait<T> {
     type Output = T;
     type Shape = Plain<Self>;
@@ -135,6 +169,7 @@ impl fmt::Debug for NewChild {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<W: Workflow<Output: Payload + 'static>> Runnable for Child<W> {
     type Output = W::Output;
     type Shape = Plain<Self>;
