@@ -1,8 +1,10 @@
 //! Records that are kept in the process.
 
+use std::pin::Pin;
+
 use redis_orm::Error;
 use redis_orm::prelude::*;
-use testkit::{Bed, Server, eventually};
+use testkit::{Bed, Server, eventually, pause_when};
 
 use crate::fixtures::*;
 
@@ -60,4 +62,47 @@ async fn a_process_reads_its_own_writes_and_no_expired_copy() {
     flags.get(1).await.unwrap();
     scope.clear().await.unwrap();
     assert!(flags.get(1).await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn a_read_that_a_write_overtakes_leaves_no_copy() {
+    let server = Server::start();
+    let flags = server.connect().await.table::<Flag>();
+    fill(&flags, (0..2).map(|id| Flag { id, level: 0 })).await;
+    eventually("copies are kept", async || {
+        let reads = server.sent("hmget");
+        flags.get(0).await.unwrap();
+        server.sent("hmget") == reads
+    })
+    .await;
+
+    let (reads, mut slow) = (server.sent("pttl"), flags.get(1));
+    let early = pause_when(|| server.sent("pttl") > reads, Pin::new(&mut slow)).await;
+    assert!(early.is_none());
+    flags.update(1).set(Flag::LEVEL, 1).await.unwrap();
+    assert_eq!(slow.await.unwrap().unwrap().level, 0);
+    assert_eq!(flags.get(1).await.unwrap().unwrap().level, 1);
+}
+
+#[tokio::test]
+async fn a_process_sees_its_own_cascade() {
+    #[model(near = 100)]
+    struct Note {
+        id: u8,
+        #[field(on_delete = "cascade")]
+        flag: Ref<Flag>,
+    }
+    let bed = Bed::new().await;
+    let scope = bed.db.scope("a");
+    let (flags, notes) = (scope.table::<Flag>(), scope.table::<Note>());
+    for id in 0..100 {
+        flags.create(Flag { id, level: 0 }).await.unwrap();
+        let flag = Ref::new(id);
+        notes.create(Note { id, flag }).await.unwrap();
+        for _ in 0..2 {
+            assert!(notes.get(id).await.unwrap().is_some());
+        }
+        flags.delete(id).await.unwrap();
+        assert!(notes.get(id).await.unwrap().is_none());
+    }
 }
