@@ -5,7 +5,9 @@
 local function pin_version(key, token, now, lifetime, latest)
   latest = latest or math.huge
   -- The deadline moves seldom, since each move makes every process drop its copies in memory.
-  local needed, granted = math.min(now + lifetime, latest), math.min(now + 2 * lifetime, latest)
+  local needed = math.min(now + lifetime, latest)
+  -- Some servers write a round Lua number with an exponent, which is no time to them.
+  local granted = string.format('%.0f', math.min(now + 2 * lifetime, latest))
   local version = redis.pcall('GET', key)
   if type(version) ~= 'string' or #version ~= #token then
     redis.call('SET', key, token, 'PXAT', granted)

@@ -37,9 +37,9 @@ local function write_lease(entry, lease)
     local kept = string.sub(lease.kept, 1, IDENTITY_SIZE)
       .. struct.pack('>I8I8', due_below + extra, stale_below + extra) .. string.sub(lease.kept, rest)
     content = content .. (lease.failing and KEEPING_AFTER_FAILURE or KEEPING) .. kept
-    redis.call('SET', entry.key, content, 'PXAT', ends + extra)
+    redis.call('SET', entry.key, content, 'PXAT', string.format('%.0f', ends + extra))
   else
-    redis.call('SET', entry.key, content, 'PXAT', lease.deadline)
+    redis.call('SET', entry.key, content, 'PXAT', string.format('%.0f', lease.deadline))
   end
 end
 
