@@ -106,3 +106,18 @@ async fn a_process_sees_its_own_cascade() {
         assert!(notes.get(id).await.unwrap().is_none());
     }
 }
+
+#[tokio::test]
+async fn a_copy_ends_at_its_deadline_though_the_server_has_not_noticed_it() {
+    let server = Server::with_args(&["--enable-debug-command", "yes"]);
+    server.run::<()>(&["DEBUG", "SET-ACTIVE-EXPIRE", "0"]);
+    let flags = server.connect().await.table::<Flag>();
+    let (flag, lifetime) = (Flag { id: 1, level: 0 }, 20 * MOMENT);
+    flags.with_ttl(lifetime).create(flag).await.unwrap();
+    let deadline = tokio::time::Instant::now() + lifetime + MOMENT;
+    while tokio::time::Instant::now() < deadline {
+        flags.get(1).await.unwrap();
+        tokio::time::sleep(MOMENT).await;
+    }
+    assert!(flags.get(1).await.unwrap().is_none());
+}

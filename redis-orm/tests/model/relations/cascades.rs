@@ -2,8 +2,9 @@
 
 use std::pin::pin;
 
+use futures_util::future::join_all;
 use redis_orm::Error;
-use testkit::{Bed, Proxy, Server};
+use testkit::{Bed, Proxy, Server, within};
 
 use super::*;
 
@@ -234,4 +235,31 @@ async fn a_restricting_referrer_that_comes_late_stops_a_cascade_and_frees_what_i
     assert_clean(&pins).await;
     teams.update(1).set(Team::CODE, 5).await.unwrap();
     db.table().create(post(9999, 1)).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_mark_of_a_dead_cascade_holds_up_updates_for_a_time_out_and_then_lapses() {
+    /// Updates share a save only if they change no unique field.
+    #[model(name = "team:/", unique = "code", exclude = ["rank"])]
+    struct RankedTeam {
+        id: u32,
+        code: u32,
+        rank: Option<u8>,
+    }
+    let bed = Bed::new().await;
+    let builder = bed.builder().timeout(20 * MOMENT);
+    let db = builder.connect().await.unwrap().scope("a");
+    busy_team(&db, 1).await;
+    let teams = db.table::<RankedTeam>();
+    let key = teams.key(1);
+    let updates =
+        || join_all((0..20).map(|_| teams.update(1).set(RankedTeam::RANK, 5).into_future()));
+
+    by_hand::<()>(&db, &["HSET", &key, "@deleting", "99999999999999"]).await;
+    for result in within("the updates give up", updates()).await {
+        refused!(result, Error::Conflict { .. });
+    }
+    by_hand::<()>(&db, &["HSET", &key, "@deleting", "1"]).await;
+    assert!(updates().await.iter().all(Result::is_ok));
+    db.table().create(post(9, 1)).await.unwrap();
 }

@@ -13,10 +13,10 @@ async fn records_that_refer_to_later_ones_are_imported_and_shared_referrers_are_
         race.theirs.table::<Commit>(),
         race.ours.scope("copy").table::<Commit>(),
     );
-    let later = |id: u32| (id < 400).then(|| Ref::new(id));
+    let later = |id: u32| (id < 1200).then(|| Ref::new(id));
     fill(
         &from,
-        (0..400).rev().map(|id| Commit {
+        (0..1200).rev().map(|id| Commit {
             id,
             parent: later(id + 1),
             merged: later(id + 2),
@@ -24,8 +24,8 @@ async fn records_that_refer_to_later_ones_are_imported_and_shared_referrers_are_
     )
     .await;
     let report = to.import(from.export()).await.unwrap();
-    assert_eq!((report.created, report.failed), (400, 0));
-    assert!(race.run(async || (), to.delete(399)).await.unwrap());
+    assert_eq!((report.created, report.failed), (1200, 0));
+    assert!(race.run(async || (), to.delete(1199)).await.unwrap());
     assert_eq!(to.count().await.unwrap(), 0);
 }
 
@@ -177,4 +177,22 @@ async fn a_cache_that_reads_a_table_sees_its_cascades_and_imports() {
         }
     }
     assert_eq!(cached().await, 0);
+}
+
+#[tokio::test]
+async fn a_cache_that_reads_a_table_with_no_relation_sees_its_creates_and_imports() {
+    let bed = Bed::new().await;
+    let (teams, spare) = (bed.db.table::<Team>(), bed.db.scope("b").table::<Team>());
+    let cache = bed
+        .db
+        .value_cache::<u8, usize>("teams", HOUR)
+        .reads::<Team>();
+    let cached = async || *cache.get_with(0, teams.count()).await.unwrap();
+    for id in 1..4 {
+        teams.create(team(id)).await.unwrap();
+        assert_eq!(cached().await, id as usize);
+    }
+    fill(&spare, (4..9).map(team)).await;
+    _ = teams.import(spare.export()).await.unwrap();
+    assert_eq!(cached().await, 8);
 }
