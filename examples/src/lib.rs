@@ -1,7 +1,5 @@
 //! Runnable programs that use redis-orm are in `src/bin`. Run one with `cargo run --bin NAME`.
 
-pub mod yours;
-
 use std::process::Command;
 
 /// Runs an example, and gives what it printed. It panics if the example fails.
@@ -33,11 +31,13 @@ pub async fn sqlite(schema: &'static str) -> sqlx::Result<sqlx::SqlitePool> {
     Ok(pool)
 }
 
-/// The manual's pages, so that their samples are tested.
+/// The manual's pages, so that their samples are tested. `.ci/consumer` follows the guide.
 #[cfg(doctest)]
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../docs/recipes.md")]
+    struct Recipes;
     #[doc = include_str!("../../docs/models.md")]
     struct Models;
     #[doc = include_str!("../../docs/caching.md")]
