@@ -6,6 +6,7 @@ use anyhow::Result;
 use redis_orm::prelude::*;
 use testkit::{Proxy, Server};
 
+use super::engine::Asleep;
 use crate::cache::record::{Made, Member, Members, NearUser, User};
 use crate::model::person::{Person, Status, load, person};
 use crate::workflow::Tally;
@@ -16,6 +17,11 @@ const RECORDS: usize = 10_000;
 
 /// A call's name, its median time, and its usual round trips.
 type Timing = (&'static str, Duration, usize);
+
+#[cached(reads = [Person])]
+async fn double(_db: &Db, n: u64) -> Result<u64> {
+    Ok(2 * n)
+}
 
 pub async fn run(server: &Server) -> Result<()> {
     let url = server.url();
@@ -72,6 +78,7 @@ async fn time_all(
     let runs = db
         .start_many((0..repeats as u64).map(|n| Graph { n }))
         .await?;
+    let asleep = db.start_many((0..repeats).map(|_| Asleep)).await?;
     let worker = || Worker::new(&db).register::<Graph>(Tally::new());
     worker().run_until_idle().await?;
     proxy
@@ -134,6 +141,10 @@ async fn time_all(
         "query of three conditions": narrow().limit(20).list();
         "query count": people.find(Person::AGE.ge(30)).count();
         "query ids of 20": by_age().limit(20).ids();
+        "query select of 20": by_age().limit(20).select((Person::CITY, Person::AGE));
+        "query max": people.all().max(Person::AGE);
+        "query sum of three conditions": narrow().sum(Person::AGE);
+        "query count_by of 3 groups": people.all().count_by(Person::STATUS);
         "query rank": by_age().rank(&record);
         "table expire": people.expire(id, hour);
         "table renew": people.renew(id, hour);
@@ -149,11 +160,22 @@ async fn time_all(
         "cache save_with": users.save_with(User::new(1), async { Ok(User::new(1)) });
         "cache guard": db.guard().entry(&users, 1).commit(async { anyhow::Ok(()) });
         "cache invalidate": users.invalidate(&(id as u32));
+        "cache invalidate_tag": db.invalidate_tag("org", id);
+        "cached function, hit": double(&db, 1);
         "cache list of 20": members.list(0);
         "cache next_id": members.next_id(0);
         "value cache get_with, hit": values.get_with(&1, async { anyhow::Ok(1) });
         "workflow start": db.start(Single { n: id });
         "workflow start_once": db.start_once(n, Single { n: id });
+        "workflow debounce": db.start(Single { n: id }).debounce("key", hour);
+        "workflow start in a transaction": {
+            let mut tx = db.transaction();
+            tx.create(&people, person(100 * RECORDS + n));
+            tx.start(Single { n: id });
+            tx.commit()
+        };
+        "workflow schedule": db.schedule(n.to_string(), Single { n: id }).every(hour);
+        "run signal": asleep[n].signal(Asleep::ANSWER, id);
         "workflow start_many of 20": db.start_many((0..20).map(|n| Single { n }));
         "workflow run by id": db.run::<Graph>(runs[n].id());
         "workflow runs, a page of 50": db.runs::<Single>().page();

@@ -5,6 +5,7 @@ mod caches;
 mod calls;
 mod cluster;
 mod console;
+mod engine;
 mod overload;
 mod replicas;
 mod tables;
@@ -30,6 +31,9 @@ pub async fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.names("wide/workflows") {
         workflows::run(&Stopwatch::on(bench.empty_server())).await?;
+    }
+    if bench.names("wide/engine") {
+        engine::run(bench.empty_server()).await?;
     }
     if bench.names("wide/console") {
         console::run(&Stopwatch::on(bench.empty_server())).await?;

@@ -6,12 +6,17 @@ use redis_orm::prelude::*;
 use super::Stopwatch;
 use crate::workflow::Tally;
 use crate::workflow::ours::Graph;
-use crate::workflow::rig::{Double, Rig};
+use crate::workflow::rig::{Double, Rig, Single};
 
 workflow! {
     pub Fan(numbers: Vec<u64>, offset: u64) with tally: Tally;
     run Double(tally.clone(), n + offset) as items for n in numbers;
     run Double(tally.clone(), items.iter().sum()) as sum after items;
+}
+
+workflow! {
+    Brood(width: u64) with _tally: Tally;
+    start Single { n } as children for n in 0..width;
 }
 
 struct Echo(String);
@@ -89,6 +94,21 @@ pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
             rig.db.start_many((0..100_000).map(|n| Graph { n })),
         )
         .await?;
+    rig.close().await?;
+
+    let rig = Rig::new::<Brood>(watch.server).await;
+    let brood = rig.db.start(Brood { width: 10_000 }).await?;
+    let worker = Worker::new(&rig.db)
+        .register::<Single>(Tally::new())
+        .concurrency(100);
+    watch
+        .time(
+            "10,000 children, start to end",
+            worker.run_until(brood.wait()),
+        )
+        .await?;
+    ensure!(brood.status().await? == RunStatus::Finished);
+    watch.time("their parent's delete", brood.delete()).await?;
     rig.close().await?;
 
     let rig = Rig::new::<Heavy>(watch.server).await;

@@ -146,3 +146,33 @@ async fn the_root_is_left_alone_while_a_worker_of_format_one_serves_a_scope() {
     assert!(matches!(error, Error::Refused { .. }), "{error}");
     assert_eq!(server.run::<String>(&["HGET", "orm:{w}", "layout"]), "1/16");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_program_that_ends_an_upgrade_does_not_copy_again_over_what_has_happened_since() {
+    let server = server_with("/acme:w");
+    // This user can copy the old keys, and cannot remove them.
+    let rules = [
+        "on",
+        ">secret",
+        "~*",
+        "&*",
+        "+@all",
+        "-unlink",
+        "(+unlink ~orm:{w*)",
+    ];
+    server.run::<()>(&[&["ACL", "SETUSER", "untidy"][..], &rules].concat());
+    let first = server
+        .builder()
+        .login("untidy", "secret")
+        .connect()
+        .await
+        .unwrap();
+    open(&first.scope("acme")).await.unwrap_err();
+    let copies = server.keys("orm:{w:*}/acme:run:*");
+    for key in &copies {
+        server.run::<()>(&["DEL", key]);
+    }
+    open(&server.connect().await.scope("acme")).await.unwrap();
+    assert!(!copies.is_empty());
+    assert_eq!(server.keys("*:run:*"), [""; 0]);
+}

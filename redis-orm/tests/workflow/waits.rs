@@ -201,6 +201,25 @@ async fn a_signal_that_races_a_stop_counts_after_the_resume_or_is_refused() {
 }
 
 #[tokio::test]
+async fn a_wait_still_times_out_after_a_stop_and_a_resume() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let patience = Duration::from_secs(1);
+    let run = bed.db.start(Hasty { patience }).await.unwrap();
+    let worker = serve(stage.worker::<Hasty>(&bed.db));
+    let has_begun = async || {
+        !matches!(
+            run.monitor().await.unwrap().jobs[0].state,
+            JobState::Pending | JobState::Running
+        )
+    };
+    eventually("it has begun", has_begun).await;
+    run.stop().await.unwrap();
+    let _unless_it_has_finished = run.resume().await;
+    assert_eq!(finished(&run).await.jobs[0].state, JobState::TimedOut);
+    worker.shut_down().await;
+}
+
+#[tokio::test]
 async fn a_wait_survives_a_deploy() {
     workflow! {
         #[workflow(name = "Patient")]
@@ -380,39 +399,24 @@ async fn a_statement_that_has_begun_is_not_evaluated_again() {
     assert_eq!(states(&finished(&run).await), [JobState::Succeeded; 3]);
 }
 
-/// `REDIS_ORM_WAITING` sets a larger number of runs.
 #[tokio::test(flavor = "multi_thread")]
 async fn waiting_runs_leave_a_worker_idle() {
-    let runs = std::env::var("REDIS_ORM_WAITING").map_or(1000, |runs| runs.parse().unwrap());
     let (server, stage) = (Server::start(), Stage::default());
     let db = server.connect().await;
-    let worker = serve(stage.worker::<Hasty>(&db).concurrency(200));
-    let commands_in_a_pause = async || {
-        let commands = || server.info::<u64>("total_commands_processed").unwrap();
-        let (before, began) = (commands(), std::time::Instant::now());
-        // Only the passing of time can show that nothing happens in it.
-        tokio::time::sleep(Duration::from_millis(if runs > 1000 {
-            20_000
-        } else {
-            1000
-        }))
-        .await;
-        (commands() - before, began.elapsed().as_secs())
-    };
-    for _ in 0..runs / 1000 {
-        let started = db
-            .start_many((0..1000).map(|_| Hasty { patience: HOUR }))
-            .await
-            .unwrap();
-        awaits(&started[999]).await;
-    }
-    eventually("all are waiting", async || {
-        server.keys("*:claims").is_empty()
-    })
-    .await;
-    let (commands, seconds) = commands_in_a_pause().await;
-    println!("{runs} waiting runs: {commands} commands in {seconds} s");
-    // A sweep of each of the sixteen partitions is allowed for in each five seconds.
-    assert!(commands <= 300 * (1 + seconds / 5), "{commands}");
+    let worker = serve(stage.worker::<Hasty>(&db).concurrency(100));
+    db.start_many((0..500).map(|_| Hasty { patience: HOUR }))
+        .await
+        .unwrap();
+    let all_wait =
+        async || server.keys("*:claims").is_empty() && server.keys("*:lane:r*").is_empty();
+    eventually("all are waiting", all_wait).await;
+    let (before, began) = (server.sent("evalsha"), std::time::Instant::now());
+    // Only the passing of time can show that nothing happens in it.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let calls = server.sent("evalsha") - before;
+    assert!(
+        calls <= 20 * (1 + began.elapsed().as_secs() as usize),
+        "{calls}"
+    );
     worker.shut_down().await;
 }
