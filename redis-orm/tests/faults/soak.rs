@@ -62,7 +62,7 @@ async fn soak(
     rng: &mut Rng,
 ) -> usize {
     println!(
-        "\n{name}\n seconds      done   refused  in doubt   dropped  violations  client MB  servers MB"
+        "\n{name}\n seconds      done   refused  in doubt   dropped  violations  client MB  servers MB  replication MB"
     );
     let mut load = Load::new(replicas, || stage.builder(), rng.u64(..)).await;
     assert!(load.durable);
@@ -80,17 +80,21 @@ async fn soak(
             Outcome::Dropped,
         ]
         .map(|outcome| load.ledger().total(outcome));
-        let servers: f64 = stage
-            .servers()
-            .iter()
-            .filter_map(|server| server.info::<f64>("used_memory"))
-            .sum();
+        let megabytes = |field| {
+            let servers = stage.servers();
+            servers
+                .iter()
+                .filter_map(|server| server.info::<f64>(field))
+                .sum::<f64>()
+                / 1e6
+        };
         println!(
-            "{:8}{done:10}{refused:10}{unknown:10}{dropped:10}{:12}{:11.1}{:12.1}",
+            "{:8}{done:10}{refused:10}{unknown:10}{dropped:10}{:12}{:11.1}{:12.1}{:16.1}",
             started.elapsed().as_secs(),
             load.ledger().violations().len(),
             resident_bytes() / 1e6,
-            servers / 1e6,
+            megabytes("used_memory"),
+            megabytes("mem_total_replication_buffers"),
         );
     }
     println!("faults: {faults:?}");
