@@ -16,6 +16,9 @@ pub(super) struct Limit {
     pub(super) name: Option<Name>,
     pub(super) concurrent: Option<Concurrent>,
     pub(super) rate: Option<Rate>,
+    /// The stored name of the `#[job]` function that declares it.
+    #[darling(skip)]
+    pub(super) function: Option<String>,
 }
 
 impl Limit {

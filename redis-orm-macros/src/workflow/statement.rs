@@ -103,10 +103,12 @@ impl Statement {
         match &self.action {
             Action::Run => quote!(#job),
             Action::Wait { signal, .. } => {
-                quote_spanned!(job.span()=> <#signal as __flow::Awaitable>::Job)
+                quote_spanned!(job.span()=> <__flow::Probed<{ __flow::Probe::<#signal>::IS_PAYLOAD }> as __flow::Awaitable<#signal>>::Job)
             }
             Action::Sleep => quote_spanned!(job.span()=> __flow::Deadline),
-            Action::Start => quote_spanned!(job.span()=> <#job as __flow::Startable>::Job),
+            Action::Start => {
+                quote_spanned!(job.span()=> <<#job as __orm::Workflow>::Output as __flow::Startable<#job>>::Job)
+            }
         }
     }
 

@@ -70,8 +70,8 @@ pub(crate) mod prelude {
 pub(crate) mod private {
     pub use super::define::{
         Alias, Arguments, Awaitable, Child, Deadline, Declaration, Each, Fallible, Input,
-        InputWriter, JobOptions, LimitOptions, Marks, Maybe, NoItemEquality, NoState, OfOutputJob,
-        OfResult, OfState, Plain, Returned, Runnable, Startable, Timed, Values, Wait, Work,
-        blank_graph, blank_job, graph_link, limit_key, state_of,
+        InputWriter, JobOptions, LimitOptions, Marks, Maybe, NoItemEquality, NoPayload, NoState,
+        OfOutputJob, OfResult, OfState, Plain, Probe, Probed, Returned, Runnable, Startable, Timed,
+        Values, Wait, Work, blank_graph, blank_job, graph_link, limit_key, state_of,
     };
 }

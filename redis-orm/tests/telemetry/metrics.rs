@@ -133,6 +133,34 @@ async fn queues_are_measured_over_all_scopes_and_go_back_to_zero() {
     measuring.run_until(watching).await.unwrap();
 }
 
+workflow! {
+    Backlog;
+    #[job(queue = "backlog")]
+    run Report as each for _ in 0..2;
+    #[job(queue = "served")]
+    run Report as last after each;
+}
+
+#[tokio::test]
+async fn measuring_reads_only_the_head_of_a_long_queue() {
+    LazyLock::force(&EXPORTER);
+    let server = Server::start();
+    let db = server.builder().run_partitions(1).connect().await.unwrap();
+    db.start_many((0..3000).map(|_| Backlog)).await.unwrap();
+    let worker = Worker::new(&db).register::<Backlog>(()).queues(["served"]);
+    let ready = || value("queue_jobs", &[("queue", "backlog"), ("state", "ready")]);
+    let (before, started) = (server.sent("lrange"), std::time::Instant::now());
+    let measured = eventually("it is measured", async || ready() == Some(3000.0));
+    worker
+        .measure_queues_every(Duration::from_secs(1))
+        .run_until(measured)
+        .await
+        .unwrap();
+    // Reading it all would take twelve pages. A sweep reads the head too.
+    let pages = server.sent("lrange") - before;
+    assert!(pages <= 5 * started.elapsed().as_secs() as usize, "{pages}");
+}
+
 #[cached(name = "square", ttl = "1h")]
 async fn square(db: &Db, n: u64) -> redis_orm::Result<u64> {
     Ok(n * n)

@@ -223,6 +223,27 @@ where
 }
 
 #[tokio::test]
+async fn its_limit_is_one_wherever_it_runs() {
+    let bed = Bed::new().await;
+    let hooks = Arc::new(Hooks {
+        began: AtomicUsize::new(0),
+        may_end: Semaphore::new(0),
+    });
+    bed.db.start(Webhook { customer: 1 }).await.unwrap();
+    bed.db.start(Inherits { n: 1, group: 0 }).await.unwrap();
+    let worker = Worker::new(&bed.db).register::<Webhook>(hooks.clone());
+    let serving = serve(worker.register::<Inherits>(hooks.clone()));
+    eventually("one waits for the other", async || {
+        let queues = bed.db.workflows().queues().await.unwrap();
+        queues.iter().any(|queue| queue.limited == 1) && hooks.began.load(Ordering::SeqCst) == 1
+    })
+    .await;
+    hooks.may_end.add_permits(1);
+    finished_runs(&bed.db, 2).await;
+    serving.shut_down().await;
+}
+
+#[tokio::test]
 async fn its_limit_holds_for_each_key_alone_and_in_a_graph_unless_the_statement_has_another() {
     assert_eq!(
         at_once((0..6).map(|n| Webhook { customer: n % 2 })).await,

@@ -26,6 +26,7 @@ mod random;
 mod runs;
 mod scheduled_by_attribute;
 mod schedules;
+mod schedules_deployed;
 mod schedules_operated;
 mod signals;
 mod starting;

@@ -184,6 +184,12 @@ async fn a_tick_is_skipped_while_the_last_run_has_not_ended_unless_runs_may_over
     .await;
     assert_eq!(bed.db.runs::<One>().count().await.unwrap(), 1);
 
+    let info = bed.db.schedules().get("slow").await.unwrap();
+    assert!(
+        info.error
+            .unwrap()
+            .contains(&info.last_run.unwrap().to_string())
+    );
     store().overlap().await.unwrap();
     stage.began("only", 3).await;
     store().await.unwrap();
@@ -221,55 +227,32 @@ async fn a_worker_with_scopes_fires_each_tenant_s_schedule_in_its_scope_until_th
     serving.shut_down().await;
 }
 
-mod next_release {
-    use super::*;
-
-    workflow! {
-        #[workflow(name = "Digest")]
-        pub Rewired(label: String, extra: Option<u8>) with log: Arc<Log>;
-        run Digest { label: format!("{label} {extra:?}") } as renamed;
-    }
-
-    workflow! {
-        #[workflow(name = "Digest", version = 2)]
-        pub Retyped(label: u8) with log: Arc<Log>;
-        run Digest { label: label.to_string() };
-    }
-}
-
+/// Redis 7.2.0 to 7.2.4 write such a number with an exponent.
 #[tokio::test]
-async fn a_tick_starts_the_graph_of_the_day_and_waits_if_that_cannot_read_its_inputs() {
-    use next_release::{Retyped, Rewired};
-    let (bed, log) = (Bed::new().await, Arc::<Log>::default());
-    hourly_after(&bed, Duration::ZERO, labelled("a")).await;
-    hourly_after(&bed, HOUR, labelled("a")).await;
-    drain(Worker::new(&bed.db).register::<Rewired>(log.clone())).await;
-    assert_eq!(log.ticks("a None").len(), 1);
-
-    hourly_after(&bed, HOUR, labelled("a")).await;
-    let serving = serve(Worker::new(&bed.db).register::<Retyped>(log.clone()));
-    let error = async || bed.db.schedules().get("hourly").await.unwrap().error;
-    eventually("the listing says why", async || {
-        error()
-            .await
-            .is_some_and(|error| error.contains("now has version 2"))
-    })
-    .await;
-    hourly_after(&bed, Duration::ZERO, Retyped { label: 7 }).await;
-    log.has("7", 1).await;
-    assert_eq!((log.len(), error().await), (2, None));
-    serving.shut_down().await;
-}
-
-#[tokio::test]
-async fn a_worker_that_lacks_the_workflow_still_starts_its_run() {
-    let (bed, log) = (Bed::new().await, Arc::default());
-    hourly_after(&bed, Duration::ZERO, labelled("a")).await;
-    hourly_after(&bed, HOUR, labelled("a")).await;
-    Stage::default().drain::<One>(&bed.db).await;
-    assert_eq!(bed.db.runs::<Digest>().count().await.unwrap(), 1);
-    drain(worker(&bed.db, &log)).await;
-    assert_eq!(log.ticks("a").len(), 1);
+async fn a_tick_whose_time_ends_in_many_zeros_is_stored_as_any_other() {
+    const ROUND: u64 = 100_000_000;
+    let (server, log) = (Server::start(), Arc::default());
+    let db = one_partition(&server).await;
+    let store = || {
+        db.schedule("round", labelled("a"))
+            .every(Duration::from_millis(ROUND))
+    };
+    store().await.unwrap();
+    let tick = UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 / ROUND * ROUND;
+    server.run::<()>(&[
+        "HSET",
+        "orm:{w:0}:schedule:round",
+        "next",
+        &tick.to_string(),
+    ]);
+    store().await.unwrap();
+    drain(worker(&db, &log)).await;
+    let info = db.schedules().get("round").await.unwrap();
+    let time = |millis| Some(UNIX_EPOCH + Duration::from_millis(millis));
+    assert_eq!(
+        (info.last_tick, info.next_tick),
+        (time(tick), time(tick + ROUND))
+    );
 }
 
 #[tokio::test]

@@ -46,6 +46,18 @@ async fn schedules_are_listed_by_name_in_pages_and_their_names_stay_text() {
 }
 
 #[tokio::test]
+async fn a_listing_reads_sixteen_schedules_in_a_call() {
+    let server = Server::start();
+    let db = one_partition(&server).await;
+    for n in 0..40 {
+        db.schedule(n, labelled("a")).every(HOUR).await.unwrap();
+    }
+    let before = server.sent("evalsha");
+    assert_eq!(db.schedules().list().await.unwrap().len(), 40);
+    assert_eq!(server.sent("evalsha") - before, 3);
+}
+
+#[tokio::test]
 async fn a_paused_schedule_stays_so_when_it_is_stored_again_and_its_missed_ticks_never_run() {
     let (bed, log) = (Bed::new().await, Arc::default());
     let (schedules, first) = (

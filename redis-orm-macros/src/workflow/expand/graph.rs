@@ -166,7 +166,8 @@ pub(in crate::workflow) fn job_options(options: &JobOptions) -> TokenStream {
         let concurrent = optional(limit.concurrent.map(|concurrent| concurrent.0));
         let rate = optional(limit.rate.map(|rate| rate.jobs));
         let (period, has_key) = (limit.rate.map_or(0, |rate| rate.period_ms), limit.key.is_some());
-        quote!(__flow::LimitOptions { name: #name, concurrent: #concurrent, rate: #rate, period_ms: #period, has_key: #has_key })
+        let function = optional(limit.function.as_ref());
+        quote!(__flow::LimitOptions { name: #name, function: #function, concurrent: #concurrent, rate: #rate, period_ms: #period, has_key: #has_key })
     }));
     quote!(__flow::JobOptions {
         queue: #queue,

@@ -63,7 +63,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool, more: &TokenStream) -> TokenS
         const _: () = {
             use #krate as __orm;
             use __orm::__private::workflow as __flow;
-            use __flow::NoItemEquality as _;
+            use __flow::{NoItemEquality as _, NoPayload as _};
 
             #(#codecs)*
 

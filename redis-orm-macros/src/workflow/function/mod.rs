@@ -29,6 +29,9 @@ pub(crate) fn attribute(args: TokenStream, item: TokenStream) -> TokenStream {
     let mut graph = check::graph(source, &mut errors);
     graph.options.ttl.get_or_insert(TTL);
     graph.options.failed_ttl.get_or_insert(FOR_EVER);
+    if let Some(limit) = &mut graph.nodes[0].own_options.limit {
+        limit.function = Some(graph.stored_name.clone());
+    }
     let job = expand::job(&graph, &call, errors.is_empty());
     let code = super::expand::workflow(&graph, errors.is_empty(), &job);
     quote!(#errors #function #code)

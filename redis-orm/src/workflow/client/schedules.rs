@@ -80,6 +80,8 @@ impl Schedules {
         async {
             let (store, schedule) = self.find(name).await?;
             let definition = store.definition_for(&schedule).await?;
+            // If a new input turns out to be required, the caller sees the run fail.
+            schedule.check(&definition.graph, |_| true)?;
             let id = store.run_now(&schedule, &definition).await?;
             Ok(Run::new(store, id, definition).created())
         }

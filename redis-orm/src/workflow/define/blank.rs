@@ -41,6 +41,7 @@ pub struct JobOptions {
 )]
 pub struct LimitOptions {
     pub name: Option<&'static str>,
+    pub function: Option<&'static str>,
     pub concurrent: Option<u32>,
     pub rate: Option<u32>,
     pub period_ms: u64,
@@ -78,6 +79,7 @@ impl JobOptions {
         if let Some(limit) = self.limit {
             job.limit = Some(GraphLimit {
                 name: limit.name.map(str::to_owned),
+                function: limit.function.map(str::to_owned),
                 concurrent: limit.concurrent,
                 rate: limit.rate,
                 period_ms: limit.period_ms,

@@ -42,6 +42,8 @@ pub(crate) use payload::{Location, check_name};
 pub use statement::{Arguments, NoItemEquality, Runnable, Work, limit_key};
 pub(crate) use ticks::{Tick, Ticks};
 pub(crate) use trace::Trace;
-pub use waiting::{Awaitable, Child, Deadline, SignalOf, Startable, Wait};
+pub use waiting::{
+    Awaitable, Child, Deadline, NoPayload, Probe, Probed, SignalOf, Startable, Wait,
+};
 pub(crate) use waiting::{Awaited, Check, Convert, NewChild};
 pub use workflow::{Declaration, StateOf, Workflow};

@@ -75,6 +75,8 @@ struct StoredLimit {
     concurrent: Option<u32>,
     rate: Option<u32>,
     period_ms: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -173,7 +175,7 @@ convert!(GraphJob <=> StoredJob {
     queue, delay_ms, retries, backoff_ms, fixed_backoff, timeout_ms, allow_failure, limit: limit.map(Into::into),
     action: action.into()
 });
-convert!(GraphLimit <=> StoredLimit { name, concurrent, rate, period_ms });
+convert!(GraphLimit <=> StoredLimit { name, concurrent, rate, period_ms, function });
 convert!(JobAction <=> StoredAction [Run, Wait { signal, times_out }, Sleep, Start { workflow }]);
 convert!(JobPhase <=> StoredPhase [Main, OnFailure, Finally]);
 convert!(JobKind <=> StoredKind [Single, Conditional, FanOut]);

@@ -93,35 +93,52 @@ impl Runnable for Deadline {
     }
 }
 
-/// How generated code names the job of a `wait`, so that a type which cannot be a signal is reported once.
+/// Tells whether `T` can be stored. Rust prefers an inherent constant whose bounds hold to a trait's.
+#[derive(Debug)]
+pub struct Probe<T>(PhantomData<T>);
+
+impl<T: Payload> Probe<T> {
+    /// It can.
+    pub const IS_PAYLOAD: bool = true;
+}
+
+/// What a `Probe` gives for any other type.
+pub trait NoPayload {
+    /// It cannot.
+    const IS_PAYLOAD: bool = false;
+}
+
+impl<T> NoPayload for Probe<T> {}
+
+/// What a `Probe` gave.
+#[derive(Debug)]
+pub struct Probed<const IS_PAYLOAD: bool>;
+
+/// How generated code names the job of `wait T`. If `T` cannot be stored no impl applies, so rustc reports that once
+/// and knows no type to say more about.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be stored in a run",
+    message = "`{T}` cannot be stored in a run",
     label = "a signal is stored as JSON",
     note = "use an owned type with `#[derive(serde::Serialize, serde::Deserialize)]`"
 )]
-pub trait Awaitable {
+pub trait Awaitable<T> {
     /// That job.
     type Job;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Payload> Awaitable for T {
+impl<T> Awaitable<T> for Probed<true> {
     type Job = Wait<T>;
 }
 
-/// The same for the job of a `start`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a workflow",
-    label = "`start` runs a child workflow",
-    note = "declare one with `workflow!` or `#[job]`; for a job that is written by hand, write `run` in place of `start`"
-)]
-pub trait Startable {
+/// How generated code names the job of `start W`, by way of the output of `W`. If that is no workflow, it has none,
+/// with the same effect.
+pub trait Startable<W> {
     /// That job.
     type Job;
 }
 
-#[diagnostic::do_not_recommend]
-impl<W: Workflow> Startable for W {
+impl<Output, W> Startable<W> for Output {
     type Job = Child<W>;
 }
 

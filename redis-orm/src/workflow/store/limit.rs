@@ -78,11 +78,13 @@ impl Store {
         let (graph, key) = (&definition.graph, escape(key));
         let job = &graph.jobs[position];
         let limit = job.limit.as_ref()?;
-        let tag = match &limit.name {
-            Some(name) => self.keys().at("").tagged(&format!("l:{}", escape(name))),
-            None => self
-                .keys()
-                .tagged(&format!("l:{}:{}", escape(&graph.name), escape(&job.name))),
+        let tag = match (&limit.name, &limit.function) {
+            (Some(name), _) => self.keys().at("").tagged(&format!("l:{}", escape(name))),
+            (None, Some(function)) => self.keys().tagged(&format!("l:{}:", escape(function))),
+            (None, None) => {
+                self.keys()
+                    .tagged(&format!("l:{}:{}", escape(&graph.name), escape(&job.name)))
+            }
         };
         let declared = Declared {
             tag,

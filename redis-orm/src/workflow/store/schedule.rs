@@ -4,16 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::handle::{Store, read_field, spread};
 use super::job::raw;
 use super::link;
+use super::packed::damaged;
 use crate::base::key::{escape, unescape_text};
 use crate::conn::Request;
 use crate::workflow::define::{Definition, NewRun, Notes, check_name};
 use crate::workflow::types::time::from_millis;
-use crate::workflow::types::{Recurrence, ScheduleInfo, limits};
+use crate::workflow::types::{Recurrence, ScheduleInfo, WorkflowGraph, limits};
 use crate::{Error, Result};
 
 /// What a schedule starts, beside the inputs.
@@ -70,9 +72,10 @@ impl NewSchedule {
         })
     }
 
-    /// Tells this spec and these inputs from any others.
+    /// Tells this spec, these inputs and this recurrence from any others.
     pub(super) fn digest(&self) -> String {
-        sha1_smol::Sha1::from([self.spec.as_bytes(), &self.inputs].concat())
+        let recurrence = self.recurrence.to_string();
+        sha1_smol::Sha1::from([self.spec.as_bytes(), &self.inputs, recurrence.as_bytes()].concat())
             .digest()
             .to_string()
     }
@@ -132,23 +135,40 @@ impl StoredSchedule {
 
     /// Whether storing `schedule` would change nothing.
     pub(crate) fn is(&self, schedule: &NewSchedule) -> bool {
-        self.digest == schedule.digest()
-            && self.info.recurrence == schedule.recurrence
-            && self.info.declared == schedule.declared
+        self.digest == schedule.digest() && self.info.declared == schedule.declared
     }
 
-    /// Gives `definition` if it can read the schedule's inputs, and otherwise says why not.
-    pub(crate) fn check(&self, definition: Arc<Definition>) -> Result<Arc<Definition>> {
-        let (stored, current) = (self.spec.version, definition.graph.version);
-        if stored == current {
-            return Ok(definition);
-        }
+    /// Says why not, unless a run of this graph can take the schedule's inputs, by the rules for deploys.
+    /// `is_optional` says whether the graph's input at a position may be missing.
+    pub(crate) fn check(
+        &self,
+        graph: &WorkflowGraph,
+        is_optional: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let given: HashMap<String, IgnoredAny> =
+            serde_json::from_str(self.info.inputs.get()).map_err(|_| damaged())?;
+        let mut inputs = graph.inputs.iter().enumerate();
+        let change = if self.spec.version != graph.version {
+            format!(
+                "now has version {}, and not {}",
+                graph.version, self.spec.version
+            )
+        } else if let Some(name) = given.keys().find(|name| !graph.inputs.contains(name)) {
+            format!("no longer has the input `{name}`")
+        } else if let Some((_, name)) =
+            inputs.find(|(at, name)| !given.contains_key(*name) && !is_optional(*at))
+        {
+            format!("has the new input `{name}`")
+        } else {
+            return Ok(());
+        };
+        let reason = format!(
+            "the schedule's workflow {} {change}; store the schedule again",
+            graph.name
+        );
         Err(Error::Mismatch {
             name: self.info.name.clone(),
-            reason: format!(
-                "the schedule's inputs are of version {stored} of {}, which now has version {current}; store it again",
-                self.spec.workflow
-            ),
+            reason,
         })
     }
 }
@@ -160,24 +180,20 @@ impl Store {
     }
 
     /// The graph to start for a schedule, in a program that lacks the workflow's code. It is the last that was registered
-    /// in the outermost scope that has one of the schedule's version, since that is where a worker `with_scopes` registers.
+    /// in the outermost scope that has the workflow, since that is where a worker `with_scopes` registers.
     pub(crate) async fn definition_for(
         &self,
         schedule: &StoredSchedule,
     ) -> Result<Arc<Definition>> {
         let name = &schedule.spec.workflow;
-        let mut found = Err(Error::not_found("workflow", name));
         for catalogue in self.keys().catalogues() {
             if let Some(json) =
                 read_field(self.redis(), &catalogue, &format!("workflow:{name}")).await?
             {
-                found = schedule.check(Definition::stored(json)?);
-            }
-            if found.is_ok() {
-                break;
+                return Definition::stored(json);
             }
         }
-        found
+        Err(Error::not_found("workflow", name))
     }
 
     /// The names of up to `count` schedules of a partition, in the order of their escaped forms.

@@ -85,6 +85,8 @@ pub struct GraphJob {
 pub struct GraphLimit {
     /// The name under which jobs of any workflow and scope share it.
     pub name: Option<String>,
+    /// The stored name of the `#[job]` function that declares it. With no `name`, that function's jobs in a scope share it.
+    pub function: Option<String>,
     /// The most jobs that run at once.
     pub concurrent: Option<u32>,
     /// The most jobs that begin within `period_ms`.

@@ -69,6 +69,6 @@ pub struct ScheduleInfo {
     pub last_run: Option<RunId>,
     /// How many ticks it has skipped because a run had not ended.
     pub skipped: u64,
-    /// Why a worker could not fire the tick that is due.
+    /// Why a worker could not fire the tick that is due, or why the last was skipped.
     pub error: Option<String>,
 }

@@ -16,6 +16,9 @@ use crate::workflow::define::JobResult;
 use crate::workflow::store::{Store, Verdict};
 use crate::workflow::types::{QueueDepth, WorkflowGraph};
 
+/// Every worker measures, so it reads no more of a lane than this, however long that is.
+const ENTRIES_READ: u64 = 256;
+
 /// By the names of the workflow and the queue.
 type Depths = BTreeMap<(String, String), QueueDepth>;
 
@@ -106,14 +109,10 @@ async fn measure(store: &Store, with_scopes: bool, depths: &mut Depths) -> Resul
         shares.extend(paths.iter().map(|path| (store.nested(path), partition)));
     }
     for (store, partition) in shares {
-        for (_, depth) in store.depths(partition).await? {
-            if depths
-                .keys()
-                .any(|(workflow, _)| *workflow == depth.workflow)
-            {
-                let queue = (depth.workflow.clone(), depth.queue.clone());
-                depths.entry(queue).or_default().add(&depth);
-            }
+        let is_wanted = |name: &str| depths.keys().any(|(workflow, _)| workflow == name);
+        for (_, depth) in store.depths_of(partition, is_wanted, ENTRIES_READ).await? {
+            let queue = (depth.workflow.clone(), depth.queue.clone());
+            depths.entry(queue).or_default().add(&depth);
         }
     }
     Ok(())

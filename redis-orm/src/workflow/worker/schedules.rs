@@ -73,8 +73,20 @@ impl Caller {
     ) -> Result<Arc<Definition>> {
         let mut workflows = self.registry.workflows.iter();
         match workflows.find(|workflow| workflow.name() == schedule.spec.workflow) {
-            Some(workflow) => schedule.check(workflow.definition().clone()),
-            None => store.definition_for(schedule).await,
+            Some(workflow) => {
+                let (definition, optional) =
+                    (workflow.definition(), &workflow.declaration.optional_inputs);
+                schedule
+                    .check(&definition.graph, |input| optional[input])
+                    .map(|()| definition.clone())
+            }
+            // Only a worker that has the code can tell whether a new input is optional.
+            None => {
+                let definition = store.definition_for(schedule).await?;
+                schedule
+                    .check(&definition.graph, |_| false)
+                    .map(|()| definition)
+            }
         }
     }
 }

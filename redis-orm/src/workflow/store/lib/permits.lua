@@ -2,6 +2,8 @@
 -- than there are permits to spare, so none is reserved. A holder is a random token followed by its waiter.
 -- ARGV starts with the most holders or 0, the most grants in a period or 0, and the period.
 
+-- include workflow/store/lib/whole.lua
+
 local call, now = redis.call, CLOCK[1] * 1000 + CLOCK[2] / 1000
 local concurrent, rate, period = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 
@@ -42,7 +44,7 @@ local function log_grant(holder)
   local kept = tonumber(call('GET', stem .. ':period')) or 0
   if period > 0 and period >= kept then
     kept = period
-    call('SET', stem .. ':period', kept, 'PX', kept + 1)
+    call('SET', stem .. ':period', kept, 'PX', whole(kept + 1))
   end
   if kept > 0 then
     local grants = stem .. ':grants'
@@ -51,7 +53,7 @@ local function log_grant(holder)
       call('ZREMRANGEBYRANK', grants, 0, old - 1)
     end
     call('ZADD', grants, now, string.sub(holder, 1, TOKEN_SIZE))
-    call('PEXPIRE', grants, kept + 1)
+    call('PEXPIRE', grants, whole(kept + 1))
   end
 end
 

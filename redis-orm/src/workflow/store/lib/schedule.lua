@@ -1,6 +1,7 @@
 -- Reading schedules. Each is a hash, and is named in `schedules`. Names are escaped.
 
 -- include workflow/store/lib/partition.lua
+-- include workflow/store/lib/whole.lua
 
 local schedules = stem .. ':schedules'
 

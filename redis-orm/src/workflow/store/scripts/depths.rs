@@ -31,6 +31,16 @@ struct Count {
 impl Store {
     /// The jobs in each lane of tasks, with its graph. It does not say whether a queue is served or paused.
     pub(crate) async fn depths(&self, partition: u8) -> Result<Vec<(Arc<Definition>, QueueDepth)>> {
+        self.depths_of(partition, |_| true, u64::MAX).await
+    }
+
+    /// The same for the workflows that `is_wanted` takes. Past the first `most_read` entries of a lane, each counts as one job.
+    pub(crate) async fn depths_of(
+        &self,
+        partition: u8,
+        is_wanted: impl Fn(&str) -> bool,
+        most_read: u64,
+    ) -> Result<Vec<(Arc<Definition>, QueueDepth)>> {
         let (now, leftovers, lanes): (u64, u64, Vec<Measured>) =
             self.run(self.on_partition(&DEPTHS, partition)).await?;
         let mut depths = Vec::new();
@@ -43,24 +53,35 @@ impl Store {
                 continue;
             };
             let (graph, queue) = (&definition.graph, unescape_text(lane.queue));
+            if !is_wanted(&graph.name) {
+                continue;
+            }
             // Entries are read only if some may stand for no job, or for many items.
             let fans_out = graph
                 .jobs
                 .iter()
                 .any(|job| job.kind == JobKind::FanOut && job.queue == queue);
-            let count = if fans_out || lane.kind == LaneKind::Suspects {
-                self.count_entries(partition, &name, length, u64::MAX, now)
-                    .await?
-            } else if lane.kind == LaneKind::Ready && first <= leftovers {
-                self.count_entries(partition, &name, length, leftovers, now)
-                    .await?
+            let until = if fans_out || lane.kind == LaneKind::Suspects {
+                Some(u64::MAX)
             } else {
-                Count {
-                    due,
-                    later: length - due,
-                    first: Some(first),
-                }
+                (lane.kind == LaneKind::Ready && first <= leftovers).then_some(leftovers)
             };
+            let (mut count, read) = match until {
+                Some(until) => {
+                    self.count_entries(partition, &name, length.min(most_read), until, now)
+                        .await?
+                }
+                None => (
+                    Count {
+                        first: Some(first),
+                        ..Count::default()
+                    },
+                    0,
+                ),
+            };
+            // The entries that are due come first.
+            count.due += due.saturating_sub(read);
+            count.later += length.saturating_sub(due.max(read));
             let mut depth = QueueDepth {
                 workflow: graph.name.clone(),
                 queue,
@@ -78,7 +99,8 @@ impl Store {
         Ok(depths)
     }
 
-    /// Counts a lane of `length` entries, by reading those up to the time `until`. Each later one is one job that is due.
+    /// Counts the jobs of a lane's first entries, by reading about `length` of them or those up to the time `until`.
+    /// Also gives how many entries that accounts for.
     async fn count_entries(
         &self,
         partition: u8,
@@ -86,7 +108,7 @@ impl Store {
         length: u64,
         until: u64,
         now: u64,
-    ) -> Result<Count> {
+    ) -> Result<(Count, u64)> {
         let (mut count, mut seen, mut read) = (Count::default(), HashSet::new(), 0);
         while read < length {
             let call =
@@ -94,7 +116,7 @@ impl Store {
                     .arg((lane, read, limits::SCRIPT_JOBS));
             let page: Vec<(String, u64, u64)> = self.run(call).await?;
             let Some(&(_, last, _)) = page.last() else {
-                break;
+                return Ok((count, u64::MAX));
             };
             read += page.len() as u64;
             for (_, time, jobs) in page
@@ -109,10 +131,9 @@ impl Store {
                 count.first.get_or_insert(time);
             }
             if last > until {
-                count.due += length.saturating_sub(read);
                 break;
             }
         }
-        Ok(count)
+        Ok((count, read))
     }
 }

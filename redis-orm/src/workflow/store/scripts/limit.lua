@@ -25,7 +25,7 @@ local function watch(watcher)
   if current and current ~= watcher then
     return { 0, OTHER_WATCHERS_WAIT, call_waiters(false) }
   end
-  call('SET', stem .. ':watcher', watcher, 'PX', wait + WATCHER_GRACE)
+  call('SET', stem .. ':watcher', watcher, 'PX', whole(wait + WATCHER_GRACE))
   return { 0, wait, call_waiters(true) }
 end
 

@@ -23,7 +23,7 @@ local function control(name)
     remove_timed(LANE_SCHEDULES, name)
   elseif action == SCHEDULE_UNPAUSE and is_held then
     call('HDEL', key, 'paused')
-    call('HSET', key, 'floor', math.floor(now))
+    call('HSET', key, 'floor', whole(math.floor(now)))
     if declared ~= '1' then
       add_timed(LANE_SCHEDULES, due, name)
     end

@@ -31,7 +31,13 @@ impl Store {
                 &schedule.spec,
                 &schedule.inputs,
             ));
-            call.push((schedule.digest(), &recurrence, first, schedule.declared));
+            call.push((
+                &recurrence,
+                schedule.digest(),
+                first,
+                schedule.declared,
+                definition.graph.version,
+            ));
             self.run_durably(call)
         };
         match self.with_graph(definition, put).await {

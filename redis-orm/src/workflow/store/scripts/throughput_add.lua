@@ -12,6 +12,6 @@ for i = 2, #ARGV, 4 do
         call('HINCRBY', key, this_minute .. ':' .. outcome, ARGV[i + outcome])
       end
     end
-    call('PEXPIREAT', key, (this_hour + THROUGHPUT_HOURS + 1) * 3600000)
+    call('PEXPIREAT', key, whole((this_hour + THROUGHPUT_HOURS + 1) * 3600000))
   end
 end

@@ -23,7 +23,7 @@ local function admit(name, may_overlap, digest, read_next, tick, following)
   if not tick and is_busy then
     return false, redis.error_reply('OVERLAP ' .. last)
   elseif tick then
-    call('HSET', key, 'next', following)
+    call('HSET', key, 'next', whole(following))
     call('HDEL', key, 'error')
     if declared ~= '1' and not is_held then
       add_timed(LANE_SCHEDULES, following, name)
@@ -33,9 +33,10 @@ local function admit(name, may_overlap, digest, read_next, tick, following)
       return false, false
     elseif is_busy then
       call('HINCRBY', key, 'skipped', '1')
+      call('HSET', key, 'error', 'the last tick was skipped, since run ' .. last .. ' had not ended')
       return false, false
     end
-    call('HSET', key, 'floor', tick, 'tick', tick)
+    call('HSET', key, 'floor', whole(tick), 'tick', whole(tick))
   end
   call('HSET', key, 'run', ARGV[4])
   return true, false
