@@ -161,7 +161,7 @@ fn subject(input: ParseStream<'_>) -> syn::Result<(Action, Path, Expr)> {
         Ok((Action::Run, job, value))
     } else if input.parse::<Option<keyword::start>>()?.is_some() {
         let (child, inputs) = job(input)?;
-        let value = parse_quote_spanned!(child.span()=> __flow::Child(#inputs));
+        let value = parse_quote_spanned!(child.span()=> <<#child as __orm::Workflow>::Output as __flow::Startable<#child>>::job(#inputs));
         Ok((Action::Start, child, value))
     } else if input.parse::<Option<keyword::wait>>()?.is_some() {
         wait(input)

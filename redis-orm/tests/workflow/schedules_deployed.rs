@@ -1,10 +1,10 @@
 //! Stored schedules, when their workflows change.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use redis_orm::prelude::*;
-use testkit::{Bed, eventually};
+use testkit::{Bed, Proxy, Server, eventually};
 
 use crate::schedules::{Digest, HOUR, Log, hourly_after, labelled, pass_time, worker};
 use crate::support::*;
@@ -134,4 +134,38 @@ async fn after_a_new_version_a_tenant_s_old_graph_is_not_started_and_its_old_run
     let serving = serve(new_worker());
     log.has("7", 1).await;
     serving.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_worker_that_read_a_schedule_before_its_times_changed_does_not_move_it_on() {
+    let (server, log) = (Arc::new(Server::start()), Arc::<Log>::default());
+    let (proxy, db) = (Proxy::to(&server), one_partition(&server).await);
+    let store = async |period| db.schedule("a", labelled("a")).every(period).await.unwrap();
+    let tick = store(HOUR).await.next_tick.unwrap() - HOUR;
+    let make_due = async |period| {
+        store(period).await;
+        let millis = tick.duration_since(UNIX_EPOCH).unwrap().as_millis();
+        server.run::<()>(&["HSET", "orm:{w:0}:schedule:a", "next", &millis.to_string()]);
+        store(period).await;
+    };
+    make_due(HOUR * 24).await;
+    let slow = proxy
+        .builder()
+        .timeout(testkit::PATIENCE)
+        .connect()
+        .await
+        .unwrap();
+    let (watched, reads) = (server.clone(), server.sent("hgetall"));
+    proxy.stall_when(move || watched.sent("hgetall") > reads);
+    let serving = serve(worker(&slow, &log));
+    eventually("the worker has read it", async || proxy.is_stalled()).await;
+
+    make_due(HOUR).await;
+    proxy.heal();
+    log.has("a", 1).await;
+    serving.shut_down().await;
+    assert_eq!(
+        db.schedules().get("a").await.unwrap().next_tick,
+        Some(tick + HOUR)
+    );
 }

@@ -63,6 +63,7 @@ pub(super) fn workflow(graph: &Graph, sound: bool, more: &TokenStream) -> TokenS
         const _: () = {
             use #krate as __orm;
             use __orm::__private::workflow as __flow;
+            use __orm::__private::NoEquality as _;
             use __flow::{NoItemEquality as _, NoPayload as _};
 
             #(#codecs)*
@@ -135,7 +136,7 @@ fn signal(node: &Node) -> Option<(&Type, TokenStream)> {
     };
     Some((
         signal,
-        quote!(.with_signal(__orm::__private::equality!(#signal))),
+        quote_spanned!(node.statement.job.span()=> .with_signal(__orm::__private::EqualityOf::<#signal>::EQUALITY)),
     ))
 }
 
@@ -151,20 +152,23 @@ fn output(node: &Node, job: &dyn ToTokens) -> (TokenStream, TokenStream) {
             ..
         }
     ) {
-        ty = quote!(::core::option::Option<#ty>);
-        shape = quote!(__flow::Timed<#shape>);
+        ty = quote_spanned!(span=> ::core::option::Option<#ty>);
+        shape = quote_spanned!(span=> __flow::Timed<#shape>);
     }
     if node.options.allow_failure == Some(true) {
-        ty = quote!(::core::result::Result<#ty, __orm::JobFailure>);
-        shape = quote!(__flow::Fallible<#shape>);
+        ty = quote_spanned!(span=> ::core::result::Result<#ty, __orm::JobFailure>);
+        shape = quote_spanned!(span=> __flow::Fallible<#shape>);
     }
     match node.statement.clause {
         None => (ty, shape),
         Some(Clause::If(_)) => (
-            quote!(::core::option::Option<#ty>),
-            quote!(__flow::Maybe<#shape>),
+            quote_spanned!(span=> ::core::option::Option<#ty>),
+            quote_spanned!(span=> __flow::Maybe<#shape>),
         ),
-        Some(Clause::For(..)) => (quote!(::std::vec::Vec<#ty>), quote!(__flow::Each<#shape>)),
+        Some(Clause::For(..)) => (
+            quote_spanned!(span=> ::std::vec::Vec<#ty>),
+            quote_spanned!(span=> __flow::Each<#shape>),
+        ),
     }
 }
 

@@ -100,7 +100,8 @@ fn work(graph: &Graph, node: &Node) -> TokenStream {
     let (job, value) = (node.statement.runnable(), &node.statement.value);
     let span = node.statement.job.span();
     let output = quote_spanned!(span=> <#job as __flow::Runnable>::Output);
-    let equality = quote!(__orm::__private::equality!(#output));
+    // Every use of the job's type has the statement's span, so that rustc reports a wrong one once.
+    let equality = quote_spanned!(span=> __orm::__private::EqualityOf::<#output>::EQUALITY);
     let state = hidden("state");
     let state =
         quote_spanned!(span=> __flow::state_of::<<#job as __flow::Runnable>::State, _, _>(#state));

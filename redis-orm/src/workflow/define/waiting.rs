@@ -136,10 +136,17 @@ impl<T> Awaitable<T> for Probed<true> {
 pub trait Startable<W> {
     /// That job.
     type Job;
+
+    /// The job that starts a child with these inputs.
+    fn job(inputs: W) -> Self::Job;
 }
 
 impl<Output, W> Startable<W> for Output {
     type Job = Child<W>;
+
+    fn job(inputs: W) -> Child<W> {
+        Child(inputs)
+    }
 }
 
 /// The job of `wait T`, with its time-out.
@@ -172,7 +179,7 @@ impl<T: Payload + 'static> Runnable for Wait<T> {
 
 /// The job of `start W { … }`, with the child's inputs.
 #[derive(Debug)]
-pub struct Child<W>(pub W);
+pub struct Child<W>(W);
 
 /// A child that is ready to be stored.
 pub struct NewChild {
