@@ -11,6 +11,7 @@ mod number;
 mod sum;
 mod text;
 mod time;
+mod untyped;
 mod words;
 
 #[cfg(test)]
@@ -30,6 +31,7 @@ pub(crate) use id::parse_ulid;
 pub(crate) use indexed::{END, INDEXED_PREFIX, SEPARATOR, Shape, Values};
 pub(crate) use key_part::{parse_key, to_key};
 pub(crate) use sum::IntegerSum;
+pub(crate) use untyped::indexed_value;
 pub(crate) use words::words_of;
 
 pub(crate) mod prelude {

@@ -46,7 +46,7 @@ mod types;
 mod worker;
 
 pub(crate) use client::{Posting, clear};
-pub use client::{Run, Runs, Schedule, Schedules, Start, Untyped, Workflows};
+pub use client::{Run, Runs, Schedule, Schedules, ScopedRuns, Start, Untyped, Workflows};
 pub use define::{
     Job, JobContext, JobError, JobFailure, JobOutput, JobResult, NoSignal, Payload, SignalOf,
     StateOf, Workflow, fatal, retry_after,
@@ -54,9 +54,9 @@ pub use define::{
 pub(crate) use store::deliver;
 pub use types::{
     AttemptError, GraphJob, GraphLimit, GraphLink, ItemMonitor, JobAction, JobCounts, JobKind,
-    JobMonitor, JobPhase, JobState, Monitor, Occurrence, Progress, QueueDepth, Recurrence,
-    RunCounts, RunId, RunLink, RunStatus, RunSummary, ScheduleInfo, Throughput, WorkerInfo,
-    WorkflowGraph, WorkflowInfo, printable,
+    JobMonitor, JobPhase, JobState, LimitInfo, LimitUse, Monitor, Occurrence, Progress, QueueDepth,
+    Recurrence, RunCounts, RunId, RunLink, RunStatus, RunSummary, ScheduleInfo, ScopedRun,
+    Throughput, WorkerInfo, WorkflowGraph, WorkflowInfo, printable,
 };
 pub use worker::{JobInfo, NextJob, Performed, Worker};
 

@@ -15,6 +15,7 @@ pub(super) mod reference;
 pub(super) mod select;
 pub(super) mod sort;
 pub(super) mod stored;
+mod stored_search;
 pub(super) mod table;
 pub(super) mod transaction;
 pub(super) mod update;

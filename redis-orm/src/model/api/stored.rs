@@ -9,7 +9,7 @@ use serde::Serialize;
 use tracing::Instrument;
 
 use crate::base::page::{Cursor, check_page_size};
-use crate::model::schema::member::{PRIMARY, id_of, successor, whole};
+use crate::model::schema::member::{PRIMARY, Range, id_of, successor, whole};
 
 use crate::model::store::count::count;
 use crate::model::store::directory;
@@ -24,7 +24,7 @@ const LARGEST_PAGE: usize = 1000;
 
 /// A stored table, known by its name alone. From [`Db::stored_table`].
 #[derive(Debug, Clone)]
-pub struct StoredTable(Shards);
+pub struct StoredTable(pub(super) Shards);
 
 /// What a table holds.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -134,27 +134,40 @@ impl StoredTable {
 
     /// Up to `limit` records in the order of their ids, starting after the page that gave the cursor.
     pub async fn page(&self, after: impl Cursor, limit: usize) -> Result<Page<RecordInfo>> {
+        self.page_of(whole(&PRIMARY), after.text(), limit).await
+    }
+
+    /// A page of the records that have a member in this range of an index.
+    pub(super) async fn page_of(
+        &self,
+        range: Range,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<RecordInfo>> {
         check_page_size(limit, LARGEST_PAGE)?;
         let parse = |text: &str| {
             let member = URL_SAFE_NO_PAD
                 .decode(text)
                 .ok()
-                .filter(|member| member.starts_with(&PRIMARY));
+                .filter(|member| (&range.0..&range.1).contains(&member));
             member.ok_or_else(|| Error::Parse {
                 expected: "cursor".to_owned(),
                 text: text.chars().take(200).collect(),
             })
         };
-        let after = after.text().map(parse).transpose()?;
-        self.0.traced("page", self.page_after(after, limit)).await
+        let after = after.map(parse).transpose()?;
+        self.0
+            .traced("page", self.page_after(range, after, limit))
+            .await
     }
 
     async fn page_after(
         &self,
+        mut rest: Range,
         mut after: Option<Vec<u8>>,
         limit: usize,
     ) -> Result<Page<RecordInfo>> {
-        let (table, mut rest, mut rows) = (&self.0, whole(&PRIMARY), Vec::new());
+        let (table, mut rows) = (&self.0, Vec::new());
         loop {
             let wanted = limit - rows.len();
             if let Some(after) = &after {

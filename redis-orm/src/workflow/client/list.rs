@@ -120,13 +120,17 @@ impl Runs {
             ids.truncate(self.limit);
             let summaries =
                 try_join_all(ids.iter().map(|&id| store.summary(id).map(if_found))).await?;
-            let wanted =
-                |run: &RunSummary| self.filter.status.is_none_or(|status| status == run.status);
+            let wanted = |run: &RunSummary| self.still_matches(run);
             let runs = summaries.into_iter().flatten().filter(wanted).collect();
             Ok(Page { rows: runs, next })
         }
         .instrument(debug_span!("runs.page"))
         .await
+    }
+
+    /// Whether a run that was listed has kept the status that it was listed for.
+    pub(super) fn still_matches(&self, run: &RunSummary) -> bool {
+        self.filter.status.is_none_or(|status| status == run.status)
     }
 
     /// The ids of the first `most` runs.

@@ -12,7 +12,7 @@ use crate::workflow::types::{QueueDepth, RunCounts, WorkerInfo, WorkflowInfo};
 use crate::{Db, Error, Result};
 
 /// How many scopes are read at once.
-const SCOPES_AT_ONCE: usize = 16;
+pub(super) const SCOPES_AT_ONCE: usize = 16;
 
 impl Workflows {
     /// Makes [`list`](Self::list), [`get`](Self::get), [`queues`](Self::queues) and [`throughput`](Self::throughput)
@@ -91,7 +91,7 @@ impl Workflows {
     }
 }
 
-async fn workflows_in(db: Db, only: Option<String>) -> Result<Vec<WorkflowInfo>> {
+pub(super) async fn workflows_in(db: Db, only: Option<String>) -> Result<Vec<WorkflowInfo>> {
     let store = Store::open(&db).await?;
     let names = match only {
         Some(name) => vec![name],

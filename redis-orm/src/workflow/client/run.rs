@@ -225,7 +225,7 @@ impl<W> Run<W> {
         occurrences.instrument(self.span("occurrences")).await
     }
 
-    fn job(&self, name: &str) -> Result<StoredJob<'_>> {
+    pub(super) fn job(&self, name: &str) -> Result<StoredJob<'_>> {
         let position = self.graph().position(name);
         Ok(StoredJob {
             store: &self.store,

@@ -23,6 +23,7 @@ mod plan;
 mod schedule;
 mod scripts;
 mod task;
+mod trouble;
 mod upgrade;
 mod verdict;
 

@@ -12,6 +12,7 @@ mod schedule;
 mod status;
 mod throughput;
 pub(crate) mod time;
+mod usage;
 
 pub use graph::{GraphJob, GraphLimit, GraphLink, JobAction, JobKind, JobPhase, WorkflowGraph};
 pub use id::RunId;
@@ -23,3 +24,4 @@ pub use printable::printable;
 pub use schedule::{Recurrence, ScheduleInfo};
 pub use status::{JobState, RunStatus};
 pub use throughput::{JobCounts, Throughput};
+pub use usage::{LimitInfo, LimitUse, ScopedRun};

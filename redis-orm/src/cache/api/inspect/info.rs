@@ -20,7 +20,8 @@ pub struct EntryInfo {
     /// The milliseconds until it expires.
     pub ttl_ms: Option<u64>,
     /// The row, or up to 200 elements of the list by key. Only [`StoredCache::get`](crate::StoredCache::get) reads it.
-    /// A map's key that is no string is given as its JSON, and bytes as an array.
+    /// A map's key that is no string is given as its JSON, and bytes as an array. A 128-bit integer is stored as 16
+    /// bytes, so any 16 bytes are given as one: in a string if it needs more than 64 bits or may be negative.
     pub value: Option<serde_json::Value>,
     /// The length of the list, with `value`. For a long one, it counts the elements that are being
     /// loaded or are known to be absent too.
@@ -112,11 +113,22 @@ fn to_json(value: rmpv::Value) -> serde_json::Value {
         Packed::F32(number) => float(number.to_string().parse().unwrap_or(number.into())),
         Packed::F64(number) => float(number),
         Packed::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
-        Packed::Binary(bytes) | Packed::Ext(_, bytes) => bytes.into(),
+        Packed::Binary(bytes) => bytes.try_into().map_or_else(Json::from, wide_integer),
+        Packed::Ext(_, bytes) => bytes.into(),
         Packed::Array(items) => items.into_iter().map(to_json).collect(),
         Packed::Map(pairs) => pairs
             .into_iter()
             .map(|(name, value)| (key(name), to_json(value)))
             .collect(),
+    }
+}
+
+/// Nothing that is stored says whether it is a `u128` or an `i128`.
+fn wide_integer(bytes: [u8; 16]) -> serde_json::Value {
+    let (unsigned, signed) = (u128::from_be_bytes(bytes), i128::from_be_bytes(bytes));
+    match u64::try_from(unsigned) {
+        Ok(small) => small.into(),
+        Err(_) if signed < 0 => format!("{unsigned}, or {signed} if it is signed").into(),
+        Err(_) => unsigned.to_string().into(),
     }
 }

@@ -1,5 +1,6 @@
 //! Caches by name, without their types, for tools.
 
+mod elements;
 mod info;
 
 use std::collections::BTreeMap;
