@@ -1,4 +1,4 @@
-//! The dashboard's pages, with a million runs stored. The command makes the same calls.
+//! The dashboard's pages, with a million runs and ten thousand scopes stored. The command makes the same calls.
 
 use anyhow::{Result, ensure};
 use axum::body::{Body, to_bytes};
@@ -13,6 +13,9 @@ use crate::cache::record::{Made, User};
 use crate::model::person::load;
 use crate::workflow::Tally;
 use crate::workflow::rig::Single;
+
+/// Marks a page whose answer is still being found in the background.
+const UNANSWERED: &str = "data-unanswered";
 
 pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
     let db = watch.server.connect().await;
@@ -36,6 +39,9 @@ pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
         run = fan_out(&db, 100_000) => run?.id(),
         worked = worker().run_until(std::future::pending::<()>()) => return Ok(worked?),
     };
+    for scope in 0..10_000 {
+        db.scope(scope).start(Single { n: 0 }).await?;
+    }
     load(&db.table(), 0..100_000).await?;
     db.cache::<User>(Made).get_many(0..1000).await?;
 
@@ -52,6 +58,17 @@ pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
             format!("/run?id={wide}&items=90000"),
             "100,000 of 100,000",
         ),
+        (
+            "all scopes' overview",
+            "/overview?all_scopes=true".to_owned(),
+            "10,000 jobs",
+        ),
+        (
+            "all scopes' runs",
+            "/runs?all_scopes=true".to_owned(),
+            "1,010,001 runs",
+        ),
+        ("scopes", "/scopes".to_owned(), "of 10,000"),
         ("tables", "/tables".to_owned(), "100,000"),
         (
             "a table of 100,000",
@@ -73,22 +90,25 @@ pub async fn run(watch: &Stopwatch<'_>) -> Result<()> {
     ];
     let dashboard = Dashboard::new(watch.server.connect().await).router();
     for (name, uri, expected) in pages {
-        let page = async {
-            let response = dashboard
-                .clone()
-                .oneshot(
-                    Request::get(uri)
-                        .header("host", "localhost")
-                        .body(Body::empty())?,
-                )
-                .await?;
-            anyhow::Ok(to_bytes(response.into_body(), usize::MAX).await?)
+        let page = async || {
+            let request = Request::get(&uri).header("host", "localhost");
+            let response = dashboard.clone().oneshot(request.body(Body::empty())?);
+            let body = to_bytes(response.await?.into_body(), usize::MAX).await?;
+            anyhow::Ok(String::from_utf8(body.into())?)
         };
-        let page = watch.time(&format!("the page of {name}"), page).await?;
-        ensure!(
-            str::from_utf8(&page)?.contains(expected),
-            "{name} lacks {expected:?}"
-        );
+        let mut shown = watch.time(&format!("the page of {name}"), page()).await?;
+        if shown.contains(UNANSWERED) {
+            let filling = async {
+                while shown.contains(UNANSWERED) {
+                    shown = page().await?;
+                }
+                anyhow::Ok(())
+            };
+            watch
+                .time(&format!("until the page of {name} fills in"), filling)
+                .await?;
+        }
+        ensure!(shown.contains(expected), "{name} lacks {expected:?}");
     }
     Ok(())
 }

@@ -11,15 +11,19 @@ pub(crate) type Page = Result<Markup, Problem>;
 pub(crate) enum Section {
     Overview,
     Runs,
+    Schedules,
+    Limits,
     Tables,
     Caches,
     Scopes,
 }
 
 impl Section {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 7] = [
         Self::Overview,
         Self::Runs,
+        Self::Schedules,
+        Self::Limits,
         Self::Tables,
         Self::Caches,
         Self::Scopes,

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 use maud::{Markup, html};
-use redis_orm::{GraphJob, JobKind, JobMonitor, JobPhase, JobState, WorkflowGraph};
+use redis_orm::{GraphJob, JobAction, JobKind, JobMonitor, JobPhase, JobState, WorkflowGraph};
 
-use crate::widgets::number;
+use crate::wording::number;
 
 const WIDTH: f64 = 172.0;
 const HEIGHT: f64 = 56.0;
@@ -160,7 +160,8 @@ fn job_box(job: &JobMonitor, declared: &GraphJob) -> Markup {
         }
         (JobPhase::OnFailure, _) => " · on failure".to_owned(),
         (JobPhase::Finally, _) => " · finally".to_owned(),
-        _ => String::new(),
+        _ if declared.action == JobAction::Run => String::new(),
+        _ => format!(" · {}", declared.action.keyword()),
     };
     html! {
         @if declared.kind == JobKind::FanOut { rect.box x="4" y="4" width=(WIDTH) height=(HEIGHT) rx="8" {} }

@@ -14,15 +14,23 @@
 //! ```
 
 mod access;
+mod chart;
 mod chrome;
 mod graph;
+#[doc(hidden)]
+pub mod health;
 mod pages;
 mod paging;
 mod place;
 mod problem;
 #[doc(hidden)]
+pub mod selection;
+mod surveys;
+#[doc(hidden)]
 pub mod typed;
 mod widgets;
+#[doc(hidden)]
+pub mod wording;
 
 use std::fmt;
 use std::sync::Arc;
@@ -34,7 +42,8 @@ use access::Access;
 
 /// The dashboard of one [`Db`].
 ///
-/// Whoever reaches it can read all that is stored, stop and resume runs, and drop cache entries.
+/// Whoever reaches it can read all that is stored, operate and delete runs, pause queues and schedules,
+/// and drop cache entries.
 #[must_use = "call `router`"]
 pub struct Dashboard {
     db: Db,

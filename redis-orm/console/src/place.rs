@@ -36,12 +36,12 @@ impl Place {
             .fold(self.top.clone(), |db, name| db.scope(name))
     }
 
-    /// A link to `page` in the scope `name` inside this place.
-    pub(crate) fn inside(&self, name: &str, page: &str) -> String {
-        self.link(
-            [&self.scopes[..], &[name.to_owned()]].concat().as_slice(),
-            page,
-        )
+    /// A link to `page` in the scope that `names` lead to from this place.
+    pub(crate) fn inside(&self, names: &[String], page: &str) -> String {
+        match names {
+            [] => page.to_owned(),
+            names => self.link(&[&self.scopes, names].concat(), page),
+        }
     }
 
     fn link(&self, scopes: &[String], page: &str) -> String {

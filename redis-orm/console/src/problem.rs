@@ -5,41 +5,56 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use maud::html;
+use maud::{Markup, html};
 use redis_orm::{Db, Error};
 
-use crate::chrome;
+use crate::chrome::{self, Page};
 use crate::place::Place;
 
 /// A page that could not be made, or an action that failed.
-pub(crate) struct Problem(Error);
+#[derive(Clone)]
+pub(crate) struct Problem {
+    status: StatusCode,
+    message: String,
+}
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        Self(error)
+        let status = match &error {
+            Error::NotFound { .. } => StatusCode::NOT_FOUND,
+            Error::Parse { .. } | Error::TooLarge { .. } | Error::Encode { .. } => {
+                StatusCode::BAD_REQUEST
+            }
+            Error::Refused { .. } => StatusCode::CONFLICT,
+            error if error.is_outage() => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        let message = error.to_string();
+        Self { status, message }
     }
 }
 
 impl Problem {
-    pub(crate) fn status(&self) -> StatusCode {
-        match &self.0 {
-            Error::NotFound { .. } => StatusCode::NOT_FOUND,
-            Error::Parse { .. } | Error::TooLarge { .. } => StatusCode::BAD_REQUEST,
-            Error::Refused { .. } => StatusCode::CONFLICT,
-            error if error.is_outage() => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        }
+    pub(crate) fn refused(message: String) -> Self {
+        let status = StatusCode::CONFLICT;
+        Self { status, message }
     }
 
-    pub(crate) fn message(&self) -> String {
-        self.0.to_string()
+    /// A listing, or else the mistake in its filter, to be shown under the form where it can be mended.
+    pub(crate) fn under_its_form(listing: Page) -> Result<(StatusCode, Markup), Self> {
+        match listing {
+            Err(Self { status, message }) if status.is_client_error() => {
+                Ok((status, html! { p #problem .notice.failed { (message) } }))
+            }
+            listing => Ok((StatusCode::OK, listing?)),
+        }
     }
 }
 
 impl IntoResponse for Problem {
     /// Plain text, as `axum`'s own refusals are. [`in_place`] makes a page of both kinds.
     fn into_response(self) -> Response {
-        (self.status(), self.message()).into_response()
+        (self.status, self.message).into_response()
     }
 }
 

@@ -2,8 +2,6 @@
 //!
 //! The library takes only the form that its listings show, in which some characters are percent-encoded.
 
-use std::time::Instant;
-
 use percent_encoding::percent_decode_str;
 use redis_orm::{
     Db, EntryInfo, Error, KeyPart, Page, RecordInfo, Result, StoredCache, StoredTable,
@@ -11,14 +9,46 @@ use redis_orm::{
 
 const FULL_PAGE: usize = 50;
 
-/// The record that `id` most likely names.
-pub async fn record(table: &StoredTable, id: &str) -> Result<Option<RecordInfo>> {
-    for id in readings(id) {
+/// The record that `text` most likely names: by its id, or else by a unique index, whose name is then given too.
+pub async fn record(
+    table: &StoredTable,
+    text: &str,
+) -> Result<Option<(RecordInfo, Option<String>)>> {
+    for id in readings(text) {
         if let Some(record) = table.get(&id).await? {
-            return Ok(Some(record));
+            return Ok(Some((record, None)));
+        }
+    }
+    for index in table.info().await?.indexes {
+        if !index.unique || !index.ready {
+            continue;
+        }
+        let record = match matches(table, &index.name, text, None, 1).await {
+            Err(Error::Parse { .. }) => None,
+            page => page?.rows.pop(),
+        };
+        if let Some(record) = record {
+            return Ok(Some((record, Some(index.name))));
         }
     }
     Ok(None)
+}
+
+/// A page of the records that have the value `text` in an index. Commas join the values of its several fields.
+pub async fn matches(
+    table: &StoredTable,
+    index: &str,
+    text: &str,
+    after: Option<&str>,
+    limit: usize,
+) -> Result<Page<RecordInfo>> {
+    let exact = Vec::from_iter(text.splitn(index.split(", ").count(), ','));
+    let trimmed = Vec::from_iter(exact.iter().map(|value| value.trim()));
+    let spaces_count = exact != trimmed
+        && (table.find(index, &exact, None::<&str>, 1).await)
+            .is_ok_and(|page| !page.rows.is_empty());
+    let values = if spaces_count { exact } else { trimmed };
+    table.find(index, &values, after, limit).await
 }
 
 /// The entry that `key` most likely names.
@@ -31,10 +61,10 @@ pub async fn entry(cache: &StoredCache, key: &str) -> Result<Option<EntryInfo>> 
     Ok(None)
 }
 
-/// A page of entries. Among many other keys it looks further, for about a second, so that few pages are empty.
+/// A page of entries. It looks until the page is full or the keyspace ends, however many other keys there are.
 pub async fn entries(cache: &StoredCache, after: Option<&str>) -> Result<Page<EntryInfo>> {
-    let (started, mut page) = (Instant::now(), cache.page(after).await?);
-    while page.next.is_some() && page.rows.len() < FULL_PAGE && started.elapsed().as_secs() == 0 {
+    let mut page = cache.page(after).await?;
+    while page.next.is_some() && page.rows.len() < FULL_PAGE {
         let more = cache.page(page.next).await?;
         page.rows.extend(more.rows);
         page.next = more.next;

@@ -4,58 +4,33 @@ use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
-use redis_orm::JobMonitor;
+use redis_orm::{JobMonitor, RunId};
+
+use crate::wording::{DAY, number, span, stamp};
 
 /// The most bytes of a value that a table's cell shows, and that a block does.
 pub(crate) const CELL: usize = 160;
 pub(crate) const BLOCK: usize = 20_000;
-
-const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// A link to another page of the dashboard.
 pub(crate) fn url(page: &str, query: &[(&str, &str)]) -> String {
     let query = form_urlencoded::Serializer::new(String::new())
         .extend_pairs(query)
         .finish();
-    format!("{page}?{query}")
+    match query.is_empty() {
+        true => page.to_owned(),
+        false => format!("{page}?{query}"),
+    }
+}
+
+pub(crate) fn run_url(id: RunId) -> String {
+    format!("run?id={id}")
 }
 
 /// A status or a state, which is also its colour's class.
 pub(crate) fn badge(state: impl Display) -> Markup {
     let state = state.to_string();
     html! { span class={ "badge " (state) } { (state) } }
-}
-
-pub(crate) fn number(count: impl Into<u128>) -> String {
-    let digits = count.into().to_string();
-    let groups: Vec<_> = digits
-        .as_bytes()
-        .rchunks(3)
-        .rev()
-        .map(String::from_utf8_lossy)
-        .collect();
-    groups.join(",")
-}
-
-/// A duration in its two largest units.
-pub(crate) fn span(duration: Duration) -> String {
-    let rounded = match duration.as_secs() {
-        0 => Duration::from_millis(duration.as_millis() as u64),
-        seconds => Duration::from_secs(seconds),
-    };
-    if rounded.is_zero() {
-        return "0ms".to_owned();
-    }
-    // `humantime` would speak of months, which have no one length.
-    if let days @ 1.. = rounded.as_secs() / DAY.as_secs() {
-        return format!("{}d {}h", number(days), rounded.as_secs() / 3600 % 24);
-    }
-    humantime::format_duration(rounded)
-        .to_string()
-        .split(' ')
-        .take(2)
-        .collect::<Vec<_>>()
-        .join(" ")
 }
 
 /// When something expires, with the date if that is more than a day away.
@@ -70,9 +45,7 @@ pub(crate) fn lifetime(millis: Option<u64>) -> Markup {
 }
 
 pub(crate) fn time(at: SystemTime) -> Markup {
-    // The last second that RFC 3339 can write.
-    let latest = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
-    let stamp = humantime::format_rfc3339_seconds(at.min(latest)).to_string();
+    let stamp = stamp(at);
     html! { time datetime=(stamp) { (stamp.replace('T', " ").replace('Z', " UTC")) } }
 }
 

@@ -1,5 +1,6 @@
 //! The dashboard over a running workload, on a private server. It takes the address to listen on.
 
+mod desk;
 mod shop;
 
 use std::time::Duration;
@@ -16,6 +17,9 @@ async fn main() -> anyhow::Result<()> {
     let listener = tokio::net::TcpListener::bind(address).await?;
     let db = Db::temporary().await?;
     shop::stock(&db).await?;
+    desk::schedule(&db).await?;
+    db.start(desk::Refund { order: 41 }).await?;
+    db.start(desk::Newsletter { partners: 9 }).await?;
     println!(
         "The dashboard is at http://{}/ until Ctrl-C.",
         listener.local_addr()?
@@ -23,6 +27,7 @@ async fn main() -> anyhow::Result<()> {
     tokio::select! {
         served = axum::serve(listener, Dashboard::new(db.clone()).router()) => served?,
         worked = shop::worker(&db, Duration::from_millis(150)).run_until(tokio::signal::ctrl_c()) => worked?,
+        worked = desk::worker(&db).run_until(std::future::pending::<()>()) => worked?,
         started = keep_starting(&db) => started?,
     }
     Ok(())

@@ -8,9 +8,9 @@ addEventListener("pageshow", () => {
   for (const form of document.forms) form.reset();
 });
 
-// The second click of a double click may land on the next page, where another row has that place.
+// The second click of a double click may land on the next page, where another row or a confirmation has that place.
 addEventListener("click", (event) => {
-  if (event.detail === 0 || event.target.closest("button")?.form?.method !== "post") return;
+  if (event.detail === 0 || !event.target.closest("form[method=post] button, a[href^='confirm?']")) return;
   if (Date.now() - sessionStorage.getItem("lastAction") < DOUBLE_CLICK_MS) event.preventDefault();
   else sessionStorage.setItem("lastAction", Date.now());
 });

@@ -12,7 +12,7 @@ for (const end of ["pointerup", "pointercancel", "contextmenu", "blur"]) addEven
 
 // Gives false if the region is out of date, and is left so because the reader has selected text in it.
 function replace(region, fresh) {
-  if (!fresh || pressed || fresh.innerHTML === region.innerHTML) return true;
+  if (!fresh || pressed || fresh.outerHTML === region.outerHTML) return true;
   const selection = getSelection();
   if (!selection.isCollapsed && selection.containsNode(region, true)) return false;
 
@@ -20,6 +20,7 @@ function replace(region, fresh) {
   const focused = region.contains(document.activeElement) && identity(document.activeElement);
   const scrolled = [...region.querySelectorAll(".scroll")].map((box) => box.scrollLeft);
   region.replaceChildren(...fresh.childNodes);
+  region.toggleAttribute("data-live", fresh.hasAttribute("data-live"));
   region.querySelectorAll(".scroll").forEach((box, at) => (box.scrollLeft = scrolled[at] ?? 0));
   if (focused) {
     [...region.querySelectorAll("a, button")].find((control) => identity(control) === focused)?.focus({ preventScroll: true });
@@ -53,7 +54,11 @@ async function keepCurrent() {
     stale.textContent = `This page is not updating: ${error.message}`;
     stale.hidden = false;
   }
-  setTimeout(keepCurrent, PAUSE_MS);
+  keepCurrentSoon();
+}
+
+function keepCurrentSoon() {
+  if (document.querySelector("[data-live]")) setTimeout(keepCurrent, PAUSE_MS);
 }
 
 async function awaitRedis() {
@@ -62,5 +67,5 @@ async function awaitRedis() {
   else setTimeout(awaitRedis, PAUSE_MS);
 }
 
-if (document.querySelector("[data-live]")) setTimeout(keepCurrent, PAUSE_MS);
+keepCurrentSoon();
 if (document.querySelector("[data-retry]")) setTimeout(awaitRedis, PAUSE_MS);

@@ -1,5 +1,7 @@
 //! Choosing a scope.
 
+use std::slice::from_ref;
+
 use axum::extract::Query;
 use axum::response::Redirect;
 use maud::html;
@@ -7,7 +9,9 @@ use serde::Deserialize;
 
 use super::State;
 use crate::chrome::{Page, Section};
-use crate::widgets::{CELL, name, number, table};
+use crate::place::Place;
+use crate::widgets::{CELL, name, table};
+use crate::wording::number;
 
 /// The most scopes that are listed. Any other is opened by its name.
 const LISTED: usize = 500;
@@ -18,8 +22,7 @@ pub(super) struct Named {
 }
 
 pub(super) async fn page(state: State) -> Page {
-    let scopes = state.db.scopes().await?;
-    let row = |scope: &String| html! { td { a.code href=(state.place.inside(scope, "overview")) { (name(scope, CELL)) } } };
+    let surveyed = state.survey(listing(state.place.clone())).await?;
     let body = html! {
         div.toolbar {
             h1 { "Scopes" }
@@ -28,12 +31,20 @@ pub(super) async fn page(state: State) -> Page {
                 button { "Open" }
             }
         }
-        @if scopes.len() > LISTED { p.muted { "The first " (LISTED) " of " (number(scopes.len() as u64)) "." } }
-        (table(&["Scope"], scopes.iter().take(LISTED).map(row), "No scope here holds anything."))
+        (surveyed.once("scopes"))
     };
     state.page(Section::Scopes, "Scopes", body)
 }
 
+async fn listing(place: Place) -> Page {
+    let scopes = place.db().scopes().await?;
+    let row = |scope: &String| html! { td { a.code href=(place.inside(from_ref(scope), "overview")) { (name(scope, CELL)) } } };
+    Ok(html! {
+        @if scopes.len() > LISTED { p.muted { "The first " (LISTED) " of " (number(scopes.len() as u64)) ". Open any other by its name." } }
+        (table(&["Scope"], scopes.iter().take(LISTED).map(row), "No scope here holds anything."))
+    })
+}
+
 pub(super) async fn open(state: State, Query(Named { name }): Query<Named>) -> Redirect {
-    Redirect::to(&state.place.inside(name.trim(), "overview"))
+    Redirect::to(&state.place.inside(&[name.trim().to_owned()], "overview"))
 }

@@ -3,7 +3,15 @@
 mod cli;
 mod command;
 mod data;
+mod deployments;
+#[path = "../../examples/demo/desk.rs"]
+mod desk;
+mod finding;
+mod herds;
+mod http;
+mod operating;
 mod router;
+mod scale;
 mod servers;
 #[path = "../../examples/demo/shop.rs"]
 mod shop;

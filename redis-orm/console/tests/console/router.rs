@@ -1,62 +1,12 @@
 use axum::Router;
-use axum::body::{Body, to_bytes};
-use axum::http::{Request, StatusCode};
+use axum::http::StatusCode;
 use redis_orm::prelude::*;
 use redis_orm_console::Dashboard;
 use testkit::{Bed, Server};
-use tower::ServiceExt;
 
-use crate::data::{Herds, Sheep};
+use crate::herds::{Herds, Sheep};
+use crate::http::{get, link, send};
 use crate::{HOSTILE, failed_run, store_hostile_text};
-
-/// The status, and the body or else where it redirects to.
-async fn send(
-    app: &Router,
-    uri: &str,
-    form: Option<&str>,
-    headers: &[(&str, &str)],
-) -> (StatusCode, String) {
-    let mut request =
-        Request::builder()
-            .uri(uri)
-            .method(if form.is_some() { "POST" } else { "GET" });
-    let defaults = [
-        ("host", "localhost:7070"),
-        ("content-type", "application/x-www-form-urlencoded"),
-    ];
-    for (name, value) in headers.iter().chain(
-        defaults
-            .iter()
-            .filter(|(name, _)| !headers.iter().any(|given| given.0 == *name)),
-    ) {
-        request = request.header(*name, *value);
-    }
-    let response = app
-        .clone()
-        .oneshot(
-            request
-                .body(Body::from(form.unwrap_or_default().to_owned()))
-                .unwrap(),
-        )
-        .await
-        .unwrap();
-    let (status, location) = (
-        response.status(),
-        response
-            .headers()
-            .get("location")
-            .map(|to| to.to_str().unwrap().to_owned()),
-    );
-    let body = to_bytes(response.into_body(), usize::MAX).await.unwrap();
-    (
-        status,
-        location.unwrap_or_else(|| String::from_utf8(body.into()).unwrap()),
-    )
-}
-
-async fn get(app: &Router, uri: &str) -> (StatusCode, String) {
-    send(app, uri, None, &[]).await
-}
 
 #[tokio::test]
 async fn every_link_works_under_any_path_and_stored_text_stays_text() {
@@ -93,9 +43,9 @@ async fn every_link_works_under_any_path_and_stored_text_stays_text() {
         }
     }
     assert!(
-        hostile
-            .iter()
-            .eq(["cache", "caches", "entry", "record", "run", "runs", "table"]),
+        hostile.iter().eq([
+            "cache", "caches", "confirm", "entry", "record", "run", "runs", "table"
+        ]),
         "{hostile:?}"
     );
 }
@@ -243,13 +193,6 @@ async fn a_record_shows_every_field_whole_and_listings_go_both_ways() {
             .contains(">none<")
     );
 
-    let link = |page: &str, rel: &str| {
-        let before = page.split_once(&format!(r#"" rel="{rel}""#))?.0;
-        Some(format!(
-            "/{}",
-            before.rsplit_once('"')?.1.replace("&amp;", "&")
-        ))
-    };
     let mut pages = vec![get(&app, "/table?name=Wide").await.1];
     assert!(pages[0].contains("<em>empty</em></a>"));
     while let Some(next) = link(&pages[pages.len() - 1], "next") {
@@ -399,13 +342,4 @@ async fn a_bad_address_or_a_dead_server_gets_a_page_that_says_so() {
     server.kill();
     let (status, page) = get(&app, "/overview").await;
     assert!(status == 503 && page.contains("Redis is out of reach"));
-}
-
-#[tokio::test]
-async fn a_long_list_says_how_much_of_it_is_shown() {
-    let bed = Bed::new().await;
-    bed.db.cache::<Sheep>(Herds).list(1000).await.unwrap();
-    let app = Dashboard::new(bed.db.clone()).router();
-    let (_, page) = get(&app, "/entry?name=Sheep&key=1000").await;
-    assert!(page.contains("200 of 1,000"), "{page}");
 }

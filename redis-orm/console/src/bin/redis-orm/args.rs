@@ -5,7 +5,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use redis_orm::{RunId, RunLink, RunStatus};
+use redis_orm::RunId;
+
+use crate::caches::Caches;
+use crate::listing::{Bulk, Filters, Paging};
+use crate::queues::Queues;
+use crate::schedules::Schedules;
+use crate::tables::Tables;
 
 const EXIT_CODES: &str = "Exit codes:
   0  done
@@ -13,7 +19,7 @@ const EXIT_CODES: &str = "Exit codes:
   2  bad arguments or input
   3  not found
   4  Redis is out of reach
-  5  bad news: a watched run failed or was stopped, or `doctor` found a fault";
+  5  bad news: a watched run failed or was stopped, or `status` or `doctor` found a fault";
 
 /// Look at and operate the runs, tables and caches of redis-orm.
 #[derive(Parser)]
@@ -26,7 +32,7 @@ pub struct Cli {
     #[arg(long, global = true)]
     pub json: bool,
 
-    /// Do not ask before removing anything
+    /// Do not ask before removing anything, or acting on many runs
     #[arg(long, short, global = true)]
     yes: bool,
 
@@ -113,9 +119,27 @@ pub struct Server {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say what holds jobs up
+    Status(Reach),
     /// List, start and operate runs
     #[command(subcommand)]
     Runs(Runs),
+    /// List, pause and unpause queues
+    #[command(subcommand)]
+    Queues(Queues),
+    /// List and operate schedules
+    #[command(subcommand)]
+    Schedules(Schedules),
+    /// List the limits, with their use
+    Limits,
+    /// Count the jobs that finished and failed lately
+    Throughput {
+        /// How far to look back
+        #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u8).range(1..=24))]
+        hours: u8,
+        #[command(flatten)]
+        reach: Reach,
+    },
     /// Look at tables
     #[command(subcommand)]
     Tables(Tables),
@@ -135,14 +159,25 @@ pub enum Command {
 #[derive(Subcommand)]
 pub enum Runs {
     /// List runs, newest first
-    List(RunFilters),
+    List {
+        #[command(flatten)]
+        filters: Filters,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// List a run's children, oldest first
+    Children {
+        id: RunId,
+        #[command(flatten)]
+        paging: Paging,
+    },
     /// Show a run's jobs, errors and inputs
     Show {
         id: RunId,
         /// Show this job's errors, and its output or items
         #[arg(long)]
         job: Option<String>,
-        /// Pass over this many of the job's items, failed items and recoverable errors
+        /// Pass over this many of the job's items, failed items, retrying items and recoverable errors
         #[arg(long, requires = "job", overrides_with = "offset", default_value_t = 0)]
         offset: u32,
     },
@@ -169,6 +204,21 @@ pub enum Runs {
         #[command(flatten)]
         consent: Consent,
     },
+    /// Send a signal to one of a run's waits
+    Signal {
+        id: RunId,
+        /// The name of the wait
+        job: String,
+        /// The signal
+        #[arg(value_name = "JSON", allow_negative_numbers = true)]
+        signal: String,
+    },
+    /// Resume all the failed and stopped runs that match
+    ResumeAll(Bulk),
+    /// Stop all the runs that match and have not ended
+    StopAll(Bulk),
+    /// Remove all the runs that match
+    RmAll(Bulk),
     /// Print a graph as Mermaid
     Graph {
         /// A workflow's stored name, or a run's id
@@ -176,86 +226,11 @@ pub enum Runs {
     },
 }
 
-#[derive(Args)]
-pub struct RunFilters {
-    /// Only the runs of this workflow
+#[derive(Debug, Args)]
+pub struct Reach {
+    /// Include every scope inside this one, which are found by scanning the server's keys
     #[arg(long)]
-    pub workflow: Option<String>,
-    /// Only those that are prepared, running, finished, failed or stopped
-    #[arg(long)]
-    pub status: Option<RunStatus>,
-    /// Only those tied to this entity, such as `User(10)` or `User:10`
-    #[arg(long)]
-    pub link: Option<RunLink>,
-    /// Only those older than this run
-    #[arg(long, value_name = "ID", overrides_with = "after")]
-    pub after: Option<RunId>,
-    /// The most to list
-    #[arg(long, default_value_t = 20)]
-    pub limit: usize,
-}
-
-#[derive(Subcommand)]
-pub enum Tables {
-    /// List the tables, with their counts and indexes
-    List,
-    /// Show a page of a table's records, or one record
-    Show {
-        name: String,
-        #[arg(allow_negative_numbers = true)]
-        id: Option<String>,
-        /// The cursor that the page before gave
-        #[arg(
-            long,
-            value_name = "CURSOR",
-            conflicts_with = "id",
-            overrides_with = "after",
-            allow_hyphen_values = true
-        )]
-        after: Option<String>,
-        /// The most to list
-        #[arg(long, default_value_t = 20)]
-        limit: usize,
-    },
-    /// Reclaim the index entries of expired records, in one table or in all
-    Sweep { name: Option<String> },
-}
-
-#[derive(Subcommand)]
-pub enum Caches {
-    /// List the caches that have entries
-    List,
-    /// Show a page of a cache's entries, or one entry
-    Show {
-        name: String,
-        /// The parts of a composite key are joined with `:`; for a whole list, give its owner
-        #[arg(allow_negative_numbers = true)]
-        key: Option<String>,
-        /// The cursor that the page before gave
-        #[arg(
-            long,
-            value_name = "CURSOR",
-            conflicts_with = "key",
-            overrides_with = "after"
-        )]
-        after: Option<String>,
-    },
-    /// Drop all of a cache's entries, or one; for an element, its whole list
-    Clear {
-        name: String,
-        #[arg(allow_negative_numbers = true)]
-        key: Option<String>,
-        #[command(flatten)]
-        consent: Consent,
-    },
-    /// Drop the entries of all caches that have a tag, such as `org 7`
-    DropTag {
-        name: String,
-        #[arg(allow_negative_numbers = true)]
-        value: String,
-        #[command(flatten)]
-        consent: Consent,
-    },
+    pub all_scopes: bool,
 }
 
 #[derive(Args)]

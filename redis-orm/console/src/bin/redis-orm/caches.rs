@@ -1,12 +1,60 @@
 //! `redis-orm caches`.
 
+use clap::Subcommand;
 use redis_orm::{Db, StoredCache};
 use redis_orm_console::typed;
 use serde_json::json;
 
-use crate::args::Caches;
+use crate::args::Consent;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{Terminal, lifetime, row};
+use crate::terminal::{Terminal, lifetime, or_dash, row};
+
+#[derive(Subcommand)]
+pub enum Caches {
+    /// List the caches that have entries
+    List,
+    /// Show a page of a cache's entries, or one entry
+    Show {
+        name: String,
+        /// The parts of a composite key are joined with `:`; for a whole list, give its owner
+        #[arg(allow_negative_numbers = true)]
+        key: Option<String>,
+        /// The cursor that the page before gave
+        #[arg(
+            long,
+            value_name = "CURSOR",
+            conflicts_with = "key",
+            overrides_with = "after"
+        )]
+        after: Option<String>,
+    },
+    /// Show a page of the elements of a list
+    Elements {
+        name: String,
+        /// The list's owner
+        #[arg(allow_negative_numbers = true)]
+        key: String,
+        /// The cursor that the page before gave
+        #[arg(long, value_name = "CURSOR", overrides_with = "after")]
+        after: Option<String>,
+    },
+    /// Drop all of a cache's entries, or one; for an element, its whole list
+    Clear {
+        name: String,
+        #[arg(allow_negative_numbers = true)]
+        key: Option<String>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Drop the entries of all caches that have a tag, such as `org 7`
+    DropTag {
+        name: String,
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
 
 pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> Outcome {
     match command {
@@ -26,7 +74,11 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
                 row!(text, "holds", entry.state);
                 row!(text, "expires in", lifetime(entry.ttl_ms));
                 if let Some((shown, all)) = entry.excerpt() {
-                    row!(text, "elements shown", format!("{shown} of {all}"));
+                    row!(
+                        text,
+                        "elements shown",
+                        format!("{shown} of {all}; `caches elements` shows all")
+                    );
                 }
                 let value = entry.value.as_ref().map(|value| format!("{value:#}"));
                 value
@@ -46,6 +98,24 @@ pub async fn run(db: &Db, place: &str, command: Caches, terminal: Terminal) -> O
                 page.rows
                     .iter()
                     .for_each(|entry| row!(text, entry.key, entry.state, lifetime(entry.ttl_ms)));
+                text.more(page.next.as_ref());
+            })
+        }
+        Caches::Elements { name, key, after } => {
+            let cache = known(db, &name).await?;
+            let list = typed::entry(&cache, &key).await?;
+            let list = list.ok_or_else(|| Failure::not_found(&name, &key))?;
+            let page = cache.elements(&list.key, after).await?;
+            terminal.show(&page, |text| {
+                text.headings(&["KEY", "HOLDS", "VALUE"]);
+                for element in &page.rows {
+                    row!(
+                        text,
+                        element.key,
+                        element.state,
+                        or_dash(element.value.as_ref())
+                    );
+                }
                 text.more(page.next.as_ref());
             })
         }

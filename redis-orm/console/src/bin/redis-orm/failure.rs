@@ -50,6 +50,7 @@ impl From<Error> for Failure {
             }
             Error::NotFound { .. } => Kind::NotFound,
             Error::Parse { .. }
+            | Error::Encode { .. }
             | Error::Invalid { .. }
             | Error::TooLarge { .. }
             | Error::Config { .. } => Kind::BadInput,

@@ -5,7 +5,10 @@ mod caches;
 mod connect;
 mod doctor;
 mod failure;
+mod listing;
+mod queues;
 mod runs;
+mod schedules;
 mod serve;
 mod tables;
 mod terminal;
@@ -43,6 +46,13 @@ async fn run(cli: Cli) -> Outcome {
     let terminal = Terminal { json: cli.json };
     let (db, place) = (cli.server.connect(), cli.server.place());
     match cli.command {
+        Command::Status(reach) => queues::status(&db.await?, reach, terminal).await,
+        Command::Queues(command) => queues::run(&db.await?, command, terminal).await,
+        Command::Schedules(command) => schedules::run(&db.await?, command, terminal).await,
+        Command::Limits => queues::limits(&db.await?, terminal).await,
+        Command::Throughput { hours, reach } => {
+            queues::throughput(&db.await?, reach, hours, terminal).await
+        }
         Command::Runs(command) => runs::run(&db.await?, &place, command, terminal).await,
         Command::Tables(command) => tables::run(&db.await?, command, terminal).await,
         Command::Caches(command) => caches::run(&db.await?, &place, command, terminal).await,

@@ -1,24 +1,37 @@
 //! `redis-orm runs`.
 
-use redis_orm::{
-    Db, Error, ItemMonitor, JobKind, JobMonitor, Monitor, Occurrence, Run, RunId, Workflows,
-};
+use redis_orm::{Db, Error, ItemMonitor, JobKind, JobMonitor, Monitor, Occurrence, Run, RunId};
+use redis_orm_console::selection::Action;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::args::{RunFilters, Runs};
+use crate::args::Runs;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{Terminal, Text, brief, or_dash, row, time};
-use crate::watch;
+use crate::{listing, watch};
 
-/// The most items, failed items and recoverable errors that are shown.
+/// The most rows that each of a job's listings shows.
 const SHOWN: usize = 50;
 
 pub async fn run(db: &Db, place: &str, command: Runs, terminal: Terminal) -> Outcome {
     let workflows = db.workflows();
     match command {
-        Runs::List(filters) => list(&workflows, filters, terminal).await,
+        Runs::List { filters, paging } => listing::list(db, filters.into(), paging, terminal).await,
+        Runs::Children { id, paging } => {
+            listing::children(&workflows.run(id).await?, paging, terminal).await
+        }
+        Runs::ResumeAll(bulk) => listing::act(db, place, Action::Resume, bulk, terminal).await,
+        Runs::StopAll(bulk) => listing::act(db, place, Action::Stop, bulk, terminal).await,
+        Runs::RmAll(bulk) => listing::act(db, place, Action::Delete, bulk, terminal).await,
+        Runs::Signal { id, job, signal } => {
+            workflows.run(id).await?.signal_json(&job, &signal).await?;
+            terminal.show(&json!({ "id": id, "signalled": job }), |text| {
+                text.line(format!(
+                    "The signal is sent. If a worker cannot read it, `runs show {id}` will say why."
+                ))
+            })
+        }
         Runs::Show { id, job: None, .. } => show(&workflows.run(id).await?, terminal).await,
         Runs::Show {
             id,
@@ -72,35 +85,6 @@ async fn report(run: &Run, terminal: Terminal) -> Outcome {
     })
 }
 
-async fn list(workflows: &Workflows, filters: RunFilters, terminal: Terminal) -> Outcome {
-    let mut runs = workflows.runs().limit(filters.limit);
-    if let Some(name) = filters.workflow {
-        runs = runs.workflow(workflows.get(&name).await?.graph.name);
-    }
-    if let Some(status) = filters.status {
-        runs = runs.status(status);
-    }
-    if let Some(link) = filters.link {
-        runs = runs.link(&link.label, link.id);
-    }
-    let page = runs.after(filters.after).page().await?;
-    terminal.show(&page, |text| {
-        text.headings(&["ID", "WORKFLOW", "STATUS", "LINK", "CREATED", "ENDED"]);
-        for run in &page.rows {
-            row!(
-                text,
-                run.id,
-                run.workflow,
-                run.status,
-                brief(&or_dash(run.link.as_ref())),
-                time(run.created_at),
-                time(run.ended_at)
-            );
-        }
-        text.more(page.next);
-    })
-}
-
 async fn show(run: &Run, terminal: Terminal) -> Outcome {
     #[derive(Serialize)]
     struct Shown {
@@ -122,7 +106,11 @@ async fn show(run: &Run, terminal: Terminal) -> Outcome {
             .iter()
             .for_each(|reason| row!(text, "waiting for", reason));
         monitor
-            .link
+            .parent
+            .iter()
+            .for_each(|parent| row!(text, "parent", parent));
+        monitor
+            .links
             .iter()
             .for_each(|link| row!(text, "link", link));
         row!(text, "started", time(monitor.started_at));
@@ -166,6 +154,8 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
         #[serde(flatten)]
         job: &'a JobMonitor,
         failed_items: Vec<ItemMonitor>,
+        retrying_items: Vec<ItemMonitor>,
+        occurrence_count: u64,
         occurrences: Vec<Occurrence>,
         items: Vec<ItemMonitor>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,18 +171,26 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
         .iter()
         .any(|job| job.name == name && job.kind == JobKind::FanOut);
     let page = || offset..offset + SHOWN;
-    let (failed_items, items, output) = if fans_out {
+    let (failed_items, retrying_items, items, output) = if fans_out {
         (
             run.failed_items(name, page()).await?,
+            run.retrying_items(name, page()).await?,
             run.items(name, page()).await?,
             None,
         )
     } else {
-        (Vec::new(), Vec::new(), run.output_json(name).await?)
+        (
+            Vec::new(),
+            Vec::new(),
+            Vec::new(),
+            run.output_json(name).await?,
+        )
     };
     let shown = Shown {
         job,
         failed_items,
+        retrying_items,
+        occurrence_count: run.occurrence_count(name).await?,
         occurrences: run.occurrences(name, page()).await?,
         items,
         output,
@@ -200,6 +198,9 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
     terminal.show(&shown, |text| {
         text.headings(&JOB_HEADINGS);
         job_row(text, job);
+        job.child
+            .iter()
+            .for_each(|child| text.line(format!("Its child is {child}.")));
         if !job.errors.is_empty() {
             text.headings(&["ATTEMPT", "WHEN", "ERROR"]);
             job.errors
@@ -216,6 +217,18 @@ async fn show_job(run: &Run, name: &str, offset: usize, terminal: Terminal) -> O
                     last_error(&item.job)
                 )
             });
+        }
+        if !shown.retrying_items.is_empty() {
+            text.headings(&["POSITION", "RETRYING ITEM", "DUE", "ERROR"]);
+            for item in &shown.retrying_items {
+                row!(
+                    text,
+                    item.position,
+                    brief(item.item.get()),
+                    time(item.job.due_at),
+                    last_error(&item.job)
+                );
+            }
         }
         if !shown.occurrences.is_empty() {
             text.headings(&["STEP", "ITEM", "WHEN", "RECOVERABLE ERROR"]);

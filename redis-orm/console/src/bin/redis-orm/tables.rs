@@ -2,12 +2,42 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use clap::Subcommand;
 use redis_orm::{Db, IndexInfo};
 use redis_orm_console::typed;
 
-use crate::args::Tables;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{Terminal, brief, lifetime, or_dash, row};
+
+#[derive(Subcommand)]
+pub enum Tables {
+    /// List the tables, with their counts and indexes
+    List,
+    /// Show a page of a table's records, or one record
+    Show {
+        name: String,
+        /// Its id, or the value of a unique field
+        #[arg(allow_negative_numbers = true)]
+        id: Option<String>,
+        /// Only the records that have this value in an indexed field
+        #[arg(long = "where", value_name = "FIELD=VALUE", conflicts_with = "id")]
+        filter: Option<String>,
+        /// The cursor that the page before gave
+        #[arg(
+            long,
+            value_name = "CURSOR",
+            conflicts_with = "id",
+            overrides_with = "after",
+            allow_hyphen_values = true
+        )]
+        after: Option<String>,
+        /// The most to list
+        #[arg(long, default_value_t = 20)]
+        limit: usize,
+    },
+    /// Reclaim the index entries of expired records, in one table or in all
+    Sweep { name: Option<String> },
+}
 
 pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
     match command {
@@ -31,10 +61,13 @@ pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
         Tables::Show {
             name, id: Some(id), ..
         } => {
-            let record = typed::record(&db.stored_table(&name).await?, &id)
+            let (record, index) = typed::record(&db.stored_table(&name).await?, &id)
                 .await?
                 .ok_or_else(|| Failure::not_found(&name, &id))?;
             terminal.show(&record, |text| {
+                if let Some(index) = index {
+                    text.line(format!("The record {} has that as its {index}.", record.id));
+                }
                 record
                     .fields
                     .iter()
@@ -47,14 +80,18 @@ pub async fn run(db: &Db, command: Tables, terminal: Terminal) -> Outcome {
         Tables::Show {
             name,
             id: None,
+            filter,
             after,
             limit,
         } => {
-            let page = db
-                .stored_table(&name)
-                .await?
-                .page(after.as_deref(), limit)
-                .await?;
+            let (table, after) = (db.stored_table(&name).await?, after.as_deref());
+            let page = match filter.as_ref().map(|filter| filter.split_once('=')) {
+                None => table.page(after, limit).await?,
+                Some(Some((index, value))) => {
+                    typed::matches(&table, index, value, after, limit).await?
+                }
+                Some(None) => return Err(Failure::bad_input("--where takes FIELD=VALUE")),
+            };
             terminal.show(&page, |text| {
                 let fields: BTreeSet<_> = page
                     .rows

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
 use redis_orm::workflow::printable;
+use redis_orm_console::wording::{DAY, span, stamp};
 use serde::Serialize;
 use tabwriter::TabWriter;
 use tokio::sync::Notify;
@@ -78,6 +79,13 @@ impl Terminal {
         write(lines.as_bytes())
     }
 
+    /// Says that a queue or a schedule is now paused, or that it is not.
+    pub fn show_paused(self, name: &str, paused: bool) -> Outcome {
+        let state = if paused { "paused" } else { "not paused" };
+        let shown = serde_json::json!({ "name": name, "paused": paused });
+        self.show(&shown, |text| text.line(format!("{name} is {state}")))
+    }
+
     pub fn complain(self, failure: &Failure) {
         let line = match json(failure) {
             Ok(json) if self.json => json,
@@ -140,12 +148,18 @@ impl Consent {
 }
 
 pub fn time(at: impl Into<Option<SystemTime>>) -> String {
-    or_dash(at.into().map(humantime::format_rfc3339_seconds))
+    or_dash(at.into().map(stamp))
 }
 
+/// The time that is left, with the date if that is more than a day away.
 pub fn lifetime(millis: Option<u64>) -> String {
     or_dash(
-        millis.map(|millis| humantime::format_duration(Duration::from_secs(millis.div_ceil(1000)))),
+        millis
+            .map(Duration::from_millis)
+            .map(|left| match left < DAY {
+                true => span(left),
+                false => format!("{} ({})", span(left), stamp(SystemTime::now() + left)),
+            }),
     )
 }
 

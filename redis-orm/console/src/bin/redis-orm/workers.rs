@@ -4,6 +4,7 @@ use redis_orm::Db;
 use serde_json::json;
 
 use crate::failure::Outcome;
+use crate::queues::depths;
 use crate::terminal::{Terminal, row};
 
 pub async fn workers(db: &Db, terminal: Terminal) -> Outcome {
@@ -24,15 +25,6 @@ pub async fn workers(db: &Db, terminal: Terminal) -> Outcome {
                 worker.queues.join(", ")
             );
         }
-        text.headings(&["WORKFLOW", "QUEUE", "READY", "DELAYED"]);
-        queues.iter().for_each(|queue| {
-            row!(
-                text,
-                queue.workflow,
-                queue.queue,
-                queue.ready,
-                queue.delayed
-            )
-        });
+        depths(text, &queues);
     })
 }
