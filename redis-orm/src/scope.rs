@@ -6,6 +6,7 @@ use tracing::Instrument;
 
 use crate::base::key::Namespace;
 use crate::common::near::Tracking;
+use crate::common::outbox::Outbox;
 use crate::conn::{Request, parse};
 use crate::model::Clearing;
 use crate::{Db, Error, Result, cache, workflow};
@@ -95,7 +96,20 @@ async fn clear_the_rest(top: &Db) -> Result<usize> {
             removed += parse::<usize>(reply?)?;
         }
     }
-    Ok(removed + tables.finish().await?)
+    Ok(removed + tables.finish(clear_late_runs).await?)
+}
+
+/// Removes the runs of the transactions that have committed since the scope's runs were cleared, whose records
+/// are about to go. Their starts are delivered first, so that none is delivered afterwards.
+async fn clear_late_runs(scope: Db) -> Result<usize> {
+    let namespace = scope.namespace();
+    let outbox = Outbox::beside(&namespace.colocated(""));
+    outbox.empty(&scope, workflow::deliver).await?;
+    let has_runs = Request::read(redis::Cmd::exists(namespace.tagged("w")));
+    match scope.redis().send(has_runs).await? {
+        true => workflow::clear(&scope).await,
+        false => Ok(0),
+    }
 }
 
 /// Groups keys by the scope that holds each directly: `top`, or one that is nested in it.

@@ -135,7 +135,9 @@ async fn idle(server: &Server) -> Result<()> {
             (0..16).any(|partition| {
                 let lanes: Vec<String> =
                     server.run(&["ZRANGE", &format!("orm:{{w:{partition}}}:lanes"), "0", "-1"]);
-                lanes.iter().any(|lane| lane.starts_with(['r', 'h']))
+                lanes
+                    .iter()
+                    .any(|lane| lane.len() > 1 && lane.starts_with(['r', 'h', 't', 'u']))
             })
         };
         while is_busy() {

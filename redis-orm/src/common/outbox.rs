@@ -105,7 +105,7 @@ impl Outbox {
     }
 
     /// Delivers every letter. One that cannot be delivered stays, and holds up no other.
-    async fn empty(&self, db: &Db, deliver: Deliver) -> Result<()> {
+    pub(crate) async fn empty(&self, db: &Db, deliver: Deliver) -> Result<()> {
         let (mut cursor, mut outcome) = (0, Ok(()));
         loop {
             let (read_at, scan) = (

@@ -227,6 +227,18 @@ async fn a_delete_during_a_lists_load_leaves_it_warm_where_absences_are_not_reme
 }
 
 #[tokio::test]
+async fn a_readers_absence_is_not_kept_for_as_long_as_a_list_that_is_loading() {
+    let (bed, origin) = (Bed::new().await, Memory::with([Seat { row: 1, id: 1 }]));
+    let (cache, mut loading) = (origin.cache(&bed.db), origin.hold(Point::Read));
+    let loader = cache.clone();
+    let _load = loading.catch(async move { loader.list(1).await }).await;
+    for _ in 0..2 {
+        assert!(cache.get((1, 3)).await.unwrap().is_none());
+    }
+    assert_eq!(origin.loads().len(), 2);
+}
+
+#[tokio::test]
 async fn deleting_an_element_keeps_the_list_where_absences_are_not_remembered() {
     let (bed, origin) = (
         Bed::new().await,

@@ -205,3 +205,39 @@ async fn a_table_pays_only_for_the_first_write_after_it_was_read() {
         assert!(run::<i64>(db, &["TTL", &version]).await > 0);
     }
 }
+
+#[tokio::test]
+async fn a_loader_is_not_given_a_tables_copy_from_memory() {
+    #[model(near = 10)]
+    struct Note {
+        id: u64,
+        text: String,
+    }
+    #[cached(reads = [Note])]
+    async fn text(db: &Db, id: u64) -> redis_orm::Result<Option<String>> {
+        Ok(db
+            .table::<Note>()
+            .get(id)
+            .await?
+            .map(|note| note.text.clone()))
+    }
+    let server = Server::start();
+    let db = server.connect().await;
+    let notes = db.table::<Note>();
+    notes
+        .create(Note {
+            id: 1,
+            text: "a".into(),
+        })
+        .await
+        .unwrap();
+    eventually("a copy is kept", async || {
+        let reads = server.sent("pttl");
+        notes.get(1).await.unwrap();
+        reads > 0 && server.sent("pttl") == reads
+    })
+    .await;
+    let reads = server.sent("hmget") + server.sent("hgetall");
+    assert_eq!(text(&db, 1).await.unwrap().as_deref(), Some("a"));
+    assert!(server.sent("hmget") + server.sent("hgetall") > reads);
+}

@@ -179,3 +179,72 @@ async fn clear_removes_a_table_whose_own_keys_were_overwritten() {
         nothing_is_left(&bed).await;
     }
 }
+
+#[model]
+struct Owner {
+    id: u32,
+}
+
+#[model]
+struct Lamp {
+    id: u32,
+    is_on: bool,
+    #[field(on_delete = "cascade")]
+    owner: Option<Ref<Owner>>,
+}
+
+fn lamp() -> Lamp {
+    Lamp {
+        id: 1,
+        is_on: true,
+        owner: None,
+    }
+}
+
+/// The key that holds up the transactions of the scope `a`, and its writes to tables with relations.
+const HOLD: &str = "orm:{/a}:m:clearing";
+
+#[tokio::test]
+async fn a_transaction_waits_for_the_clearing_of_any_of_its_scopes() {
+    let server = testkit::Server::start();
+    let db = server.connect().await;
+    let (owners, lamps) = (db.table::<Owner>(), db.scope("a").table::<Lamp>());
+    server.run::<()>(&["SET", HOLD, "held"]);
+    let mut tx = db.transaction();
+    tx.create(&owners, Owner { id: 1 });
+    tx.create(&lamps, lamp());
+    let mut commit = std::pin::pin!(tx.commit());
+    assert!(
+        testkit::pause_when(|| server.sent("evalsha") > 4, commit.as_mut())
+            .await
+            .is_none()
+    );
+    assert_eq!(owners.count().await.unwrap(), 0);
+    server.run::<()>(&["DEL", HOLD]);
+    commit.await.unwrap();
+}
+
+#[tokio::test]
+async fn an_update_that_was_given_up_while_it_shared_a_save_does_not_undo_a_later_write() {
+    let server = testkit::Server::start();
+    let lamps = server.connect().await.scope("a").table::<Lamp>();
+    lamps.create(lamp()).await.unwrap();
+    server.run::<()>(&["SET", HOLD, "held"]);
+    // The second shares a save, and both are sent again after longer and longer pauses.
+    let switch_off = || lamps.update(1).set(Lamp::IS_ON, false).into_future();
+    let (sent, mut both) = (
+        server.sent("evalsha"),
+        Box::pin(futures_util::future::join(switch_off(), switch_off())),
+    );
+    assert!(
+        testkit::pause_when(|| server.sent("evalsha") > sent + 14, both.as_mut())
+            .await
+            .is_none()
+    );
+    drop(both);
+    server.run::<()>(&["DEL", HOLD]);
+    lamps.modify(1, |lamp| lamp.is_on = true).await.unwrap();
+    // Only the passing of time can show that nothing happens in it.
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    assert!(lamps.get(1).await.unwrap().unwrap().is_on);
+}

@@ -119,3 +119,31 @@ async fn a_workflow_that_is_first_started_between_two_steps_of_clear_is_whole() 
         finished(&run).await;
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_transaction_that_races_with_clear_keeps_its_record_and_its_run_or_neither() {
+    #[redis_orm::model]
+    struct Case {
+        id: u64,
+    }
+    let bed = Bed::new().await;
+    let scope = bed.db.scope("a");
+    let (cases, mut ids) = (scope.table::<Case>(), 0..);
+    let mut open = async || {
+        let (id, mut tx) = (ids.next().unwrap(), scope.transaction());
+        tx.create(&cases, Case { id });
+        tx.start(One { n: id });
+        tx.commit().await.unwrap();
+    };
+    for _ in 0..5 {
+        open().await;
+        let cleared = scope.clone();
+        let clearing = tokio::spawn(async move { cleared.clear().await });
+        while !clearing.is_finished() {
+            open().await;
+        }
+        clearing.await.unwrap().unwrap();
+        let runs = scope.runs::<One>().count().await.unwrap();
+        assert_eq!(runs as usize, cases.count().await.unwrap());
+    }
+}

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::encoding::decode;
-use super::nesting::Enclosing;
 use super::state::Engine;
 use super::stats::Event;
 use super::versions;
@@ -31,15 +30,9 @@ pub(super) enum Lookup {
 /// A lookup, and for how long at most it is sure to stay a plain hit unless Redis says otherwise.
 type Verdict = (Lookup, Duration);
 
-/// What memory has for one entry. A loader gets nothing from there, since a copy may be a moment
-/// out of date, and what the loader makes of it would be stored for a whole `ttl`.
+/// What memory has for one entry.
 pub(super) fn in_memory(engine: &Engine, address: &Address) -> Option<Content> {
-    let content = engine
-        .shared
-        .near
-        .as_ref()
-        .filter(|_| !Enclosing::is_inside())?
-        .get(address.id())?;
+    let content = engine.shared.near.as_ref()?.get(address.id())?;
     engine.count(Event::Hit);
     Some(content)
 }

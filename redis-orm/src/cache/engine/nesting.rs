@@ -9,6 +9,7 @@ use foldhash::quality::FixedState;
 
 use crate::base::error::BoxError;
 use crate::cache::store::address::{Address, Keys};
+use crate::common::near::without_copies;
 
 /// How many times one load may be nested in itself, each time with a loader that might end it.
 const MOST_REPEATS: usize = 3;
@@ -34,11 +35,6 @@ pub(super) struct Enclosing(Vec<Call>);
 impl Enclosing {
     pub(super) fn current() -> Self {
         ENCLOSING.try_get().unwrap_or_default()
-    }
-
-    /// Whether the current code runs inside any call to an origin.
-    pub(super) fn is_inside() -> bool {
-        ENCLOSING.try_with(|_| ()).is_ok()
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -91,7 +87,7 @@ impl Enclosing {
 
     /// Runs `future` inside these calls.
     pub(super) fn around<F: Future>(self, future: F) -> impl Future<Output = F::Output> {
-        ENCLOSING.scope(self, future)
+        ENCLOSING.scope(self, without_copies(future))
     }
 }
 

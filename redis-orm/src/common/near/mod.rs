@@ -20,6 +20,16 @@ pub(crate) use self::tracker::{Stamp, Tracking};
 use crate::Db;
 use crate::conn::Redis;
 
+tokio::task_local! {
+    static WITHOUT_COPIES: ();
+}
+
+/// Runs `future` so that it is given no copy, of a record or of a cache's entry. That is for a cache's loader: a copy
+/// may be a moment out of date, and what the loader makes of it would be stored for a whole `ttl`.
+pub(crate) fn without_copies<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    WITHOUT_COPIES.scope((), future)
+}
+
 /// A bounded set of copies, each a `V` under an id that is unique among all scopes.
 pub(crate) struct Near<V> {
     tracker: Arc<Tracker>,
@@ -77,6 +87,9 @@ impl<V: Clone + Send + Sync + 'static> Near<V> {
     }
 
     pub(crate) fn get(&self, id: &str) -> Option<V> {
+        if WITHOUT_COPIES.try_get().is_ok() {
+            return None;
+        }
         let copies = self.copies.read().unwrap_or_else(PoisonError::into_inner);
         let copy = copies.get(id)?;
         let mut others = copy.other_stamps.iter();

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 use super::record::Record;
 use super::table::Table;
 use crate::base::error::Cause;
+use crate::conn::{Redis, SharedCall};
 use crate::model::schema::encoded::Encoded;
 use crate::model::schema::model::Model;
 use crate::model::schema::row::Row;
@@ -44,6 +45,29 @@ struct Waiting<M: Model> {
 struct Queue<M: Model> {
     waiting: Vec<Waiting<M>>,
     is_served: bool,
+    /// The last save that the task has begun.
+    saving: Option<SharedCall>,
+}
+
+/// A caller that waits for the task. If it is dropped first, the save that may have its update becomes an orphan.
+struct Caller<'a, M: Model> {
+    table: &'a Table<M>,
+    place: &'a Place,
+    answer: Option<oneshot::Receiver<Answer<M>>>,
+}
+
+impl<M: Model> Drop for Caller<'_, M> {
+    fn drop(&mut self) {
+        if self.answer.take().is_some() {
+            let queues = self.table.shared.typed::<Queues<M>>().lock();
+            let saving = queues
+                .get(self.place)
+                .and_then(|queue| queue.saving.clone());
+            if let (Some(saving), Ok(redis)) = (saving, self.table.engine().shards.redis()) {
+                redis.orphan(saving);
+            }
+        }
+    }
 }
 
 /// Removes a queue when the caller who made it, or the task that serves it, is done or is dropped.
@@ -78,6 +102,7 @@ pub(super) async fn combine<M: Model>(
     let (since, new_queue) = (Instant::now(), || Queue {
         waiting: Vec::new(),
         is_served: false,
+        saving: None,
     });
     let is_alone = {
         let mut queues = queues.lock();
@@ -107,15 +132,19 @@ pub(super) async fn combine<M: Model>(
         !std::mem::replace(&mut queue.is_served, true)
     };
     if unserved {
-        tokio::spawn(serve(table.clone(), id.clone(), place));
+        tokio::spawn(serve(table.clone(), id.clone(), place.clone()));
     }
-    match answer.await {
+    let mut caller = Caller {
+        table,
+        place: &place,
+        answer: None,
+    };
+    let answer = caller.answer.insert(answer).await;
+    caller.answer = None;
+    match answer {
         Ok(Some(outcome)) => outcome,
         Ok(None) => Box::pin(table.retry(id, alone)).await?,
-        Err(_) => Err(Error::Indeterminate {
-            server: table.engine().shards.redis()?.to_string(),
-            source: Cause::new("the task that was saving the record ended"),
-        }),
+        Err(_) => Err(task_ended(table.engine().shards.redis()?)),
     }
 }
 
@@ -152,7 +181,7 @@ async fn serve<M: Model>(table: Table<M>, id: M::Id, place: Place) {
                 .caller
                 .send(Some(Err(M::__schema().conflict(&place.1))));
         }
-        match save_group(&table, &id, &mut group, known.take()).await {
+        match save_group(&table, &id, &place, &mut group, known.take()).await {
             Ok(row) => (known, backoff) = (Some(row), Backoff::new(timeout)),
             // One update may be the cause, and the others should not share its error.
             Err(Error::Mismatch { .. } | Error::Encode { .. } | Error::TooLarge { .. }) => {
@@ -189,6 +218,7 @@ async fn serve<M: Model>(table: Table<M>, id: M::Id, place: Place) {
 async fn save_group<M: Model>(
     table: &Table<M>,
     id: &M::Id,
+    place: &Place,
     group: &mut Vec<Waiting<M>>,
     known: Option<Row>,
 ) -> Result<Row> {
@@ -233,7 +263,7 @@ async fn save_group<M: Model>(
     let last = latest.map_or_else(|| (schema.reencode)(&key, &stored), Ok)?;
     let version = last.row.version().to_vec();
     let (op, saved) = Op::save(schema, last, &stored)?;
-    apply(table.engine(), &op).await?;
+    send_shared(table, place, op, group).await?;
     let saved = saved.unwrap_or(stored);
     for (waiting, mut answer) in group.drain(..).zip(answers) {
         if let Some(Ok(record)) = &mut answer
@@ -244,4 +274,34 @@ async fn save_group<M: Model>(
         _ = waiting.caller.send(answer);
     }
     Ok(saved)
+}
+
+/// Sends a group's save as a shared call, for which later writes wait if one of the group has given up.
+async fn send_shared<M: Model>(
+    table: &Table<M>,
+    place: &Place,
+    op: Op,
+    group: &[Waiting<M>],
+) -> Result<()> {
+    let shards = &table.engine().shards;
+    let (redis, key) = (shards.redis()?, shards.keys.record(&op.id));
+    redis.outwait_orphans(key.as_bytes()).await?;
+    let ((sender, outcome), sending) = (oneshot::channel(), table.clone());
+    let call = redis.spawn_shared(&key, async move {
+        _ = sender.send(apply(sending.engine(), &op).await);
+    });
+    if let Some(queue) = table.shared.typed::<Queues<M>>().lock().get_mut(place) {
+        queue.saving = Some(call.clone());
+    }
+    if group.iter().any(|waiting| waiting.caller.is_closed()) {
+        redis.orphan(call);
+    }
+    outcome.await.map_err(|_| task_ended(redis))?.map(drop)
+}
+
+fn task_ended(redis: &Redis) -> Error {
+    Error::Indeterminate {
+        server: redis.to_string(),
+        source: Cause::new("the task that was saving the record ended"),
+    }
 }

@@ -73,10 +73,16 @@ impl Clearing {
         Ok(())
     }
 
-    /// Removes what is left of the tables, and gives the number of all the keys removed.
-    pub(crate) async fn finish(mut self) -> Result<usize> {
+    /// Removes what is left of the tables, and gives the number of all the keys removed. For each scope it first calls
+    /// `clear_others`, which removes what else transactions may have stored there, and gives its number of keys.
+    pub(crate) async fn finish<F: Future<Output = Result<usize>>>(
+        mut self,
+        clear_others: impl Fn(Db) -> F,
+    ) -> Result<usize> {
         for (scope, found) in self.scopes.into_values() {
-            self.removed += holding_transactions(&scope, drop_tables(&scope, found)).await?;
+            let others = clear_others(scope.clone());
+            let last_step = async { Ok(others.await? + drop_tables(&scope, found).await?) };
+            self.removed += holding_transactions(&scope, last_step).await?;
             scope.state::<Tracking>().forget_all();
         }
         Ok(self.removed)

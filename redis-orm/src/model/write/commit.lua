@@ -91,9 +91,11 @@ if not sections then return { interruption } end
 
 -- `clear` empties a scope's tables one by one. It would take only part of a transaction made meanwhile, and
 -- could take a new referrer's target alone.
-local scope = (mode == ALL or sections[1].shard.relations) and string.match(KEYS[1], '^[^{]*{/[^:}]*}')
-if scope and call('EXISTS', scope .. CLEARING_KEY) == 1 then
-  return redis.error_reply('TRYAGAIN the scope is being cleared')
+for at = 1, #sections do
+  local scope = (mode == ALL or sections[at].shard.relations) and string.match(KEYS[at], '^[^{]*{/[^:}]*}')
+  if scope and call('EXISTS', scope .. CLEARING_KEY) == 1 then
+    return redis.error_reply('TRYAGAIN the scope is being cleared')
+  end
 end
 
 local keeper
