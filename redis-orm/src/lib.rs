@@ -13,7 +13,7 @@
 //! | cargo feature | gives |
 //! | --- | --- |
 //! | `cluster`, `sentinel`, `tls` | Redis Cluster; Sentinel; `rediss://` through rustls |
-//! | `near` | the `near` option of caches |
+//! | `near` | the `near` option of tables and caches |
 //! | `cron` | schedules by cron expression, in any time zone |
 //! | `metrics`, `opentelemetry` | counts and times through the `metrics` crate; jobs' spans in the traces that started their runs |
 //! | `temporary` | `Db::temporary()`, a private server for tests |

@@ -106,7 +106,7 @@ impl Namespace {
         [&self.head, separator, name].concat()
     }
 
-    /// A stem with a slot of its own: `shop:{w:3}`, or `shop:{/acme:w:3}`.
+    /// A stem with a slot of its own: `shop:{c}`, or `shop:{/acme:c}`.
     pub(crate) fn tagged(&self, name: &str) -> String {
         self.open_tag(name) + "}"
     }
@@ -135,6 +135,12 @@ impl Namespace {
         let path = key.strip_prefix(&*self.head)?.strip_prefix('/')?;
         path.split(['/', ':', '}']).next().map(unescape_text)
     }
+}
+
+/// The number that decides which shard or partition has what is named by `text`. Stored data depends on it.
+pub(crate) fn spread(text: &str) -> u64 {
+    let [a, b, c, d, ..] = sha1_smol::Sha1::from(text).digest().bytes();
+    u32::from_be_bytes([a, b, c, d]).into()
 }
 
 #[cfg(test)]

@@ -117,13 +117,13 @@ impl Program {
         source
     }
 
-    /// The source, in which luacheck does not report a library's local as unused. One is kept
+    /// The source, in which luacheck does not report a library's local as unused or unread. One is kept
     /// whenever its name occurs, even as the key of a table.
     #[cfg(test)]
     pub(crate) fn source_for_luacheck(&self) -> String {
         let annotate = |Statement { text, optional }: &Statement| {
             let note = if *optional {
-                " -- luacheck: ignore 211\n"
+                " -- luacheck: ignore 211 231\n"
             } else {
                 "\n"
             };

@@ -3,7 +3,7 @@
 //! A Lua file names each file that it needs on a line of its own, by its path under `src`:
 //!
 //! ```lua
-//! -- include model/store/lib/index.lua
+//! -- include model/store/lib/shard.lua
 //! ```
 //!
 //! A script gets each file once, before the first file that names it. The server runs every definition

@@ -19,7 +19,7 @@ use crate::cache::engine::clear;
 use crate::cache::engine::lending::{self, FAILED};
 use crate::cache::engine::state::Engine;
 use crate::cache::engine::stats::CacheStats;
-use crate::cache::schema::{Content, Options, Row, Schema, Storable, codec, fingerprint};
+use crate::cache::schema::{Content, Options, Row, Schema, Storable, codec, shape_of};
 use crate::{Db, KeyPart, Result};
 
 /// The first parameter of a cached function.
@@ -143,7 +143,7 @@ where
         ""
     };
     let schema = || Schema {
-        shape: fingerprint(&[options.shape, path, &field_names()].join(";")),
+        shape: shape_of(&[options.shape, path, &field_names()].join(";")),
         // A time-out would be an error that the function's signature has no room for.
         load_timeout: Duration::MAX,
         ..Schema::new(options, db)

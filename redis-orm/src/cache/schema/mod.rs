@@ -10,4 +10,4 @@ pub(super) use codec::{RowCodec, Storable};
 pub(super) use content::{Content, Row};
 pub(super) use field_names::field_names;
 pub use settings::{Options, ttl_or_default, ttl_with};
-pub(super) use settings::{Schema, fingerprint};
+pub(super) use settings::{Schema, shape_of};

@@ -102,7 +102,7 @@ impl Schema {
         Self {
             name: Cow::Borrowed(options.name),
             default_name: options.name_is_default.then_some(options.name),
-            shape: fingerprint(options.shape),
+            shape: shape_of(options.shape),
             ttl: Duration::from_millis(ttl),
             missing_ttl: or(options.missing_ttl, MISSING_TTL.min(ttl)),
             load_timeout: or(options.timeout, TIMEOUT),
@@ -126,7 +126,7 @@ impl Schema {
         };
         Self {
             name: name.to_owned().into(),
-            shape: fingerprint(shape),
+            shape: shape_of(shape),
             ..Self::new(&options, db)
         }
     }
@@ -163,7 +163,7 @@ impl Schema {
 }
 
 /// 32-bit FNV-1a.
-pub(crate) fn fingerprint(text: &str) -> u32 {
+pub(crate) fn shape_of(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| {
         (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
     })

@@ -19,7 +19,7 @@ use crate::conn::task::SharedAttempt;
 
 script! {
     /// A write that leaves nothing, and that a full server takes too.
-    pub(in crate::conn) static MARK = Script::frees("conn/link/mark.lua").in_any_order();
+    pub(in crate::conn) static MARK = Script::frees("conn/link/replicas.lua").in_any_order();
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use crate::base::lua::{self, Constant};
 ///
 /// ```text
 /// script! {
-///     static STORE = Script::writes("model/store/write.lua").deriving_keys().with(&[Verdict::CONSTANTS]);
+///     static STORE = Script::writes("model/write/commit.lua").deriving_keys().with(&[Verdict::CONSTANTS]);
 /// }
 /// ```
 macro_rules! script {

@@ -284,7 +284,7 @@ async fn send_shared<M: Model>(
     group: &[Waiting<M>],
 ) -> Result<()> {
     let shards = &table.engine().shards;
-    let (redis, key) = (shards.redis()?, shards.keys.record(&op.id));
+    let (redis, key) = (shards.redis()?, shards.keys.record(&place.1));
     redis.outwait_orphans(key.as_bytes()).await?;
     let ((sender, outcome), sending) = (oneshot::channel(), table.clone());
     let call = redis.spawn_shared(&key, async move {

@@ -103,13 +103,7 @@ impl<M: Model> Matches<M> {
                 if changed.is_empty() {
                     break;
                 }
-                let reloaded = Record::<M>::get_many(&self.table, changed, false)
-                    .await?
-                    .into_iter()
-                    .flatten();
-                records = reloaded
-                    .filter(|record| self.accepts(&to_key(record.id()), record))
-                    .collect();
+                records = self.reload_matching(changed).await?;
             }
         }
         conflict.map_or(Ok(deleted), Err)
@@ -153,16 +147,17 @@ impl<M: Model> Matches<M> {
                 {
                     return Err(M::__schema().conflict(&to_key(id)));
                 }
-                let reloaded = Record::<M>::get_many(&self.table, stale, false)
-                    .await?
-                    .into_iter()
-                    .flatten();
-                records = reloaded
-                    .filter(|record| self.accepts(&to_key(record.id()), record))
-                    .collect();
+                records = self.reload_matching(stale).await?;
             }
         }
         Ok(updated)
+    }
+
+    /// The records with these ids as they are now, but for those that no longer match.
+    async fn reload_matching(&self, ids: Vec<M::Id>) -> Result<Vec<Record<M>>> {
+        let records = Record::<M>::get_many(&self.table, ids, false).await?;
+        let matches = |record: &Record<M>| self.accepts(&to_key(record.id()), record);
+        Ok(records.into_iter().flatten().filter(matches).collect())
     }
 
     /// With no filter nothing needs reading, so records that no longer decode go too.

@@ -30,7 +30,7 @@ pub(crate) const FILTER_DEPTH: usize = 32;
 pub(crate) const LIFETIME: u64 = crate::base::millis::LONGEST;
 
 /// The fields and index entries that one script of a batch writes.
-pub(crate) const SCRIPT_WORK: usize = 2000;
+pub(crate) const BATCH_WORK: usize = 2000;
 /// The bytes that one script of a batch is sent.
 pub(crate) const SCRIPT_BYTES: usize = 512 << 10;
 /// The records that one round trip reads.

@@ -15,7 +15,7 @@ use crate::conn::{Script, script};
 use crate::{Db, Result};
 
 script! {
-    static LIST = Script::tidies("model/store/list.lua");
+    static LIST = Script::tidies("model/store/directory.lua");
 }
 
 /// Starts a listing that only moves a table's end to a later time.

@@ -40,8 +40,7 @@ impl Keys {
         if self.shards() == 1 {
             return 0;
         }
-        let [a, b, c, d, ..] = sha1_smol::Sha1::from(id).digest().bytes();
-        u32::from_be_bytes([a, b, c, d]) as usize % self.shards()
+        crate::base::key::spread(id) as usize % self.shards()
     }
 
     /// These ids, grouped by their shards.

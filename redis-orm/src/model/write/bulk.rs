@@ -33,7 +33,7 @@ impl Batch {
     fn has_room_for(&self, op: &Op, work: usize) -> bool {
         // A script checks every op before it applies any, so it cannot take two on one record. Creates
         // are the exception: it refuses the second.
-        self.work + work <= limits::SCRIPT_WORK
+        self.work + work <= limits::BATCH_WORK
             && self.bytes + op.bytes() <= limits::SCRIPT_BYTES
             && (op.kind == Kind::Create || self.ops.iter().all(|other| other.id != op.id))
     }
@@ -109,7 +109,7 @@ fn batches(engine: &Engine, first: usize, ops: Vec<Op>) -> Vec<Batch> {
     let mut open = BTreeMap::<_, usize>::new();
     // A stored list may have any number of entries for the script to remove.
     let old_work = match engine.schema.has_collections() {
-        true => limits::SCRIPT_WORK / 3,
+        true => limits::BATCH_WORK / 3,
         false => 0,
     };
     for (position, op) in (first..).zip(ops) {

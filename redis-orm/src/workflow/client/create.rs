@@ -8,11 +8,11 @@ use futures_util::future::join_all;
 use super::places::Places;
 use super::run::Run;
 use crate::base::error::Cause;
-use crate::base::key::escape_into;
+use crate::base::key::{escape_into, spread};
 use crate::base::token;
 use crate::common::batch::Batcher;
 use crate::workflow::define::{Definition, NewRun, check_name};
-use crate::workflow::store::{Start, StartOptions, Started, Store, spread};
+use crate::workflow::store::{StartCall, StartOptions, Started, Store};
 use crate::workflow::types::{RunId, limits};
 use crate::{Error, Result};
 
@@ -66,7 +66,7 @@ pub(super) async fn one<W>(
         let (sender, definition) = (store.clone(), definition.clone());
         let send = async move |runs: Vec<(RunId, NewRun)>| {
             let (ids, runs): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-            let start = Start {
+            let start = StartCall {
                 definition: &definition,
                 options: &packed,
                 partition,
@@ -80,7 +80,7 @@ pub(super) async fn one<W>(
             .await
     } else {
         store
-            .start(Start {
+            .start(StartCall {
                 definition,
                 options: &packed,
                 partition,
@@ -138,7 +138,7 @@ pub(super) async fn many(
             return Err(partly_started(&started, error));
         }
         let calls = wave.iter().map(|batch| {
-            store.start(Start {
+            store.start(StartCall {
                 definition,
                 options: &options,
                 partition: batch.partition,

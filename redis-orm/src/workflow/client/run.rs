@@ -13,7 +13,7 @@ use super::monitor::monitor;
 use crate::workflow::define::{
     Definition, JobOutput, LentPlace, Location, Notes, Outcome, Values, Workflow,
 };
-use crate::workflow::store::{Control, Page, Store, StoredJob, raw};
+use crate::workflow::store::{Control, PageOf, Store, StoredJob, raw};
 use crate::workflow::types::{ItemMonitor, Monitor, Occurrence, RunId, RunStatus, WorkflowGraph};
 use crate::{Error, Result};
 
@@ -201,7 +201,7 @@ impl<W> Run<W> {
         job: impl AsRef<str>,
         range: Range<usize>,
     ) -> Result<Vec<ItemMonitor>> {
-        let items = self.job(job.as_ref())?.items(Page::Items, range);
+        let items = self.job(job.as_ref())?.items(PageOf::Items, range);
         items.instrument(self.span("items")).await
     }
 
@@ -211,7 +211,7 @@ impl<W> Run<W> {
         job: impl AsRef<str>,
         range: Range<usize>,
     ) -> Result<Vec<ItemMonitor>> {
-        let items = self.job(job.as_ref())?.items(Page::FailedItems, range);
+        let items = self.job(job.as_ref())?.items(PageOf::FailedItems, range);
         items.instrument(self.span("failed_items")).await
     }
 

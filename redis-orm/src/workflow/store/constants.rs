@@ -39,7 +39,7 @@ codes! {
 
 codes! {
     /// What `items.lua` is to read a page of.
-    pub(crate) enum Page {
+    pub(crate) enum PageOf {
         Items as PAGE_ITEMS = "all",
         FailedItems as PAGE_FAILED_ITEMS = "failed",
         /// The items without their values.
@@ -116,7 +116,7 @@ const CONSTANTS: &[&[Constant]] = &[
     VerdictCode::CONSTANTS,
     ControlCode::CONSTANTS,
     ProgressCode::CONSTANTS,
-    Page::CONSTANTS,
+    PageOf::CONSTANTS,
     CalledCode::CONSTANTS,
     ScheduleControl::CONSTANTS,
     WaitCode::CONSTANTS,

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use redis::{FromRedisValue, ServerError};
 
 use super::keys::Keys;
-use crate::base::key::unescape_text;
+use crate::base::key::{spread, unescape_text};
 use crate::conn::{Lifetime, Redis, Request, Script, ScriptCall};
 use crate::workflow::types::RunId;
 use crate::{Db, Error, Result};
@@ -39,12 +39,6 @@ impl Scope {
             }
         })
     }
-}
-
-/// The number that decides the partition of a scope's path, a `start_once` key or a limit's key.
-pub(crate) fn spread(text: &str) -> u64 {
-    let [a, b, c, d, ..] = sha1_smol::Sha1::from(text).digest().bytes();
-    u32::from_be_bytes([a, b, c, d]).into()
 }
 
 /// The runs of one scope. Opening one asks nothing of Redis once the scope's layout has been seen.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-use super::constants::Page;
+use super::constants::PageOf;
 use super::handle::Store;
 use super::monitor::job_monitor;
 use super::packed::{self, Field, Record, TaskState, damaged};
@@ -65,7 +65,7 @@ impl StoredJob<'_> {
         let mut items = Vec::new();
         while items.len() < total {
             let range = items.len()..items.len() + limits::PAGE;
-            let rows = self.rows(Page::Outputs, range).await?;
+            let rows = self.rows(PageOf::Outputs, range).await?;
             if rows.is_empty() {
                 return Err(damaged());
             }
@@ -77,7 +77,7 @@ impl StoredJob<'_> {
     }
 
     /// A range of all the items, or of the failed ones. A range with large items takes several calls.
-    pub(crate) async fn items(self, page: Page, range: Range<usize>) -> Result<Vec<ItemMonitor>> {
+    pub(crate) async fn items(self, page: PageOf, range: Range<usize>) -> Result<Vec<ItemMonitor>> {
         let name = &self.definition.graph.jobs[self.position].name;
         let mut items = Vec::new();
         loop {
@@ -111,7 +111,7 @@ impl StoredJob<'_> {
         self.store.occurrences(self.run, self.position, range).await
     }
 
-    async fn rows(self, page: Page, range: Range<usize>) -> Result<Vec<ItemRow>> {
+    async fn rows(self, page: PageOf, range: Range<usize>) -> Result<Vec<ItemRow>> {
         self.store
             .item_rows(self.run, self.position, page, range)
             .await

@@ -13,6 +13,11 @@ pub(super) struct Keys {
     pub(super) catalogue: String,
 }
 
+fn tag(head: &str, path: &str, name: &str) -> String {
+    let separator = if path.is_empty() { "" } else { ":" };
+    format!("{head}{path}{separator}{name}}}")
+}
+
 impl Keys {
     pub(super) fn of(namespace: &Namespace) -> Self {
         let tag = namespace.open_tag("");
@@ -21,11 +26,10 @@ impl Keys {
     }
 
     fn new(head: &str, path: &str) -> Self {
-        let separator = if path.is_empty() { "" } else { ":" };
         Self {
             head: head.to_owned(),
             path: path.to_owned(),
-            catalogue: format!("{head}{path}{separator}w}}"),
+            catalogue: tag(head, path, "w"),
         }
     }
 
@@ -67,13 +71,7 @@ impl Keys {
 
     /// A key of this scope with a slot of its own.
     pub(super) fn tagged(&self, name: &str) -> String {
-        format!(
-            "{}{name}}}",
-            self.catalogue
-                .trim_end_matches('}')
-                .strip_suffix('w')
-                .unwrap_or_default()
-        )
+        tag(&self.head, &self.path, name)
     }
 
     pub(super) fn channel(&self, name: &str) -> String {

@@ -15,7 +15,7 @@ use super::job::raw;
 use super::keys::Keys;
 use super::link;
 use super::packed::damaged;
-use super::scripts::{Start, StartOptions};
+use super::scripts::{StartCall, StartOptions};
 use crate::base::key::unescape_text;
 use crate::common::outbox::{Letter, Outbox};
 use crate::conn::Request;
@@ -109,7 +109,7 @@ async fn create_run(db: &Db, letter: &Letter, seen_at: Instant) -> Result<String
         });
     }
     store
-        .start(Start {
+        .start(StartCall {
             definition: &definition,
             options: &stored.options,
             partition,

@@ -1,7 +1,7 @@
 //! How runs are kept in Redis. Every key and every script call of workflows is in here.
 //!
 //! The catalogue says how many partitions there are and which workflows exist. Each partition has its
-//! own hash tag, and holds some runs with their lanes, indexes and graphs. Each script in `scripts` has a
+//! own hash tag, and holds some runs with their lanes, indexes and graphs. Each script in `scripts` has one
 //! Rust file beside it that writes its arguments and reads its reply, and includes what it needs from `lib`.
 
 #[cfg(feature = "metrics")]
@@ -28,8 +28,8 @@ mod upgrade;
 mod verdict;
 
 pub(crate) use channels::Wake;
-pub(crate) use constants::{Delivery, Page, ScheduleControl};
-pub(crate) use handle::{Store, if_found, spread};
+pub(crate) use constants::{Delivery, PageOf, ScheduleControl};
+pub(crate) use handle::{Store, if_found};
 pub(crate) use job::{StoredJob, raw};
 pub(crate) use lane::{LaneKind, LaneName, ListedLane, Position};
 pub(crate) use letters::{deliver, write_letter};
@@ -39,8 +39,8 @@ pub(crate) use packed::damaged;
 pub(crate) use schedule::{NewSchedule, StoredSchedule};
 pub(crate) use scripts::{
     Begin, ClaimedTask, Control, Dispatch, FoundChild, Inlined, LaneClaims, LimitAction,
-    ListFilter, Listed, ProgressChange, Signal, Start, StartOptions, Started, Sweep, TaskResult,
-    Waited, Waiting, Watch,
+    ListFilter, Listed, ProgressChange, Signal, StartCall, StartOptions, Started, Sweep,
+    TaskResult, Waited, Waiting, Watch,
 };
 pub(crate) use task::{HeldTask, TaskReply, lease_name};
 pub(crate) use verdict::Verdict;

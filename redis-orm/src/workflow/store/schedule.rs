@@ -7,10 +7,11 @@ use futures_util::future::try_join_all;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::handle::{Store, read_field, spread};
+use super::handle::{Store, read_field};
 use super::job::raw;
 use super::link;
 use super::packed::damaged;
+use crate::base::key::spread;
 use crate::base::key::{escape, unescape_text};
 use crate::conn::Request;
 use crate::workflow::define::{Definition, NewRun, Notes, check_name};

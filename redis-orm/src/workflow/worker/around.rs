@@ -174,7 +174,7 @@ impl JobInfo {
 
     /// The scope of the run.
     pub fn db(&self) -> &Db {
-        self.claim.origin.store.db()
+        self.claim.source.store.db()
     }
 }
 

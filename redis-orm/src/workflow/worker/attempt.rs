@@ -163,7 +163,7 @@ impl Claim {
         if needs_inputs && inputs.is_none() {
             let fetch = async {
                 values
-                    .read_inputs(&self.origin.store.input(run).await?)
+                    .read_inputs(&self.source.store.input(run).await?)
                     .map_err(fatal)
             };
             let inputs =
@@ -185,7 +185,7 @@ impl Claim {
 
     async fn fetch(&self, position: usize) -> Result<(usize, Arc<Outcome>)> {
         let job = StoredJob {
-            store: &self.origin.store,
+            store: &self.source.store,
             run: self.task.run,
             definition: &self.graph.definition,
             position,
@@ -205,7 +205,7 @@ impl Claim {
     async fn store_items(&self, items: &[Vec<u8>]) -> JobResult<Verdict> {
         let mut stored = 0;
         while stored < items.len() {
-            let storing = || self.origin.store.store_items(&self.task, items, stored);
+            let storing = || self.source.store.store_items(&self.task, items, stored);
             stored = match self.until_answered(storing).await {
                 Err(error) if matches!(error.downcast_ref(), Some(Error::Full { .. })) => {
                     return Ok(put_off(&error));
@@ -241,7 +241,7 @@ impl Claim {
             return true;
         }
         let counting = self
-            .origin
+            .source
             .store
             .progress(&self.task, ProgressChange::Outage);
         let Ok(TaskReply::Wanted(count)) = self.stopwatch.paused_during(counting).await else {

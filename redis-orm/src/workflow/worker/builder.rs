@@ -240,9 +240,9 @@ impl Worker {
     }
 
     fn spawn(self, store: Store) -> Result<(ShutdownHandle, oneshot::Receiver<Result<()>>)> {
-        let (outbox, inbox) = mpsc::unbounded_channel();
+        let (messages, inbox) = mpsc::unbounded_channel();
         let (end, ended) = oneshot::channel();
-        let (handle, jobs) = (ShutdownHandle(outbox.clone()), Handle::current());
+        let (handle, jobs) = (ShutdownHandle(messages.clone()), Handle::current());
         let failed = |error| Error::config(format!("the worker's thread cannot start: {error}"));
         let work = move || {
             let runtime = tokio::runtime::Builder::new_current_thread()
@@ -250,7 +250,7 @@ impl Worker {
                 .build();
             let _ = end.send(runtime.map_err(failed).and_then(|runtime| {
                 let coordinator =
-                    Coordinator::new(store, self.workflows, self.settings, jobs, outbox);
+                    Coordinator::new(store, self.workflows, self.settings, jobs, messages);
                 runtime.block_on(coordinator.run(inbox))
             }));
         };

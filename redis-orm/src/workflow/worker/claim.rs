@@ -17,7 +17,7 @@ use super::places::LentPlaces;
 use super::registry::ServedGraph;
 use super::settings::OUTAGE_PAUSE;
 use super::stopwatch::Stopwatch;
-use super::values::ValueCache;
+use super::values::FetchedValues;
 use crate::workflow::define::{Directive, EndedStep, Host, Identity, JobResult};
 use crate::workflow::store::{HeldTask, ProgressChange, Store, TaskReply};
 use crate::workflow::types::{GraphJob, Occurrence, limits};
@@ -31,7 +31,7 @@ pub(super) struct WorkerShared {
     pub(super) lent: LentPlaces,
     pub(super) lease: Duration,
     pub(super) skip_delays: bool,
-    pub(super) values: ValueCache,
+    pub(super) values: FetchedValues,
     pub(super) hooks: Hooks,
     /// When a call of the coordinator's last failed.
     pub(super) last_outage: Mutex<Option<Instant>>,
@@ -47,7 +47,7 @@ impl WorkerShared {
 
 /// Where a task was claimed.
 #[derive(Clone)]
-pub(super) struct Origin {
+pub(super) struct Source {
     /// The run's scope, over the connections of the caller's `Db` and not the coordinator's.
     pub(super) store: Store,
     /// The id of the coordinator's `Partition`.
@@ -57,7 +57,7 @@ pub(super) struct Origin {
 /// A task that this worker holds.
 pub(super) struct Claim {
     pub(super) worker: Arc<WorkerShared>,
-    pub(super) origin: Origin,
+    pub(super) source: Source,
     /// Counts the worker's claims, and names this one in messages to the coordinator.
     pub(super) number: u64,
     pub(super) graph: Arc<ServedGraph>,
@@ -98,7 +98,7 @@ impl Drop for BackgroundWrite {
 impl Claim {
     pub(super) fn new(
         worker: Arc<WorkerShared>,
-        origin: Origin,
+        source: Source,
         number: u64,
         graph: Arc<ServedGraph>,
         task: HeldTask,
@@ -106,7 +106,7 @@ impl Claim {
     ) -> Self {
         Self {
             worker,
-            origin,
+            source,
             number,
             graph,
             task,
@@ -160,7 +160,7 @@ impl Claim {
 
     /// Gives the checkpoint, as the change leaves it.
     async fn send_progress(&self, change: ProgressChange<'_>) -> JobResult<Vec<u8>> {
-        self.until_answered(|| self.origin.store.progress(&self.task, change))
+        self.until_answered(|| self.source.store.progress(&self.task, change))
             .await
     }
 
@@ -185,7 +185,7 @@ impl Host for Claim {
     }
 
     fn db(&self) -> Option<&Db> {
-        Some(self.origin.store.db())
+        Some(self.source.store.db())
     }
 
     fn cancellation(&self) -> &CancellationToken {

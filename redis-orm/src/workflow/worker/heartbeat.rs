@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::call::Caller;
 use super::peers::Peers;
 use crate::Result;
+use crate::base::key::spread;
 use crate::base::token;
-use crate::workflow::store::spread;
 use crate::workflow::types::WorkerInfo;
 
 /// A worker is listed as alive for this many of its intervals after each heartbeat.

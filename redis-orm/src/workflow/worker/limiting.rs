@@ -12,7 +12,7 @@ use crate::workflow::store::{LimitAction, TaskReply, Verdict};
 impl Claim {
     /// Gets the job's permit, if it has a limit. If the job must wait for one, it gives the verdict that parks it.
     pub(super) async fn pass_limit(&self, key: &str) -> JobResult<Option<Verdict>> {
-        let store = &self.origin.store;
+        let store = &self.source.store;
         let Some(limit) = store.limit_of(&self.graph.definition, self.task.position, key) else {
             return Ok(None);
         };

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tracing::{Instrument, debug_span};
 
 use super::call::Report;
-use super::claim::{Claim, Origin, WorkerShared};
+use super::claim::{Claim, Source, WorkerShared};
 use super::message::Message;
 use super::permit::Permit;
 use super::registry::ServedGraph;
@@ -42,7 +42,7 @@ impl Task {
         };
         Some(Report {
             claim: self.claim.number,
-            partition: self.claim.origin.partition,
+            partition: self.claim.source.partition,
             graph: self.claim.graph.clone(),
             result,
         })
@@ -131,7 +131,7 @@ impl Running {
     /// Starts the tasks that one lease holds.
     pub(super) fn launch(
         &mut self,
-        origin: &Origin,
+        source: &Source,
         graph: &Arc<ServedGraph>,
         tasks: Vec<ClaimedTask>,
     ) {
@@ -145,7 +145,7 @@ impl Running {
             self.launched += 1;
             let claim = Claim::new(
                 self.worker.clone(),
-                origin.clone(),
+                source.clone(),
                 self.launched,
                 graph.clone(),
                 task,

@@ -47,13 +47,13 @@ fn size(outcome: &Outcome) -> usize {
 }
 
 /// None of these changes once a job can use it.
-pub(super) struct ValueCache {
+pub(super) struct FetchedValues {
     pub(super) inputs: Cache<RunId, Arc<Inputs>, ByBytes>,
     /// By run and by the job's position.
     pub(super) outputs: Cache<(RunId, usize), Arc<Outcome>, ByBytes>,
 }
 
-impl Default for ValueCache {
+impl Default for FetchedValues {
     fn default() -> Self {
         Self {
             inputs: Cache::with_weighter(EXPECTED, BUDGET, ByBytes),

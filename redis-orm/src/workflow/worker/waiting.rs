@@ -42,7 +42,7 @@ impl Claim {
                     .map(|(offer, complaint)| (&offer[..], &complaint[..])),
             };
             match self
-                .until_answered(|| self.origin.store.wait(&self.task, waiting))
+                .until_answered(|| self.source.store.wait(&self.task, waiting))
                 .await?
             {
                 Waited::NotBegun => match self.evaluate(arguments)? {
@@ -69,7 +69,7 @@ impl Claim {
         convert: &Convert<'_>,
         arguments: &Arguments<'_>,
     ) -> JobResult<Verdict> {
-        let (store, task) = (&self.origin.store, &self.task);
+        let (store, task) = (&self.source.store, &self.task);
         let verdict = match self.until_answered(|| store.look_at_child(task)).await? {
             FoundChild::None => {
                 let Work::Start(mut child) = self.evaluate(arguments)? else {
@@ -103,7 +103,7 @@ impl Claim {
     }
 
     async fn create_child(&self, child: &NewChild) -> JobResult<Verdict> {
-        let store = &self.origin.store;
+        let store = &self.source.store;
         let definition = &(child.declaration)(store.db())?.definition;
         match self
             .until_answered(|| store.start_child(&self.task, definition, &child.run))
@@ -128,7 +128,7 @@ impl Claim {
         definition: &Definition,
         convert: &Convert<'_>,
     ) -> Result<Verdict> {
-        let store = &self.origin.store;
+        let store = &self.source.store;
         let outcome = match definition.graph.output {
             Some(position) => {
                 StoredJob {
@@ -152,7 +152,7 @@ impl Claim {
 
     /// The verdict on a statement whose child has failed, with the error of the first job to fail it.
     async fn failure_of(&self, run: RunId, definition: &Definition) -> Result<Verdict> {
-        let jobs = self.origin.store.run_state(run, definition).await?.jobs;
+        let jobs = self.source.store.run_state(run, definition).await?.jobs;
         let failed = definition.graph.jobs.iter().zip(&jobs);
         let failed = failed
             .filter(|(declared, job)| job.state == JobState::Failed && !declared.allow_failure);

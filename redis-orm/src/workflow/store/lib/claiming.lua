@@ -60,7 +60,7 @@ local function claim_items(source, job)
     end
     local state, attempts, deaths, started, due = unpack_bytes(RECORD, record)
     if state == TASK_QUEUED or state == TASK_DELAYED then
-      schedule(job, name, attempts, deaths, started, state == TASK_DELAYED and due)
+      queue_task(job, name, attempts, deaths, started, state == TASK_DELAYED and due)
     elseif state == TASK_PARKED or state == TASK_AWAITING then
       remove_timed(lane_of(LANE_PARKED, job), name)
       claim_with(source, name, attempts, deaths, values, 2, math.huge)

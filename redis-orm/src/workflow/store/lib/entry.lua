@@ -9,7 +9,7 @@ local function change_index(command, name)
   local outline = run.plan.outline
   local arguments = outline[command][name]
   if not arguments then
-    arguments = batch(command, stem .. ':runs:' .. outline.workflow .. ':' .. name)
+    arguments = batch(command, runs_key(outline.workflow .. ':' .. name))
     outline[command][name] = arguments
   end
   local n = arguments.n + 1

@@ -33,7 +33,7 @@ local function save()
 end
 
 -- Queues a task, at once or for the time `due`, and gives its record.
-local function schedule(job, name, attempts, deaths, started, due)
+local function queue_task(job, name, attempts, deaths, started, due)
   if deaths >= SUSPECT then
     due = nil
     push(lane_of(LANE_SUSPECTS, job), name, run.started)
@@ -98,8 +98,8 @@ local function advance()
   end_run(run.failed > 0 and RUN_FAILED or RUN_FINISHED)
 end
 
--- Gives how many of the job's parents have passed, with one more.
-local function count_parent(job)
+-- Gives how many of the jobs that this one comes after have passed, with one more.
+local function count_precursor(job)
   local passed = (call('HGET', run.key, 'w' .. job.position) or 0) + 1
   put('w' .. job.position, passed)
   return passed
@@ -111,11 +111,11 @@ local function conclude(job, passed)
   if not passed then
     run.failed = run.failed + 1
   else
-    local children = job.children
-    for i = 1, #children do
-      local child = run.plan[children[i]]
-      if child.parents == 1 or count_parent(child) == child.parents then
-        release(child)
+    local followers = job.followers
+    for i = 1, #followers do
+      local follower = run.plan[followers[i]]
+      if follower.precursors == 1 or count_precursor(follower) == follower.precursors then
+        release(follower)
       end
     end
   end

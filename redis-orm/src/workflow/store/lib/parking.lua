@@ -12,7 +12,7 @@ local LONGEST_PARKED = 3600000
 local function park(attempts, deaths, started, watch, wait)
   started = attempts > 0 and started or 0
   if call('HDEL', task.key, 'c' .. task.field) == 1 then
-    return schedule(task.job, task.name, attempts, deaths, started, run.started)
+    return queue_task(task.job, task.name, attempts, deaths, started, run.started)
   end
   -- The watch's time always changes, which tells a worker that is looking at it not to end it.
   local due = tonumber(call('ZSCORE', lane_key(LANE_WATCHES), watch)) or math.huge
@@ -37,7 +37,7 @@ local function unpark(name, lane)
   end
   local state, attempts, deaths, started, due = unpack_bytes(RECORD, record)
   if state == TASK_PARKED then
-    call('HSET', task.key, task.field, schedule(task.job, name, attempts, deaths, started, run.started))
+    call('HSET', task.key, task.field, queue_task(task.job, name, attempts, deaths, started, run.started))
   elseif state == TASK_RUNNING then
     call('HSET', task.key, 'c' .. task.field, '1')
     return true

@@ -16,5 +16,10 @@ local leftovers = tonumber(stored_leftovers) or 0
 -- Holds the record of each running task, which stands in for the one in its run, and the tasks of each lease.
 local claims = stem .. ':claims'
 
+-- The index of a workflow's runs that have a status, and perhaps a link: `name` is those, parted by colons.
+local function runs_key(name)
+  return stem .. ':runs:' .. name
+end
+
 -- Milliseconds since the epoch. The fraction keeps tasks in the order in which they were queued.
 local now = CLOCK[1] * 1000 + CLOCK[2] / 1000

@@ -10,11 +10,11 @@ local function read_part(plan, name)
     -- `index_run` keeps its batches for this workflow's indexes under `ZADD` and `ZREM`.
     part = { workflow = workflow, size = size, phases = { main, on_failure, finally }, ZADD = {}, ZREM = {} }
   elseif part then
-    local queue, reads, children, parents, delay, is_handler, allow_failure, fans_out, is_limited, times_out =
+    local queue, reads, followers, precursors, delay, is_handler, allow_failure, fans_out, is_limited, times_out =
       cmsgpack.unpack(part)
     part = {
-      position = name, queue = queue, reads = reads, children = children,
-      parents = parents, delay = delay, is_handler = is_handler, allow_failure = allow_failure, fans_out = fans_out,
+      position = name, queue = queue, reads = reads, followers = followers,
+      precursors = precursors, delay = delay, is_handler = is_handler, allow_failure = allow_failure, fans_out = fans_out,
       is_limited = is_limited, times_out = times_out,
     }
   end

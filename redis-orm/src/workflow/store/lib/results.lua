@@ -73,7 +73,7 @@ local function apply_other_verdict(verdict, detail, token, attempts, deaths, sta
   end
 
   local function requeue(spent, lost, due)
-    set(task.field, schedule(task.job, task.name, spent, lost, started, due))
+    set(task.field, queue_task(task.job, task.name, spent, lost, started, due))
   end
 
   local function fan_out(total)

@@ -23,11 +23,11 @@ local function requeue(job, record, counts)
   if counts then
     rewind(job, counts, attempts, started)
   elseif state == TASK_FAILED then
-    put(job.position, schedule(job, run.id .. job.position, 0, 0, 0))
+    put(job.position, queue_task(job, run.id .. job.position, 0, 0, 0))
   elseif state == TASK_PARKED or state == TASK_AWAITING then
-    put(job.position, schedule(job, run.id .. job.position, attempts, deaths, started))
+    put(job.position, queue_task(job, run.id .. job.position, attempts, deaths, started))
   elseif state ~= TASK_RUNNING then
-    schedule(job, run.id .. job.position, attempts, deaths, started, state == TASK_DELAYED and due)
+    queue_task(job, run.id .. job.position, attempts, deaths, started, state == TASK_DELAYED and due)
   end
 end
 
@@ -75,7 +75,7 @@ local function resume_run()
       end
     elseif record and not job.is_handler then
       requeue(job, record, counts)
-    elseif job.parents == 0 and not job.is_handler then
+    elseif job.precursors == 0 and not job.is_handler then
       release(job)
     end
   end

@@ -43,6 +43,15 @@ local function find(id)
   return decode(call('HGET', run.key, 'h'))
 end
 
+-- The id of a workflow's newest run of each status, run together.
+local function newest_runs(workflow)
+  local ids = ''
+  for _, status in ipairs(STATUSES) do
+    ids = ids .. (call('ZRANGE', runs_key(workflow .. ':' .. status), '-1', '-1')[1] or '')
+  end
+  return ids
+end
+
 -- The key of one job's `items`, `failed` items, `steps` or `errors`, in the current run.
 local function job_key(kind, position)
   return run.key .. ':' .. kind .. ':' .. position

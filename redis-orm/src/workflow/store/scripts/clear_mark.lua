@@ -9,15 +9,6 @@
 
 local mark, cursor = ARGV[2], ARGV[3]
 
-local function newest_runs(workflow)
-  local newest = ''
-  for _, status in ipairs(STATUSES) do
-    local id = call('ZRANGE', stem .. ':runs:' .. workflow .. ':' .. status, '-1', '-1')[1]
-    newest = id and newest .. id or newest
-  end
-  return newest
-end
-
 local page, workflows = call('HSCAN', stem, cursor, 'MATCH', 'plan:*:outline', 'COUNT', '200'), {}
 for i = 2, #page[2], 2 do
   local workflow = cmsgpack.unpack(page[2][i])

@@ -45,7 +45,7 @@ end
 local has_runs = false
 for i = 4, #ARGV do
   for _, status in ipairs(STATUSES) do
-    has_runs = clear_index(stem .. ':runs:' .. ARGV[i] .. ':' .. status) or has_runs
+    has_runs = clear_index(runs_key(ARGV[i] .. ':' .. status)) or has_runs
   end
 end
 commit()

@@ -5,7 +5,7 @@ use std::ops::Range;
 use redis::FromRedisValue;
 
 use crate::conn::{Script, script};
-use crate::workflow::store::constants::Page;
+use crate::workflow::store::constants::PageOf;
 use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
 use crate::workflow::store::packed::{self, Field};
@@ -23,7 +23,7 @@ pub(in crate::workflow::store) struct ItemRow {
     pub(crate) output: Field,
     pub(crate) errors: Field,
     pub(crate) steps: Field,
-    /// The item itself, which [`Page::Outputs`] leaves out.
+    /// The item itself, which [`PageOf::Outputs`] leaves out.
     pub(crate) item: Field,
     pub(crate) child: Field,
 }
@@ -34,7 +34,7 @@ impl Store {
         &self,
         run: RunId,
         job: usize,
-        page: Page,
+        page: PageOf,
         range: Range<usize>,
     ) -> Result<Vec<ItemRow>> {
         let row = |(position, record, output, errors, steps, item, child)| ItemRow {
@@ -56,7 +56,7 @@ impl Store {
         job: usize,
         range: Range<usize>,
     ) -> Result<Vec<Occurrence>> {
-        let rows: Vec<String> = self.page(run, job, Page::Occurrences, range).await?;
+        let rows: Vec<String> = self.page(run, job, PageOf::Occurrences, range).await?;
         rows.iter().map(|json| packed::occurrence(json)).collect()
     }
 
@@ -64,7 +64,7 @@ impl Store {
         &self,
         run: RunId,
         job: usize,
-        page: Page,
+        page: PageOf,
         range: Range<usize>,
     ) -> Result<Vec<T>> {
         Error::check_size(range.len(), limits::PAGE, || "a page".to_owned())?;

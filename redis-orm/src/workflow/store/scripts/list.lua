@@ -10,7 +10,7 @@ if ARGV[5] == '1' then
   command, from, to = 'ZRANGEBYLEX', to, from
 end
 for i = 6, #ARGV do
-  local key = stem .. ':runs:' .. ARGV[i]
+  local key = runs_key(ARGV[i])
   counts[i - 5] = call('ZLEXCOUNT', key, ARGV[2], ARGV[3])
   ids[i - 5] = table.concat(call(command, key, from, to, 'LIMIT', '0', ARGV[4]))
 end

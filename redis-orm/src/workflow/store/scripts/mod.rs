@@ -1,4 +1,4 @@
-//! One Rust file for each script, which gives [`Store`](super::Store) the method that calls it.
+//! The scripts. Each is called from the Rust file of its name, or of the step that it is part of, which gives [`Store`](super::Store) the method that calls it.
 
 mod child;
 mod clear;
@@ -43,7 +43,7 @@ pub(crate) use list::{ListFilter, Listed};
 pub(crate) use progress::ProgressChange;
 pub(crate) use signal::Signal;
 pub(super) use snapshot::Snapshot;
-pub(crate) use start::{Begin, Start, StartOptions, Started};
+pub(crate) use start::{Begin, StartCall, StartOptions, Started};
 pub(crate) use sweep::Sweep;
 pub(crate) use unpark::Watch;
 pub(crate) use wait::{Waited, Waiting};

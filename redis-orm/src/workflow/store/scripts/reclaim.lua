@@ -8,23 +8,10 @@
 
 local workflow, registered = ARGV[2], ARGV[3]
 
-local function index(status)
-  return stem .. ':runs:' .. workflow .. ':' .. status
-end
-
--- The id of the newest run of each status, run together.
-local function newest_runs()
-  local ids = ''
-  for _, status in ipairs(STATUSES) do
-    ids = ids .. (call('ZRANGE', index(status), '-1', '-1')[1] or '')
-  end
-  return ids
-end
-
 local function has_runs_up_to(ids)
   for at = 1, #ids, ID_SIZE do
     for _, status in ipairs(STATUSES) do
-      if call('ZLEXCOUNT', index(status), '-', '[' .. sub(ids, at, at + ID_SIZE - 1)) > 0 then
+      if call('ZLEXCOUNT', runs_key(workflow .. ':' .. status), '-', '[' .. sub(ids, at, at + ID_SIZE - 1)) > 0 then
         return true
       end
     end
@@ -35,7 +22,7 @@ end
 local function consider(graph, size)
   local mark, plan = call('HGET', stem, 'unused:' .. graph), 'plan:' .. graph .. ':'
   if not mark then
-    call('HSET', stem, 'unused:' .. graph, newest_runs())
+    call('HSET', stem, 'unused:' .. graph, newest_runs(workflow))
   elseif not has_runs_up_to(mark) then
     local fields = { 'unused:' .. graph, 'graph:' .. graph, plan .. 'outline' }
     for position = 0, size - 1 do

@@ -108,7 +108,7 @@ impl StartOptions {
 
 /// Runs of one graph, to create in one partition.
 #[derive(Clone, Copy)]
-pub(crate) struct Start<'a> {
+pub(crate) struct StartCall<'a> {
     pub(crate) definition: &'a Definition,
     /// What [`StartOptions::pack`] gave.
     pub(crate) options: &'a [u8],
@@ -129,7 +129,7 @@ pub(crate) enum Started {
 }
 
 impl Store {
-    pub(crate) async fn start(&self, start: Start<'_>) -> Result<Started> {
+    pub(crate) async fn start(&self, start: StartCall<'_>) -> Result<Started> {
         self.with_graph(start.definition, || self.try_start(&start))
             .await
     }
@@ -156,7 +156,11 @@ impl Store {
     }
 
     /// A call of a script that takes the arguments of `start.lua`.
-    pub(super) fn start_call(&self, script: &'static Script, start: &Start<'_>) -> ScriptCall<'_> {
+    pub(super) fn start_call(
+        &self,
+        script: &'static Script,
+        start: &StartCall<'_>,
+    ) -> ScriptCall<'_> {
         let mut call = self.on_partition(script, start.partition);
         call.push((&start.definition.fingerprint, start.options));
         for (id, run) in start.ids.iter().zip(start.runs) {
@@ -169,7 +173,7 @@ impl Store {
         call
     }
 
-    async fn try_start(&self, start: &Start<'_>) -> Result<Started> {
+    async fn try_start(&self, start: &StartCall<'_>) -> Result<Started> {
         let call = self.start_call(&START, start);
         Ok(
             match self.run_durably::<Option<(String, String)>>(call).await? {

@@ -1,6 +1,6 @@
 //! Starting a schedule's run.
 
-use super::start::{Start, StartOptions};
+use super::start::{StartCall, StartOptions};
 use crate::base::key::escape;
 use crate::base::pack::Pack;
 use crate::conn::{Script, script};
@@ -81,7 +81,7 @@ impl Store {
                 .number(at)
                 .number(next);
         }
-        let start = Start {
+        let start = StartCall {
             definition,
             options: &StartOptions::default().pack(self.db(), &definition.graph)?,
             partition,

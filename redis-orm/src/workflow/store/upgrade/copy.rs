@@ -10,7 +10,7 @@ use crate::workflow::store::constants::linked;
 use crate::workflow::store::handle::Store;
 
 script! {
-    static IMPORT = linked(Script::tidies("workflow/store/upgrade/import.lua"));
+    static IMPORT = linked(Script::tidies("workflow/store/upgrade/copy.lua"));
 }
 
 /// About how many members of a key one call copies. A hash's values may be large, so fewer of those.

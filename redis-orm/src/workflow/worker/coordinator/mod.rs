@@ -1,5 +1,6 @@
 //! The worker's event loop.
 
+mod calls;
 mod ending;
 mod errands;
 mod replies;
@@ -18,21 +19,20 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::Instant;
-use tracing::{Instrument, debug_span};
 
 use super::call::{Answer, Call, Caller, Report};
-use super::claim::{Origin, WorkerShared};
+use super::claim::{Source, WorkerShared};
 use super::heartbeat::Heartbeat;
 use super::message::Message;
 use super::partition::{Partition, Standing};
 use super::places::LentPlaces;
-use super::planner::{Capacity, Planner};
+use super::planner::Planner;
 use super::registry::{Registered, Registry};
 use super::running::Running;
 use super::settings::Settings;
-use super::values::ValueCache;
+use super::values::FetchedValues;
 use crate::conn::Event;
-use crate::workflow::store::{LaneKind, Store, Wake};
+use crate::workflow::store::{Store, Wake};
 use crate::{Error, Result};
 
 /// The id of a partition, a call to it, and what came of the call.
@@ -41,13 +41,7 @@ type Reply = (u64, Call, Result<Answer>);
 /// One scope, for the coordinator's calls and for its jobs'.
 struct Stores {
     calls: Store,
-    origin: Origin,
-}
-
-fn has_suspects(lanes: &[(u32, Rc<str>)]) -> bool {
-    lanes
-        .iter()
-        .any(|(_, lane)| lane.starts_with(LaneKind::Suspects.code()))
+    source: Source,
 }
 
 pub(super) struct Coordinator {
@@ -84,7 +78,7 @@ impl Coordinator {
         workflows: Vec<Arc<Registered>>,
         settings: Settings,
         jobs: Handle,
-        outbox: UnboundedSender<Message>,
+        messages: UnboundedSender<Message>,
     ) -> Self {
         let now = Instant::now();
         let numbers = if settings.with_scopes {
@@ -105,15 +99,15 @@ impl Coordinator {
             tally: Default::default(),
         };
         let stores = numbers.clone().map(|number| {
-            let origin = Origin {
+            let source = Source {
                 store: store.clone(),
                 partition: number.into(),
             };
             (
-                origin.partition,
+                source.partition,
                 Stores {
                     calls: caller.store.clone(),
-                    origin,
+                    source,
                 },
             )
         });
@@ -129,11 +123,11 @@ impl Coordinator {
             planner: Planner::default(),
             running: Running::new(WorkerShared {
                 runtime: jobs,
-                coordinator: outbox,
+                coordinator: messages,
                 lent,
                 lease,
                 skip_delays,
-                values: ValueCache::default(),
+                values: FetchedValues::default(),
                 hooks,
                 last_outage: Mutex::default(),
             }),
@@ -293,96 +287,5 @@ impl Coordinator {
             .chain(self.planner.held_until);
         let next = moments.filter(|&moment| moment > now).min();
         next.unwrap_or(now + self.caller.settings.sweep_interval())
-    }
-
-    /// Sends every call that is due. Renewals go first, and sweeps alternate with dispatches.
-    fn plan(&mut self, now: Instant) {
-        for number in 0..self.partitions.len() {
-            self.renew(number, now);
-            if !self.partitions[number].swept_last {
-                self.sweep(number, now);
-            }
-        }
-        let concurrency = self.caller.settings.concurrency;
-        let taken = self.running.places_taken() + self.reserved;
-        // The first claim waits until every partition has answered, so that it keeps to the queues' order.
-        let has_answered =
-            |partition: &Partition| partition.was_listed || partition.retry_at.is_some();
-        let may_claim = self.closing.is_none() && self.partitions.iter().all(has_answered);
-        let free = if may_claim {
-            concurrency.saturating_sub(taken)
-        } else {
-            0
-        };
-        let takes_suspect = !self.claiming_suspect
-            && self
-                .running
-                .suspect_until()
-                .is_none_or(|until| until <= now);
-        let capacity = Capacity {
-            concurrency,
-            free,
-            takes_suspect,
-        };
-        for (number, dispatch) in self.planner.plan(&mut self.partitions, capacity, now) {
-            if let Call::Dispatch { room, lanes, .. } = &dispatch {
-                self.reserved += room;
-                self.claiming_suspect |= has_suspects(lanes);
-            }
-            self.send(number, dispatch, now);
-        }
-        for number in 0..self.partitions.len() {
-            self.sweep(number, now);
-        }
-        if self.caller.settings.with_scopes {
-            self.visit_scopes(takes_suspect, now);
-        }
-    }
-
-    /// Renews the leases of a partition's running tasks, and of those whose results are not yet recorded.
-    fn renew(&mut self, number: usize, now: Instant) {
-        let partition = &mut self.partitions[number];
-        if partition.renew_at > now || !partition.is_free(now) {
-            return;
-        }
-        partition.renew_at = now + self.caller.settings.renewal_interval();
-        let running = self
-            .running
-            .claims()
-            .filter(|claim| claim.origin.partition == partition.id)
-            .map(|claim| (claim.number, &claim.task));
-        let unrecorded = partition
-            .reports
-            .iter()
-            .map(|report| (report.claim, &report.result.task));
-        let (claims, tasks): (Vec<_>, _) = running
-            .chain(unrecorded)
-            .map(|(claim, task)| (claim, task.clone()))
-            .unzip();
-        if !claims.is_empty() {
-            self.send(number, Call::Renew { claims, tasks }, now);
-        }
-    }
-
-    fn sweep(&mut self, number: usize, now: Instant) {
-        let partition = &mut self.partitions[number];
-        if let Some(sweep) = partition.take_sweep(now, self.closing.is_some()) {
-            partition.sweep_at = now + self.caller.settings.sweep_interval();
-            self.send(number, Call::Sweep(sweep), now);
-        }
-    }
-
-    fn send(&mut self, number: usize, call: Call, now: Instant) {
-        let (partition, caller) = (&mut self.partitions[number], self.caller.clone());
-        partition.calling_since = Some(now);
-        partition.is_at_upkeep = !matches!(call, Call::Dispatch { .. });
-        partition.swept_last = matches!(call, Call::Sweep(_));
-        let (id, number) = (partition.id, partition.number);
-        let store = self.stores[&id].calls.clone();
-        self.calls.push(Box::pin(async move {
-            let span = debug_span!("worker.call", partition = number);
-            let answer = caller.make(&store, number, &call).instrument(span).await;
-            (id, call, answer)
-        }));
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Coordinator, Reply, has_suspects};
+use super::calls::has_suspects;
+use super::{Coordinator, Reply};
 use crate::workflow::store::{LaneClaims, LaneKind, lease_name};
 use crate::workflow::worker::call::Call;
 use crate::{Error, Result};
@@ -97,7 +98,7 @@ impl Coordinator {
             };
             let tasks = claims.read(&graph.definition.graph, &lease_name(token, &lane).into())?;
             launched += tasks.len();
-            self.running.launch(&self.stores[&id].origin, &graph, tasks);
+            self.running.launch(&self.stores[&id].source, &graph, tasks);
             if let Some(lived) =
                 suspect_lived.filter(|_| lane.starts_with(LaneKind::Suspects.code()))
             {

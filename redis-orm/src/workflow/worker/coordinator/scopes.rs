@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{Coordinator, Stores};
 use crate::workflow::store::ListedLane;
 use crate::workflow::worker::call::Call;
-use crate::workflow::worker::claim::Origin;
+use crate::workflow::worker::claim::Source;
 use crate::workflow::worker::partition::{Partition, Standing};
 use crate::workflow::worker::planner::first_entry;
 
@@ -103,7 +103,7 @@ impl Coordinator {
             now + settings.sweep_interval(),
         );
         self.partitions.push(partition);
-        let origin = Origin {
+        let source = Source {
             store: self.jobs_store.nested(&path),
             partition: id,
         };
@@ -111,7 +111,7 @@ impl Coordinator {
             id,
             Stores {
                 calls: self.caller.store.nested(&path),
-                origin,
+                source,
             },
         );
         self.nested.insert(path, id);
