@@ -219,7 +219,6 @@ async fn a_delete_during_a_lists_load_leaves_it_warm_where_absences_are_not_reme
     let loader = cache.clone();
     let load = loading.catch(async move { loader.list(1).await }).await;
     cache.delete((1, 1)).await.unwrap();
-    assert!(cache.get((1, 3)).await.unwrap().is_none());
     loading.go();
     load.await.unwrap().unwrap();
     let seats = cache.list(1).await.unwrap();

@@ -214,11 +214,12 @@ async fn a_transaction_waits_for_the_clearing_of_any_of_its_scopes() {
     tx.create(&owners, Owner { id: 1 });
     tx.create(&lamps, lamp());
     let mut commit = std::pin::pin!(tx.commit());
-    assert!(
-        testkit::pause_when(|| server.sent("evalsha") > 4, commit.as_mut())
-            .await
-            .is_none()
-    );
+    let ended = testkit::pause_when(
+        || server.sent("evalsha") + server.sent("eval") > 8,
+        commit.as_mut(),
+    )
+    .await;
+    assert!(ended.is_none(), "{ended:?}");
     assert_eq!(owners.count().await.unwrap(), 0);
     server.run::<()>(&["DEL", HOLD]);
     commit.await.unwrap();

@@ -39,10 +39,8 @@ if field == LIST then
 elseif is_absence and is_list_complete(entry) and list_has_versions() then
   redis.call('HDEL', entry.key, field)
   return
-elseif is_absence and is_list_being_loaded() then
-  -- A reader's would have to last no longer than `missing_ttl`, and so is not stored.
-  if from_writer ~= '1' then return drop(entry) end
-  -- A writer's keeps the loader from storing the row, and must not cut the list's life short.
+elseif is_absence and from_writer == '1' and is_list_being_loaded() then
+  -- It keeps the loader from storing the row, and must not cut the list's life short.
   ttl_ms = list_ttl_ms
 elseif ttl_ms == '0' then
   drop(entry)

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use futures_util::future::try_join_all;
 
-use super::constants::Page;
+use super::constants::PageOf;
 use super::job::StoredJob;
 use super::lane::{LaneKind, LaneName};
 use crate::base::key::escape;
@@ -25,7 +25,7 @@ impl StoredJob<'_> {
         Error::check_size(range.len(), limits::PAGE, || "a page".to_owned())?;
         let positions = self.delayed_items().await?.into_iter();
         let positions = positions.skip(range.start).take(range.len());
-        let reads = Vec::from_iter(positions.map(|at| self.items(Page::Items, at..at + 1)));
+        let reads = Vec::from_iter(positions.map(|at| self.items(PageOf::Items, at..at + 1)));
         let items = try_join_all(reads).await?.into_iter().flatten();
         Ok(items
             .filter(|item| item.job.state == JobState::Pending)
