@@ -1,0 +1,6 @@
+//! The helpdesk, over HTTP.
+
+mod jobs;
+mod service;
+mod tenants;
+mod tickets;
