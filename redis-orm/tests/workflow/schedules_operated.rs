@@ -169,6 +169,14 @@ async fn a_bad_schedule_gets_a_clear_error_and_changes_nothing() {
         let error = bad.await.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+    for bad_times in [
+        schedule().cron("61 * * * *"),
+        schedule().cron("0 0 30 2 *"),
+        schedule().cron("0 0 * * *").zone("Europe/Olso"),
+    ] {
+        let result = bad_times.await;
+        assert!(matches!(result, Err(Error::Invalid { .. })), "{result:?}");
+    }
     for result in [
         schedules.pause("other").await,
         schedules.unpause("other").await,

@@ -10,7 +10,7 @@ use crate::workflow::define::{Declaration, NewRun, Ticks, Workflow};
 use crate::workflow::store::{NewSchedule, Store};
 use crate::workflow::types::time::millis;
 use crate::workflow::types::{Recurrence, ScheduleInfo};
-use crate::{Db, Error, Result};
+use crate::{Cause, Db, Error, Result};
 
 impl Db {
     /// Starts a run with these inputs at each tick of a schedule. Give the [`Schedule`] its times, and await it.
@@ -107,16 +107,23 @@ impl Schedule {
 
     async fn store(self) -> Result<ScheduleInfo> {
         let (recurrence, (declaration, run)) = (self.recurrence()?, self.run?);
-        let (ticks, definition) = (Ticks::of(&recurrence)?, &declaration.definition);
+        // The times often come from a user, so a mistake in them is told apart from a refusal.
+        let name = self.name.clone();
+        let invalid = |error: Error| Error::Invalid {
+            model: "schedule".to_owned(),
+            id: name.clone(),
+            field: None,
+            source: Cause::new(error),
+        };
+        let ticks = Ticks::of(&recurrence).map_err(invalid)?;
+        let definition = &declaration.definition;
         let schedule = NewSchedule::new(self.name, definition, run, recurrence, self.overlap)?;
         let store = Store::open(&self.db).await?;
         let (now, _) = store
             .read_schedules(store.partition_of_schedule(&schedule.name), &[])
             .await?;
-        Ok(store
-            .put_schedule(&schedule, definition, ticks.after(now)?)
-            .await?
-            .info)
+        let first = ticks.after(now).map_err(invalid)?;
+        Ok(store.put_schedule(&schedule, definition, first).await?.info)
     }
 }
 
