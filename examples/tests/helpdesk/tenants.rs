@@ -24,10 +24,18 @@ fn strangers_are_refused() {
             json!({"tenant": "acme", "email": "nobody@example.com"}),
         )
         .is(202);
-    service
-        .operator()
-        .post("/operator/tenants", json!({"name": "ACME"}))
-        .is(409);
+}
+
+#[test]
+fn a_tenants_name_is_unique_in_any_case() {
+    let service = Service::start();
+    let create = |name| {
+        service
+            .operator()
+            .post("/operator/tenants", json!({"name": name}))
+    };
+    create("acme").is(201);
+    assert_eq!(create("ACME").is(409)["error"], "that name is taken");
 }
 
 #[test]

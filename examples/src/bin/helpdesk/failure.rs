@@ -20,21 +20,22 @@ impl Failure {
         Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
     }
 
-    pub fn conflict(message: &str) -> Self {
+    pub fn conflict(message: impl Into<String>) -> Self {
         Self::new(StatusCode::CONFLICT, message)
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let status = match error {
+        let status = match &error {
+            // The library's messages for these advise a programmer, so callers get our own.
+            Error::Exists { id, .. } => return Self::conflict(format!("{id} exists already")),
+            Error::Unique { field, .. } => return Self::conflict(format!("that {field} is taken")),
+            Error::Conflict { .. } => return Self::conflict("it has just changed; try again"),
+
             Error::Parse { .. } => StatusCode::BAD_REQUEST,
             Error::NotFound { .. } => StatusCode::NOT_FOUND,
-            Error::Exists { .. }
-            | Error::Unique { .. }
-            | Error::Conflict { .. }
-            | Error::Referenced { .. }
-            | Error::Refused { .. } => StatusCode::CONFLICT,
+            Error::Referenced { .. } | Error::Refused { .. } => StatusCode::CONFLICT,
             Error::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Invalid { .. } | Error::Dangling { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             // Nothing was changed, so the caller may repeat the request.

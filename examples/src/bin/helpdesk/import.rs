@@ -20,7 +20,8 @@ workflow! {
     run AddCustomer { row } as customers for row in rows;
 }
 
-/// An upsert is safe to repeat. No retry would mend a bad row, so that is `fatal`.
+/// A row overwrites any customer with its address, so the job is safe to repeat.
+/// No retry would mend a bad row, so that is `fatal`.
 #[job]
 async fn add_customer(row: Value, #[context] cx: &JobContext) -> JobResult {
     let customer: Customer = serde_json::from_value(row).map_err(fatal)?;

@@ -32,7 +32,7 @@ pub struct Ticket {
     pub open: bool,
     /// When the first comment is due.
     pub due: DateTime<Utc>,
-    /// Whether that time came with no comment.
+    /// Whether the SLA timer found it open, with no comment.
     pub late: bool,
     pub refunded_cents: u32,
 }
