@@ -144,3 +144,51 @@ async fn a_letter_that_is_delivered_again_does_not_bring_back_a_deleted_run() {
     assert_eq!((server.keys("*:outbox").len(), stage.count("only")), (0, 0));
     assert!(server.run::<i64>(&["TTL", &server.keys("*:receipt:*")[0]]) > 0);
 }
+
+#[tokio::test]
+async fn a_start_in_a_transaction_takes_the_options_of_any_other() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let (db, hour) = (&bed.db, Duration::from_secs(3600));
+    let mut tx = db.transaction();
+    let urgent = tx.start_with(db.start(One { n: 1 }).priority(3).link("Org", "acme"));
+    for n in [2, 3] {
+        assert_eq!(tx.start_with(db.start_once("once", One { n })), None);
+        assert_eq!(
+            tx.start_with(db.start(One { n: 10 * n }).debounce("burst", hour)),
+            None
+        );
+    }
+    tx.commit().await.unwrap();
+    let linked = db
+        .runs::<One>()
+        .link("Org", "acme")
+        .page()
+        .await
+        .unwrap()
+        .rows;
+    assert_eq!((Some(linked[0].id), linked[0].priority), (urgent, 3));
+    assert!(!db.start_once("once", One { n: 4 }).await.unwrap().is_new());
+
+    let mut tx = db.transaction();
+    tx.start_with(bed.connect().await.start(One { n: 5 }));
+    assert!(matches!(tx.commit().await, Err(Error::Refused { .. })));
+    stage.drain::<One>(db).await;
+    assert_eq!(BTreeSet::from_iter(stage.numbers()), [1, 2, 30].into());
+}
+
+#[tokio::test]
+async fn a_debounced_start_that_is_delivered_late_does_not_replace_later_inputs() {
+    let (bed, stage) = (Bed::new().await, Stage::default());
+    let start = |n| {
+        bed.db
+            .start(One { n })
+            .debounce("burst", Duration::from_secs(3600))
+    };
+    start(1).await.unwrap();
+    let mut late = bed.db.transaction();
+    late.start_with(start(2));
+    start(3).await.unwrap();
+    late.commit().await.unwrap();
+    stage.drain::<One>(&bed.db).await;
+    assert_eq!(BTreeSet::from_iter(stage.numbers()), [2, 3].into());
+}

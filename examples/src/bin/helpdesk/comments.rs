@@ -50,7 +50,7 @@ pub async fn add(
     };
     let mut tx = caller.db.transaction();
     let comment = tx.create(&caller.db.table(), comment);
-    tx.start(announce(&caller, ticket, Change::Commented));
+    announce(&mut tx, &caller, ticket, Change::Commented);
     tx.commit().await?;
     Ok((StatusCode::CREATED, Json(comment)))
 }

@@ -1,12 +1,12 @@
 //! What follows a change to a ticket. It is started in the change's transaction, so no crash can lose it.
 
+use redis_orm::Transaction;
 use redis_orm::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::outside::Outside;
-use crate::reindex::RequestReindex;
+use crate::reindex::{QUIET, Reindex};
 use crate::sessions::Caller;
-use crate::tenants::Tenant;
 use crate::tickets::Ticket;
 use crate::webhooks::{Deliver, FindWebhook};
 
@@ -26,17 +26,20 @@ pub enum Change {
 
 workflow! {
     #[workflow(ttl = "1d", failed_ttl = "30d")]
-    pub Announce(tenant: Id<Tenant>, event: Event) with outside: Outside;
+    pub Announce(event: Event) with outside: Outside;
     link Ticket(event.ticket);
 
-    run RequestReindex { tenant, ticket: event.ticket };
     run FindWebhook { ticket: event.ticket } as found;
     run Deliver { webhook, event } after found for webhook in found;
 }
 
-pub fn announce(caller: &Caller, ticket: Id<Ticket>, change: Change) -> Announce {
-    Announce {
-        tenant: *caller.tenant.id(),
-        event: Event { ticket, change },
-    }
+pub fn announce(tx: &mut Transaction<'_>, caller: &Caller, ticket: Id<Ticket>, change: Change) {
+    let (tenant, event) = (*caller.tenant.id(), Event { ticket, change });
+    tx.start(Announce { event });
+    tx.start_with(
+        caller
+            .db
+            .start(Reindex { tenant, ticket })
+            .debounce(ticket, QUIET),
+    );
 }

@@ -77,7 +77,9 @@ pub async fn progress(
         row: item.position + 1,
         error: item.job.errors.pop().map(|error| error.message),
     });
-    let rows = &monitor.jobs[0]; // The graph has one job.
+    let rows = monitor
+        .job(Import::CUSTOMERS)
+        .expect("the graph has that job");
     Ok(Json(Progress {
         status: monitor.status,
         total: rows.total,

@@ -11,20 +11,7 @@ use crate::tenants::Tenant;
 use crate::tickets::Ticket;
 
 /// How long a ticket must go unchanged before it is indexed.
-const QUIET: Duration = Duration::from_secs(2);
-
-#[job]
-pub async fn request_reindex(
-    tenant: Id<Tenant>,
-    ticket: Id<Ticket>,
-    #[context] cx: &JobContext,
-) -> JobResult {
-    cx.db()
-        .start(Reindex { tenant, ticket })
-        .debounce(ticket, QUIET)
-        .await?;
-    Ok(())
-}
+pub const QUIET: Duration = Duration::from_secs(2);
 
 /// The limit keeps a slow update from overwriting a later one.
 #[job(retries = 10, ttl = "1h", failed_ttl = "30d", limit(key = ticket, concurrent = 1))]

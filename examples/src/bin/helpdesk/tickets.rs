@@ -62,7 +62,7 @@ pub async fn open(
     let mut tx = caller.db.transaction();
     let ticket = tx.create(&caller.db.table(), ticket);
     tx.start_at(due, Escalate { ticket });
-    tx.start(announce(&caller, ticket, Change::Opened));
+    announce(&mut tx, &caller, ticket, Change::Opened);
     tx.commit().await?;
     Ok((StatusCode::CREATED, Json(ticket)))
 }
@@ -91,7 +91,7 @@ pub async fn close(caller: Caller, Path(id): Path<Id<Ticket>>) -> Reply<Json<Rec
         ticket.open = false;
         let mut tx = caller.db.transaction();
         tx.save(&mut ticket);
-        tx.start(announce(&caller, id, Change::Closed));
+        announce(&mut tx, &caller, id, Change::Closed);
         tx.commit().await?;
     }
     Ok(Json(ticket))

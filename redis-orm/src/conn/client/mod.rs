@@ -63,6 +63,11 @@ impl Redis {
         })))
     }
 
+    /// Whether both are clones of one.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The same servers over new connections, which run on the runtime that first uses them.
     pub(crate) fn independent(&self) -> Self {
         self.branch(None)

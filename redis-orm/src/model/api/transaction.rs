@@ -95,6 +95,10 @@ impl<'a> Transaction<'a> {
         self.push(record.table(), Ok((record.deletion(), None)));
     }
 
+    pub(crate) fn db(&self) -> &Db {
+        &self.db
+    }
+
     /// Adds the letter that `write` makes, given those so far.
     pub(crate) fn post(
         &mut self,

@@ -11,7 +11,7 @@ use crate::base::error::Cause;
 use crate::base::key::{escape_into, spread};
 use crate::base::token;
 use crate::common::batch::Batcher;
-use crate::workflow::define::{Definition, NewRun, check_name};
+use crate::workflow::define::{Definition, NewRun};
 use crate::workflow::store::{StartCall, StartOptions, Started, Store};
 use crate::workflow::types::{RunId, limits};
 use crate::{Error, Result};
@@ -43,10 +43,7 @@ pub(super) async fn one<W>(
     options: &StartOptions,
 ) -> Result<Run<W>> {
     let partition = match &options.once {
-        Some(key) => {
-            check_name(key, "a `start_once` or `debounce` key")?;
-            store.partition_of(spread(key))
-        }
+        Some(key) => store.partition_of(spread(key)),
         None => store.partition_of(next_partition()),
     };
     let (id, packed) = (

@@ -1,42 +1,45 @@
 //! A start that a transaction stores in its outbox.
 
-use std::time::SystemTime;
-
 use super::create::next_partition;
+use super::starting::{Settled, Start};
 use crate::common::outbox::Letter;
-use crate::workflow::define::{Declaration, NewRun, Trace, Workflow};
-use crate::workflow::store::{Begin, StartOptions, write_letter};
+use crate::workflow::define::Trace;
+use crate::workflow::store::write_letter;
 use crate::workflow::types::{RunId, limits};
 use crate::{Db, Error, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Posting {
     pub(crate) id: RunId,
-    begin: Begin,
 }
 
 impl Posting {
-    pub(crate) fn new(at: Option<SystemTime>) -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             id: RunId::generate(next_partition() as u8).with_notes(Trace::current().is_some()),
-            begin: at.map_or(Begin::Now, Begin::At),
         }
     }
 
-    /// The letter for a run with these inputs, unless it and the transaction's `earlier` ones are too large.
-    pub(crate) fn letter<W: Workflow>(
+    /// The letter for a start in a transaction on `through`, unless it and the transaction's `earlier` ones are too large.
+    pub(crate) fn letter<W>(
         self,
-        db: &Db,
-        inputs: &W,
+        through: &Db,
+        mut start: Start<W>,
         earlier: &[Letter],
     ) -> Result<Letter> {
-        let options = StartOptions {
-            begin: self.begin,
-            has_receipt: true,
-            ..StartOptions::default()
-        };
-        let definition = &Declaration::of::<W>(db)?.definition;
-        let letter = write_letter(db, self.id, definition, NewRun::of(inputs)?, &options)?;
+        let Settled {
+            db,
+            definition,
+            run,
+            mut options,
+        } = start.settle()?;
+        if !db.redis().is_same(through.redis()) {
+            return Err(Error::Refused {
+                reason: "the start is of another connection than the transaction; make it from the same `Db`".to_owned(),
+            });
+        }
+        options.has_receipt = true;
+        let letter = write_letter(&db, self.id, definition, run, &options)?;
         let bytes = earlier
             .iter()
             .chain([&letter])

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
@@ -10,10 +11,10 @@ use tracing::Instrument;
 
 use super::create;
 use super::run::Run;
-use crate::workflow::define::{Declaration, NewRun, Workflow};
+use crate::workflow::define::{Declaration, Definition, NewRun, Workflow, check_name};
 use crate::workflow::store::{Begin, StartOptions, Store};
 use crate::workflow::types::RunLink;
-use crate::{Db, Result};
+use crate::{Db, Error, Result};
 
 /// A future that creates a run, and takes options before it is first polled.
 ///
@@ -103,23 +104,55 @@ impl<W> Start<W> {
         }
         self
     }
+
+    pub(crate) fn has_key(&self) -> bool {
+        self.options.once.is_some() || self.debounce.is_some()
+    }
+
+    /// Takes what is to be stored, and checks it.
+    pub(super) fn settle(&mut self) -> Result<Settled> {
+        let (db, run) = self.run.take().ok_or_else(|| Error::Refused {
+            reason: "this start has been awaited already".to_owned(),
+        })?;
+        let mut options = std::mem::take(&mut self.options);
+        if let Some((key, wait)) = self.debounce.take() {
+            options = options.debounced(key, wait)?;
+        }
+        if let Some(key) = &options.once {
+            check_name(key, "a `start_once` or `debounce` key")?;
+        }
+        let definition = &(self.declaration)(&db)?.definition;
+        Ok(Settled {
+            db,
+            definition,
+            run: run?,
+            options,
+        })
+    }
+}
+
+/// A start that takes no more options.
+pub(super) struct Settled {
+    pub(super) db: Db,
+    pub(super) definition: &'static Arc<Definition>,
+    pub(super) run: NewRun,
+    pub(super) options: StartOptions,
 }
 
 impl<W: 'static> Future for Start<W> {
     type Output = Result<Run<W>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some((db, run)) = self.run.take() {
-            let (options, declaration) = (std::mem::take(&mut self.options), self.declaration);
-            let debounce = self.debounce.take();
+        if self.creating.is_none() {
+            let settled = self.settle();
             let creating = async move {
-                let options = match debounce {
-                    Some((key, wait)) => options.debounced(key, wait)?,
-                    None => options,
-                };
-                let definition = &declaration(&db)?.definition;
-                let (run, store) = (run?, Store::open(&db).await?);
-                create::one(store, definition, run, &options).await
+                let Settled {
+                    db,
+                    definition,
+                    run,
+                    options,
+                } = settled?;
+                create::one(Store::open(&db).await?, definition, run, &options).await
             };
             self.creating = Some(Box::pin(creating.instrument((self.span)("start"))));
         }

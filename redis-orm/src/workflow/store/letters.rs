@@ -16,7 +16,7 @@ use super::keys::Keys;
 use super::link;
 use super::packed::damaged;
 use super::scripts::{StartCall, StartOptions};
-use crate::base::key::unescape_text;
+use crate::base::key::{spread, unescape_text};
 use crate::common::outbox::{Letter, Outbox};
 use crate::conn::Request;
 use crate::workflow::define::{Definition, NewRun};
@@ -37,6 +37,9 @@ struct StoredStart {
     options: Vec<u8>,
     input: Box<RawValue>,
     links: String,
+    /// The `start_once` or `debounce` key, which decides the run's partition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
 }
 
 pub(crate) fn write_letter(
@@ -52,6 +55,7 @@ pub(crate) fn write_letter(
         options: options.pack(db, &definition.graph)?,
         input: raw(&run.input)?,
         links: link::write_all(&run.links),
+        key: options.once.clone(),
     };
     Ok(Letter {
         id: id.to_string(),
@@ -93,7 +97,10 @@ async fn create_run(db: &Db, letter: &Letter, seen_at: Instant) -> Result<String
         .split('/')
         .skip(1)
         .fold(db.root(), |db, name| db.scope(unescape_text(name)));
-    let (store, id) = (Store::open(&scope).await?, letter.id.parse()?);
+    let (store, mut id) = (Store::open(&scope).await?, letter.id.parse::<RunId>()?);
+    if let Some(key) = &stored.key {
+        id = id.in_partition(store.partition_of(spread(key)));
+    }
     let (definition, partition) = (
         Definition::stored(stored.graph)?,
         store.partition_of_run(id),

@@ -58,6 +58,10 @@ impl RunId {
         Self(Ulid(self.0.0.saturating_add(1)))
     }
 
+    pub(crate) fn in_partition(self, partition: u8) -> Self {
+        Self(Ulid(self.0.0 & !0xFF | u128::from(partition)))
+    }
+
     pub(crate) fn partition(self) -> u8 {
         self.0.0 as u8
     }

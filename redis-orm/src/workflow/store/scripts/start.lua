@@ -37,7 +37,7 @@ local function debounce()
   index_run('ZADD', RUN_RUNNING, links)
   run.linked = links and 1 or 0
   call('HDEL', run.key, 'l')
-  call('HSET', run.key, 'h', header(), 'i', ARGV[5], unpack(links and { 'l', links } or {}))
+  call('HSET', run.key, 'h', header(), 'b', id, 'i', ARGV[5], unpack(links and { 'l', links } or {}))
   for _, position in ipairs(run.plan.outline.phases[1]) do
     local record, due = ready_record(run.plan[position], at)
     call('HSET', run.key, position, record)
@@ -46,21 +46,23 @@ local function debounce()
   commit()
 end
 
-if options.once then
-  local holder = call('HGET', stem .. ':once', options.once)
-  if holder and find(holder) and (not options.debounces or is_untouched()) then
-    if options.debounces then
-      debounce()
-    end
-    return { holder, run.graph }
-  end
-  call('HSET', stem .. ':once', options.once, id)
-  fields = { 'k', options.once }
-end
-
 if receipt then
   -- Whoever delivered the start shortens this, unless it dies first.
   call('SET', receipt, '1', 'EX', 30 * 24 * 3600)
+end
+
+local holder = options.once and call('HGET', stem .. ':once', options.once)
+local is_held = holder and find(holder) and (not options.debounces or is_untouched())
+if is_held and not options.debounces then
+  return { holder, run.graph }
+elseif is_held and not (receipt and id < (call('HGET', run.key, 'b') or holder)) then
+  debounce()
+  return { holder, run.graph }
+end
+-- A start that a transaction has left behind does not replace a later one's inputs. It gets a run with no key.
+if options.once and not is_held then
+  call('HSET', stem .. ':once', options.once, id)
+  fields = { 'k', options.once }
 end
 create_runs(graph, options, fields, 4)
 commit()
