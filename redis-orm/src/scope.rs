@@ -79,7 +79,11 @@ async fn clear_the_rest(top: &Db) -> Result<usize> {
         for (scope, keys) in by_scope(top, keys).into_values() {
             let mut of_tables = Vec::new();
             for key in keys.into_iter().filter(|key| !is_of_runs(&scope, key)) {
-                if Clearing::owns(&scope, &key) {
+                if let Some(outbox) = Outbox::at(&key) {
+                    // Its starts may be for other scopes. Those for this one go with the tables, as late runs.
+                    outbox.clear(&scope, workflow::deliver).await?;
+                    tables.take(&scope, &[]).await?;
+                } else if Clearing::owns(&scope, &key) {
                     of_tables.push(key);
                 } else if is_of_caches(&scope, &key) {
                     of_caches.push(key);
@@ -104,7 +108,7 @@ async fn clear_the_rest(top: &Db) -> Result<usize> {
 async fn clear_late_runs(scope: Db) -> Result<usize> {
     let namespace = scope.namespace();
     let outbox = Outbox::beside(&namespace.colocated(""));
-    outbox.empty(&scope, workflow::deliver).await?;
+    outbox.clear(&scope, workflow::deliver).await?;
     let has_runs = Request::read(redis::Cmd::exists(namespace.tagged("w")));
     match scope.redis().send(has_runs).await? {
         true => workflow::clear(&scope).await,

@@ -65,6 +65,11 @@ impl Outbox {
         Self([key.split('}').next().unwrap_or_default(), "}:outbox"].concat())
     }
 
+    /// The outbox whose key this is, if it is one.
+    pub(crate) fn at(key: &str) -> Option<Self> {
+        Some(Self::beside(key)).filter(|outbox| outbox.0 == key)
+    }
+
     /// Makes sure that readers will look here for a write that is sent now.
     pub(crate) async fn announce(&self, db: &Db) -> Result<()> {
         let (announced, now) = (db.state::<Announced>(), Instant::now());
@@ -104,8 +109,19 @@ impl Outbox {
             .await
     }
 
+    /// Delivers every letter, and throws away those that cannot be delivered while Redis is in reach.
+    pub(crate) async fn clear(&self, db: &Db, deliver: Deliver) -> Result<()> {
+        match self.empty(db, deliver).await {
+            Err(error) if !error.is_outage() => {
+                tracing::warn!(%error, "a cleared outbox had a letter that cannot be delivered");
+                db.redis().send(Request::write(Cmd::unlink(&self.0))).await
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Delivers every letter. One that cannot be delivered stays, and holds up no other.
-    pub(crate) async fn empty(&self, db: &Db, deliver: Deliver) -> Result<()> {
+    async fn empty(&self, db: &Db, deliver: Deliver) -> Result<()> {
         let (mut cursor, mut outcome) = (0, Ok(()));
         loop {
             let (read_at, scan) = (

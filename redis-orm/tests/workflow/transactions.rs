@@ -146,6 +146,31 @@ async fn a_letter_that_is_delivered_again_does_not_bring_back_a_deleted_run() {
 }
 
 #[tokio::test]
+async fn clearing_a_scope_delivers_the_starts_that_its_transactions_left() {
+    let server = Server::start();
+    let db = server.connect().await;
+    // This user's caller can commit in the scope, but not create a run at the root.
+    let rules = ["on", ">secret", "~orm:{[^w]*", "&*", "+@all"];
+    server.run::<()>(&[&["ACL", "SETUSER", "tenant"][..], &rules].concat());
+    let login = server.builder().login("tenant", "secret");
+    let root = login.connect().await.unwrap();
+    let scope = root.scope("a");
+    let mut tx = scope.transaction();
+    tx.create(&scope.table::<Case>(), Case { id: 1 });
+    tx.start_with(root.start(One { n: 1 }));
+    tx.start(One { n: 2 });
+    tx.commit().await.unwrap();
+    let outbox = &server.keys("*:outbox")[0];
+    server.run::<()>(&["HSET", outbox, "damaged", "letter"]);
+    assert_eq!(db.runs::<One>().count().await.unwrap(), 0);
+
+    db.scope("a").clear().await.unwrap();
+    assert_eq!(db.runs::<One>().count().await.unwrap(), 1);
+    assert_eq!(db.scope("a").runs::<One>().count().await.unwrap(), 0);
+    assert!(server.keys("*:outbox").is_empty());
+}
+
+#[tokio::test]
 async fn a_start_in_a_transaction_takes_the_options_of_any_other() {
     let (bed, stage) = (Bed::new().await, Stage::default());
     let (db, hour) = (&bed.db, Duration::from_secs(3600));
