@@ -137,6 +137,28 @@ async fn a_record_is_found_by_a_unique_field_and_a_filter_holds_across_pages() {
 }
 
 #[tokio::test]
+async fn a_value_with_a_backslash_is_found_as_a_record_shows_it() {
+    let bed = Bed::new().await;
+    let customer = |(id, email): (u32, &str)| shop::Customer {
+        id,
+        email: email.to_owned(),
+        plan: String::new(),
+        note: String::new(),
+    };
+    let customers = [(1, r"CORP\ann"), (2, r"CORP\\ann")].map(customer);
+    bed.db.table().create_many(customers).await.unwrap();
+    let cli = Cli::on(&bed);
+    for (typed, id) in [
+        (r"CORP\\ann", "1"),
+        (r"CORP\\\\ann", "2"),
+        (r"CORP\ann", "1"),
+    ] {
+        let record = cli.json(&["tables", "show", "Customer", typed]).await;
+        assert_eq!(record["id"], id, "{typed}");
+    }
+}
+
+#[tokio::test]
 async fn every_element_of_a_long_list_can_be_read() {
     let bed = Bed::new().await;
     bed.db.cache::<Sheep>(Herds).list(1000).await.unwrap();

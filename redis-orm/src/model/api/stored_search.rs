@@ -7,6 +7,7 @@ use crate::base::page::Cursor;
 use crate::model::schema::index::Description;
 use crate::model::schema::member::past;
 use crate::model::store::registry::Registry;
+use crate::model::store::show::bytes_of;
 use crate::value::indexed_value;
 use crate::{Error, Page, Result};
 
@@ -15,8 +16,9 @@ impl StoredTable {
     /// [`name`](crate::IndexInfo::name). There is a value for each of its fields, written as a record shows it.
     ///
     /// For a list give an element, for words one word, and for a map `KEY` or `KEY=VALUE`. A field of another
-    /// crate's type needs that crate's feature, and one with an `Ordered` of your own cannot be searched: both give
-    /// [`Error::Parse`]. A record that was last written by a program without the index is found once it is migrated.
+    /// crate's type needs that crate's feature. Bytes that are not UTF-8, and a field with an `Ordered` of your own,
+    /// cannot be searched. Each gives [`Error::Parse`]. A record that was last written by a program without the index
+    /// is found once it is migrated.
     pub async fn find(
         &self,
         index: &str,
@@ -58,7 +60,11 @@ impl StoredTable {
 
 fn value_in(index: &Description, texts: &[&str]) -> Option<Vec<u8>> {
     let parts = index.encodings.iter().zip(texts);
-    let parts = parts.map(|(encoding, text)| indexed_value(encoding, text));
+    let parts = parts.map(|(encoding, text)| {
+        // A record shows a backslash doubled. One that starts no escape can only mean itself.
+        let bytes = bytes_of(text).unwrap_or_else(|| text.as_bytes().to_vec());
+        indexed_value(encoding, str::from_utf8(&bytes).ok()?)
+    });
     let parts = parts.collect::<Option<Vec<_>>>()?;
     (texts.len() == index.encodings.len()).then(|| parts.concat())
 }
