@@ -24,7 +24,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Leaves out the runs that are created from now on, so that none is acted on that was not counted.
+    /// Leaves out the runs that are created from now on.
     pub fn so_far(self) -> Self {
         // Runs' ids have whole milliseconds, and those of this one count.
         let until = Some(SystemTime::now() + Duration::from_millis(1));
@@ -57,8 +57,11 @@ impl Selection {
 
     /// Those of the runs that `action` would change.
     pub async fn batch(&self, db: &Db, action: Action) -> Result<Batch> {
-        let (runs, statuses) = (self.runs(db).await?, self.statuses(action));
-        let parts = statuses.map(|status| runs.clone().status(status)).collect();
+        let runs = self.runs(db).await?;
+        let parts = match Vec::from_iter(self.statuses(action)) {
+            statuses if statuses == RunStatus::ALL => vec![runs],
+            statuses => Vec::from_iter(statuses.iter().map(|status| runs.clone().status(*status))),
+        };
         Ok(Batch { action, parts })
     }
 
@@ -111,6 +114,15 @@ impl Action {
         }
     }
 
+    /// What else follows from it, to be said before it is confirmed.
+    pub fn consequence(self) -> &'static str {
+        match self {
+            Self::Resume => "Their failed and stopped jobs run again.",
+            Self::Stop => "Their running jobs are signalled, and their children are stopped too.",
+            Self::Delete => "Their children are deleted too. This cannot be undone.",
+        }
+    }
+
     /// Says that it was done to `count` runs.
     pub fn report(self, count: u64) -> String {
         let done = match self {
@@ -132,7 +144,7 @@ impl fmt::Display for Action {
 #[derive(Debug)]
 pub struct Batch {
     action: Action,
-    /// One query for each status, so that runs which would not change are never read.
+    /// One query for each status, unless all change, so that runs which would not change are never read.
     parts: Vec<ScopedRuns>,
 }
 
@@ -144,6 +156,14 @@ impl Batch {
             count += runs.count().await?;
         }
         Ok(count)
+    }
+
+    /// Why not to act, if there are more runs than were `confirmed`, as when others failed while the question was open.
+    pub async fn objection(&self, confirmed: u64) -> Result<Option<String>> {
+        let (count, asked) = (self.count().await?, counted(confirmed, "run"));
+        Ok((count > confirmed).then(|| {
+            format!("the question was about {asked}, and {count} match now; nothing was changed, so ask again")
+        }))
     }
 
     /// Acts, and gives how many runs it changed.

@@ -27,6 +27,7 @@ pub(super) struct Confirmed {
     act: Action,
     /// When the runs were counted, in milliseconds since the epoch.
     until: u64,
+    count: u64,
 }
 
 /// What has just been done, and to how many runs.
@@ -74,16 +75,12 @@ async fn question(db: Db, filters: Filters, action: Action) -> Page {
     let until = selection
         .until
         .and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-    let consequence = match action {
-        Action::Resume => "Their failed and stopped jobs run again.",
-        Action::Stop => "Their running jobs are signalled, and their children are stopped too.",
-        Action::Delete => "Their children are deleted too. This cannot be undone.",
-    };
     Ok(html! {
         h1 { (selection.question(action, count)) "?" }
-        p { (consequence) " Runs that are created from now on are left alone." }
+        p { (action.consequence()) " Runs that are created from now on are left alone." }
         form.filters method="post" action=(url("act", &filters.parameters())) {
             input type="hidden" name="until" value=(until.unwrap_or_default().as_millis());
+            input type="hidden" name="count" value=(count);
             button #confirm .primary.danger[action == Action::Delete] name="act" value=(action) disabled[count == 0] { (action) " " (counted(count, "run")) }
             a.button href=(url("runs", &filters.parameters())) { "Cancel" }
         }
@@ -93,14 +90,20 @@ async fn question(db: Db, filters: Filters, action: Action) -> Page {
 pub(super) async fn act(
     state: State,
     Query(filters): Query<Filters>,
-    Form(Confirmed { act, until }): Form<Confirmed>,
+    Form(Confirmed { act, until, count }): Form<Confirmed>,
 ) -> Result<Redirect, Problem> {
     let selection = Selection {
         until: Some(UNIX_EPOCH + Duration::from_millis(until)),
         ..filters.selection()?
     };
     // In a task of its own, it is not left half done when the browser or a proxy stops waiting.
-    let acting = async move { selection.batch(&state.db, act).await?.apply().await };
+    let acting = async move {
+        let batch = selection.batch(&state.db, act).await?;
+        match batch.objection(count).await? {
+            Some(objection) => Err(Problem::refused(objection)),
+            None => Ok(batch.apply().await?),
+        }
+    };
     let changed = (tokio::spawn(acting).await)
         .unwrap_or_else(|panicked| std::panic::resume_unwind(panicked.into_panic()))?;
     let listing = url("runs", &filters.parameters());

@@ -153,7 +153,11 @@ async fn an_action_on_many_runs_changes_those_that_its_question_counted() {
     let until = until.split('"').next().unwrap();
     tokio::time::sleep(Duration::from_millis(2)).await;
     let later = db.start(Welcome { customer: 5 }).await.unwrap();
-    let form = format!("act=Stop&until={until}");
+    // As if a third had been resumed while a question about two was open.
+    let form = format!("act=Stop&until={until}&count=2");
+    assert_eq!(post(&app, "/act?workflow=Welcome", &form).await.0, 409);
+    assert!(page.contains(r#"name="count" value="3""#));
+    let form = format!("act=Stop&until={until}&count=3");
     let listing = post(&app, "/act?workflow=Welcome", &form).await.1;
     shows(&app, &format!("/{listing}"), "Stopped 3 runs.").await;
     for status in [
@@ -167,6 +171,11 @@ async fn an_action_on_many_runs_changes_those_that_its_question_counted() {
     let declined = cli.answering("n\n", &["runs", "resume-all"]).await;
     assert!(
         declined.code == 1 && declined.err.contains("Resume 4 failed or stopped runs"),
+        "{declined:?}"
+    );
+    let declined = cli.answering("n\n", &["runs", "rm-all"]).await;
+    assert!(
+        declined.err.contains("children are deleted"),
         "{declined:?}"
     );
     for (line, changed) in [

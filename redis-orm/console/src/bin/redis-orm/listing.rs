@@ -6,7 +6,7 @@ use redis_orm_console::selection::{Action, Selection};
 use serde_json::json;
 
 use crate::args::{Consent, Reach};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Kind, Outcome};
 use crate::terminal::{Terminal, brief, or_dash, time};
 
 const HEADINGS: [&str; 6] = ["ID", "WORKFLOW", "STATUS", "LINK", "CREATED", "ENDED"];
@@ -100,7 +100,14 @@ pub async fn act(db: &Db, place: &str, action: Action, bulk: Bulk, terminal: Ter
         0 => 0,
         count => {
             let question = selection.question(action, count);
-            bulk.consent.ask(format!("{question} ({place})?"))?;
+            let consequence = action.consequence();
+            bulk.consent
+                .ask(format!("{question} ({place})? {consequence}"))?;
+            if !bulk.consent.yes
+                && let Some(objection) = batch.objection(count).await?
+            {
+                return Err(Failure::new(Kind::Failed, objection));
+            }
             batch.apply().await?
         }
     };
