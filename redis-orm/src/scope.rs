@@ -56,12 +56,23 @@ impl Db {
 
 async fn clear_runs(top: &Db) -> Result<usize> {
     let mut scopes = HashMap::new();
-    let mut scan = top.redis().scan(top.namespace().contents_pattern());
-    while let Some(keys) = scan.next_page().await? {
-        for (namespace, (scope, keys)) in by_scope(top, keys) {
-            if keys.iter().any(|key| is_of_runs(&scope, key)) {
-                scopes.insert(namespace, scope);
+    // Starts that wait in an outbox are delivered first. The scan may miss their runs, so it is then made once more.
+    for _ in 0..2 {
+        let mut has_delivered = false;
+        let mut scan = top.redis().scan(top.namespace().contents_pattern());
+        while let Some(keys) = scan.next_page().await? {
+            for outbox in keys.iter().filter_map(|key| Outbox::at(key)) {
+                outbox.clear(top, workflow::deliver).await?;
+                has_delivered = true;
             }
+            for (namespace, (scope, keys)) in by_scope(top, keys) {
+                if keys.iter().any(|key| is_of_runs(&scope, key)) {
+                    scopes.insert(namespace, scope);
+                }
+            }
+        }
+        if !has_delivered {
+            break;
         }
     }
     let mut removed = 0;

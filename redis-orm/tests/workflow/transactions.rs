@@ -159,6 +159,7 @@ async fn clearing_a_scope_delivers_the_starts_that_its_transactions_left() {
     tx.create(&scope.table::<Case>(), Case { id: 1 });
     tx.start_with(root.start(One { n: 1 }));
     tx.start(One { n: 2 });
+    tx.start_with(scope.scope("b").start(One { n: 3 }));
     tx.commit().await.unwrap();
     let outbox = &server.keys("*:outbox")[0];
     server.run::<()>(&["HSET", outbox, "damaged", "letter"]);
@@ -166,7 +167,9 @@ async fn clearing_a_scope_delivers_the_starts_that_its_transactions_left() {
 
     db.scope("a").clear().await.unwrap();
     assert_eq!(db.runs::<One>().count().await.unwrap(), 1);
-    assert_eq!(db.scope("a").runs::<One>().count().await.unwrap(), 0);
+    for scope in [db.scope("a"), db.scope("a").scope("b")] {
+        assert_eq!(scope.runs::<One>().count().await.unwrap(), 0);
+    }
     assert!(server.keys("*:outbox").is_empty());
 }
 
