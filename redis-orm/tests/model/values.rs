@@ -280,3 +280,29 @@ async fn no_range_matches_none() {
     assert_eq!(sorted.ids().await.unwrap(), [2, 1]);
     assert_eq!(chores.find(Chore::DUE.lt(now)).delete().await.unwrap(), 1);
 }
+
+#[tokio::test]
+async fn dates_and_times_can_be_parts_of_an_id() {
+    #[model(id = ["day", "at"])]
+    struct Reading {
+        day: jiff::civil::Date,
+        at: SystemTime,
+        value: u32,
+    }
+    let bed = Bed::new().await;
+    let readings = bed.db.table::<Reading>();
+    let (day, tick) = (jiff::civil::date(2024, 2, 29), Duration::from_nanos(1));
+    let ids = [
+        (day, UNIX_EPOCH - tick),
+        (day, UNIX_EPOCH),
+        (day, UNIX_EPOCH + tick),
+        (day.tomorrow().unwrap(), UNIX_EPOCH - tick),
+    ];
+    for (value, (day, at)) in (0..4).zip(ids).rev() {
+        readings.create(Reading { day, at, value }).await.unwrap();
+    }
+    for (value, id) in (0..).zip(ids) {
+        assert_eq!(readings.get(id).await.unwrap().unwrap().value, value);
+    }
+    assert_eq!(readings.all().ids().await.unwrap(), ids);
+}
